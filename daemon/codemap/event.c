@@ -1,0 +1,73 @@
+#include "daemon/codemap/event.h"
+
+#include "lib/profile/model.h"
+
+/* What the allocator, the counts and the table of interned strings add to each object. */
+#define OVERHEAD 64
+
+struct code *code_new(void) {
+    return g_atomic_rc_box_new0(struct code);
+}
+
+struct code *code_ref(struct code *code) {
+    return g_atomic_rc_box_acquire(code);
+}
+
+static void clear_owner(struct code_owner *owner) {
+    g_clear_pointer(&owner->name, g_ref_string_release);
+    g_clear_pointer(&owner->script, g_ref_string_release);
+}
+
+static void clear_code(void *data) {
+    struct code *code = data;
+
+    clear_owner(&code->owner);
+    g_clear_pointer(&code->variant, g_ref_string_release);
+    for (size_t i = 0; i < code->n_inlinees; i++)
+        clear_owner(&code->inlinees[i].owner);
+    g_free(code->inlinees);
+    g_free(code->lines);
+    g_bytes_unref(code->unwind);
+}
+
+void code_unref(struct code *code) {
+    if (code)
+        g_atomic_rc_box_release_full(code, clear_code);
+}
+
+static size_t owner_cost(const struct code_owner *owner) {
+    return OVERHEAD + (owner->name ? g_ref_string_length(owner->name) : 0) +
+           (owner->script ? g_ref_string_length(owner->script) : 0);
+}
+
+size_t code_cost(const struct code *code) {
+    size_t cost = OVERHEAD + sizeof(*code) + owner_cost(&code->owner) +
+                  code->n_lines * sizeof(*code->lines) +
+                  (code->unwind ? g_bytes_get_size(code->unwind) : 0);
+
+    for (size_t i = 0; i < code->n_inlinees; i++)
+        cost += owner_cost(&code->inlinees[i].owner);
+    return cost;
+}
+
+char *code_string(const char *text, size_t length) {
+    g_autofree char *copy = g_strndup(text, MIN(length, PROFILE_NAME_MAX));
+
+    return g_ref_string_new_intern(copy);
+}
+
+bool code_owner_equal(const struct code_owner *a, const struct code_owner *b) {
+    return a->name == b->name && a->script == b->script && a->line == b->line &&
+           a->column == b->column;
+}
+
+static void clear_event(void *event) {
+    code_unref(((struct code_event *)event)->code);
+}
+
+GArray *code_events_new(void) {
+    GArray *events = g_array_new(FALSE, FALSE, sizeof(struct code_event));
+
+    g_array_set_clear_func(events, clear_event);
+    return events;
+}

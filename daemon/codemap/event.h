@@ -1,0 +1,74 @@
+/*
+ * The one vocabulary of code events. Every source of names translates into it, and the code map
+ * knows nothing else. Sources check their input; what is built here is trusted.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Strings come from code_string(). NULL is absent. */
+struct code_owner {
+    char *name;
+    char *script;
+    uint32_t line;
+    uint32_t column;
+};
+
+/* From `offset` to the next entry, the code is `line` of an inlinee, or of the owner if 0. */
+struct code_line {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t inlinee; /* counts from 1 */
+};
+
+struct code_inlinee {
+    struct code_owner owner;
+    uint32_t parent;    /* a lower inlinee, or 0 for the code's owner */
+    uint32_t call_line; /* in the parent */
+};
+
+/* What a region of machine code is, wherever it lies. Counted, and constant once in an event. */
+struct code {
+    struct code_owner owner;
+    char *variant;
+    struct code_line *lines; /* by rising offset */
+    struct code_inlinee *inlinees;
+    GBytes *unwind; /* a table from the region's start, or NULL to walk by frame pointer */
+    uint32_t n_lines;
+    uint16_t n_inlinees;
+    uint8_t tier; /* enum profile_tier */
+    bool osr;
+};
+
+struct code *code_new(void);
+struct code *code_ref(struct code *code);
+void code_unref(struct code *code);
+
+/* Roughly the memory that it holds. */
+size_t code_cost(const struct code *code);
+
+/* An interned GRefString of at most PROFILE_NAME_MAX bytes, so equal text has one address. */
+char *code_string(const char *text, size_t length);
+
+bool code_owner_equal(const struct code_owner *a, const struct code_owner *b);
+
+enum code_event_kind {
+    CODE_LOAD,   /* `code` is now at `address`, and ends whatever it overlaps */
+    CODE_MOVE,   /* the region that starts at `from` now starts at `address` */
+    CODE_UNLOAD, /* whatever overlaps the range ends; size 0 is the region that holds `address` */
+};
+
+struct code_event {
+    enum code_event_kind kind;
+    uint64_t time;
+    uint64_t time_latest; /* for a perf map: it happened between `time` and this; otherwise 0 */
+    uint64_t address;
+    uint64_t size; /* address + size does not wrap, and a load's is not 0 */
+    uint64_t from;
+    struct code *code;
+};
+
+/* An array of struct code_event that owns their code. */
+GArray *code_events_new(void);

@@ -1,0 +1,14 @@
+/*
+ * Work that may block, kept off the event loop: anything that reads what a target controls.
+ *
+ * `run` is called on a pool thread and touches only its own data. `done` is called afterwards on
+ * the loop, and frees it.
+ */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+typedef void job_fn(void *data);
+
+int job_start_pool(sd_event *loop);
+void job_submit(job_fn *run, job_fn *done, void *data);

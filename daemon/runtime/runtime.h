@@ -1,0 +1,39 @@
+/* The language runtimes that jitprof knows: one table row each. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct code;
+
+/* A binary's symbols, as the worker lends them to recognise a runtime by its contents. */
+struct runtime_probe {
+    /* Whether the binary defines `symbol`. Copies its first `size` bytes, which may be 0. */
+    bool (*read)(const struct runtime_probe *probe, const char *symbol, void *data, size_t size);
+    /* The string that the pointer variable `symbol` points to, or NULL. */
+    const char *(*string)(const struct runtime_probe *probe, const char *symbol);
+};
+
+struct runtime {
+    const char *name;
+    const char *marker; /* a symbol that only this runtime defines */
+    /* A sentence with the exact switch that makes it name its code. */
+    const char *hint;
+    /* Writes the version, if the binary tells. May be NULL. */
+    void (*version)(const struct runtime_probe *probe, char *version, size_t size);
+    /* Fills in owner and tier, if `name` is in its grammar. May be NULL. */
+    bool (*parse_name)(const char *name, size_t length, struct code *code);
+    /* It interprets, so its functions are missing even where no frame is unnamed. */
+    bool hides_functions;
+    /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */
+    bool frame_pointers;
+};
+
+extern const struct runtime *const runtimes[];
+extern const size_t n_runtimes;
+
+/*
+ * Turns a name from a perf map or a jitdump into owner and tier. Returns the runtime whose grammar
+ * it is in, or NULL, in which case the whole text is the owner's name.
+ */
+const struct runtime *runtime_parse_name(const char *name, size_t length, struct code *code);

@@ -1,0 +1,42 @@
+/*
+ * A file that a process writes names into, followed as it grows. The file is hostile.
+ *
+ * Constructors do no I/O and take over the descriptor. Reading may block, so it runs in a job, one
+ * at a time for each source.
+ */
+#pragma once
+
+#include "daemon/codemap/event.h"
+
+#define SOURCE_BATCH_MAX 4096 /* events in one read, roughly, so that memory stays flat */
+
+struct source_batch {
+    GArray *events; /* from code_events_new(); reading appends, in the order of writing */
+    bool more;      /* the file already holds more */
+    bool stale;     /* this read found that an earlier process left the file, and skipped that */
+    uint64_t malformed; /* lines or records that were skipped */
+    uint64_t missed;    /* events that the writer dropped, or overwrote before they were read */
+};
+
+struct source {
+    /* Returns 0, or -errno if the source is of no more use. */
+    int (*read)(struct source *source, struct source_batch *batch);
+    void (*free)(struct source *source);
+};
+
+/* `started` is when the process image began: what was written before belongs to another. */
+struct source *perfmap_source_new(int fd, uint64_t started);
+struct source *jitdump_source_new(int fd);
+
+/*
+ * A libjitprof registry. `forked` is when the process was created: if the registry is older, it is
+ * an ancestor's, and only what was announced before then is read.
+ */
+struct source *registry_source_new(int fd, uint64_t forked);
+
+/* Whether the file starts as one of these. They block. */
+bool jitdump_recognise(int fd);
+bool registry_recognise(int fd);
+
+/* The name that libjitprof gives its memfd, which /proc shows as "/memfd:NAME (deleted)". */
+#define REGISTRY_MEMFD_NAME "jitprof-registry"

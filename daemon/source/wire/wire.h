@@ -1,0 +1,17 @@
+/* Decodes the socket protocol of <jitprof/wire.h>. The bytes are hostile. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/codemap/event.h"
+
+/*
+ * Decodes the record at the start of `data` and appends its event, if it is one, to `events`. A
+ * record that has no time, or one in the future, gets `now`. Sets *registry if the record hands
+ * over the descriptor that came with it.
+ *
+ * Returns the record's size, or 0 if it is not all there. Otherwise returns -errno and points
+ * *problem at a constant sentence for the sender; the stream cannot go on after that.
+ */
+ssize_t wire_decode(const void *data, size_t size, uint64_t now, GArray *events, bool *registry,
+                    const char **problem);

@@ -1,0 +1,106 @@
+#include "lib/base/fd.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+union ancillary {
+    struct cmsghdr align;
+    char space[CMSG_SPACE(sizeof(int) * FD_PASS_MAX) + CMSG_SPACE(sizeof(struct ucred))];
+};
+
+void fd_close(int *fd) {
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset) {
+    size_t done = 0;
+
+    while (done < size) {
+        ssize_t n =
+            TEMP_FAILURE_RETRY(pread(fd, (char *)data + done, size - done, (off_t)(offset + done)));
+
+        if (n < 0)
+            return -errno;
+        if (n == 0)
+            break;
+        done += (size_t)n;
+    }
+    return (ssize_t)done;
+}
+
+int fd_write_all(int fd, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+
+        if (n < 0)
+            return -errno;
+        done += (size_t)n;
+    }
+    return 0;
+}
+
+void fd_parcel_close(struct fd_parcel *parcel) {
+    for (size_t i = 0; i < FD_PASS_MAX; i++)
+        fd_close(&parcel->fds[i]);
+}
+
+ssize_t fd_send(int socket, const void *data, size_t size, const struct fd_parcel *parcel) {
+    union ancillary ancillary = {0};
+    struct iovec bytes = {(void *)data, size};
+    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
+    size_t n_fds = 0;
+
+    while (parcel && n_fds < FD_PASS_MAX && parcel->fds[n_fds] >= 0)
+        n_fds++;
+    if (n_fds) {
+        message.msg_control = &ancillary;
+        message.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
+        ancillary.align.cmsg_level = SOL_SOCKET;
+        ancillary.align.cmsg_type = SCM_RIGHTS;
+        ancillary.align.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
+        memcpy(CMSG_DATA(&ancillary.align), parcel->fds, n_fds * sizeof(int));
+    }
+
+    ssize_t n = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+    return n < 0 ? -errno : n;
+}
+
+static void take_descriptors(const struct cmsghdr *part, struct fd_parcel *parcel) {
+    for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len; i++) {
+        int fd;
+
+        memcpy(&fd, CMSG_DATA(part) + i * sizeof(int), sizeof(int));
+        if (i < FD_PASS_MAX)
+            parcel->fds[i] = fd;
+        else
+            close(fd);
+    }
+}
+
+ssize_t fd_receive(int socket, void *data, size_t size, struct fd_parcel *parcel) {
+    union ancillary ancillary;
+    struct iovec bytes = {data, size};
+    struct msghdr message = {.msg_iov = &bytes,
+                             .msg_iovlen = 1,
+                             .msg_control = &ancillary,
+                             .msg_controllen = sizeof(ancillary)};
+
+    *parcel = FD_PARCEL_EMPTY;
+    ssize_t n = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    if (n < 0)
+        return -errno;
+
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
+        if (part->cmsg_type == SCM_RIGHTS)
+            take_descriptors(part, parcel);
+        else if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&parcel->sender, CMSG_DATA(part), sizeof(parcel->sender));
+    }
+    return n;
+}

@@ -1,0 +1,45 @@
+/*
+ * What the commands and the daemon say to each other. It is private to one release.
+ *
+ * A command connects to the stream socket, sends one JSON object on a line and reads one line
+ * back, as often as it likes. A failure is {"error": "cause and next step"}. Times are wall
+ * nanoseconds. Every request has "version" and "command":
+ *
+ *   status    -> STATUS
+ *   set       key, value (strings) -> {}
+ *   attach    pids, frequency, seconds, tied, inspect -> {recording: RECORDING, processes: [FOUND]}
+ *             `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
+ *             connection closes. `inspect` false leaves `processes` empty.
+ *   detach    pid, or recording (an id) -> {}
+ *   query     selection, latest -> {status: STATUS, recording: RECORDING or null}
+ *             Stores every sample taken so far, then lists the caller's segments that may match.
+ *             With `latest`, `recording` is the caller's latest if it is live or ended within ten
+ *             minutes, and the list is that recording's instead.
+ *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
+ *   reset     selection -> {samples: how many were deleted}
+ *   shutdown  -> {}; the connection closes once everything is stored
+ *
+ *   RECORDING {id, start_ns, end_ns, live, frequency, pids}
+ *   FOUND     {pid, comm, runtime, version, names: ["jitdump", "perf map", "libjitprof", "socket"],
+ *              hint}; `hint` is null, or says how to make a runtime that gives no names give them
+ *   STATUS    {version, pid, uptime_ns, scope, frequency, depth, store_bytes, store_size,
+ *              samples, stored, pending, lost, dropped: {reason: n}, ends: {end: n},
+ *              one_frame: {end: n}, finished_by_daemon, frames: {walker: n},
+ *              unnamed: {reason: n}, events: {name: n}, recordings: [RECORDING],
+ *              cpu_ns: {bpf, monitor, engine, workers}, memory_bytes: {bpf, monitor, engine}}
+ *             samples = stored + pending + lost; lost is the sum of dropped, stored that of ends.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "lib/base/fd.h"
+
+#define MESSAGE_VERSION 1
+#define MESSAGE_REQUEST_MAX (64 << 10)
+
+/* Sends `message` as one line. `parcel` may be NULL. Returns 0 or -errno. */
+int message_send(int socket, const json_t *message, const struct fd_parcel *parcel);
+
+/* A JSON string for any bytes, as text_printable() shows them, or null for NULL. */
+json_t *message_text(const char *text);

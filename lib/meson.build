@@ -1,0 +1,20 @@
+lib_sources = files(
+  'base/fd.c',
+  'base/log.c',
+  'base/text.c',
+  'control/message.c',
+  'control/session.c',
+)
+subdir('profile')
+
+lib_libraries = [glib, jansson, xxhash, zstd]
+lib_dep = declare_dependency(
+  link_with: static_library(
+    'shared',
+    lib_sources,
+    include_directories: includes,
+    dependencies: lib_libraries,
+  ),
+  include_directories: includes,
+  dependencies: lib_libraries,
+)

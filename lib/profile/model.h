@@ -1,0 +1,94 @@
+/*
+ * What a profile is made of, as the writer takes it and the reader gives it back.
+ *
+ * Strings are never NULL ("" is absent) and hold whatever bytes a target chose, so whoever shows
+ * one makes it safe first. Ids count from 1; 0 is none.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/profile/vocabulary.h"
+
+#define PROFILE_NAME_MAX 16384 /* bytes kept of any string */
+#define PROFILE_RECORDINGS_MAX 4
+
+/* One program image: exec starts another. The first four members identify it. */
+struct profile_process {
+    uint8_t boot_id[16];
+    uint32_t pid;
+    uint64_t start_ns; /* since boot */
+    uint32_t exec_count;
+    uint32_t uid;
+    const char *comm;
+    const char *exe;
+    const char *cgroup;
+    const char *runtime; /* "V8 11.3.244" */
+    const char *hint;    /* how to make that runtime name its code, while it names none */
+};
+
+/* Where samples were taken. A thread that is renamed, or joins a recording, gets another id. */
+struct profile_thread {
+    uint32_t process;
+    uint32_t tid;
+    const char *name;
+    uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* their ids; unused slots are 0 */
+};
+
+/* What code was generated for, through all of its tiers and copies. */
+struct profile_owner {
+    const char *name; /* native symbols are stored mangled; "" is anonymous, or has no name */
+    const char *script;
+    uint32_t line;
+    uint32_t column;
+    const char *module;   /* a binary's path, "[kernel]", "[vdso]" or "[jit]" */
+    const char *build_id; /* in hex; not part of the identity that reports group by */
+};
+
+struct profile_frame {
+    uint32_t owner;
+    uint32_t line;       /* the source line being executed, if known */
+    uint64_t address;    /* in the ELF file for native code, in the process for generated code,
+                            always 0 in the kernel */
+    uint32_t process;    /* for generated code, which a late name may rename; otherwise 0 */
+    const char *variant; /* the runtime's own word for the tier: "Maglev" */
+    uint8_t tier;        /* enum profile_tier */
+    uint8_t walker;      /* enum profile_walker */
+    uint8_t unnamed;     /* enum profile_unnamed */
+    bool osr;
+};
+
+/* A node of the tree of stacks. A parent's id is lower than its child's. */
+struct profile_stack {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+struct profile_sample {
+    uint64_t time;   /* monotonic when written, wall when read */
+    uint64_t cpu_ns; /* the CPU time that it stands for */
+    uint32_t count;  /* 1, or more once a segment has shrunk to per-minute totals */
+    uint32_t thread;
+    uint32_t stack; /* set by the reader; 0 is a stack with no frames */
+    uint8_t end;    /* enum profile_end */
+};
+
+/* A name that came after its samples: between two monotonic times, inclusive, `frame` was this. */
+struct profile_rename {
+    uint32_t frame;
+    uint64_t since;
+    uint64_t until;
+    struct profile_owner owner;
+    struct profile_frame as; /* gives line, variant, tier, unnamed and osr; the rest stays */
+};
+
+/*
+ * A segment or a saved profile, open. The names of kernel frames may live in a second file, so
+ * that the first can go to a user who may not see them.
+ */
+struct profile_file {
+    int fd;
+    int kernel_fd; /* or -1 */
+};

@@ -1,0 +1,54 @@
+/*
+ * Reads a segment or a saved profile, which may be damaged, still growing, or from a stranger.
+ *
+ * The reader applies late names, and turns each run of kernel frames whose names it was not given
+ * into one "[kernel]" frame. Every id and enum that it hands out is in range.
+ */
+#pragma once
+
+#include "lib/profile/model.h"
+#include "lib/profile/selection.h"
+
+/*
+ * Some selected samples, with the tables that they refer to, indexed by id. Each n_ counts the
+ * unused entry 0. It is all borrowed for one call. From one batch to the next a table only grows,
+ * unless a flag says that it started again.
+ */
+struct profile_batch {
+    bool new_names;  /* every table started again */
+    bool new_stacks; /* the table of stacks did; set whenever new_names is */
+    const struct profile_process *processes;
+    const struct profile_thread *threads;
+    const struct profile_owner *owners;
+    const struct profile_frame *frames;
+    const struct profile_stack *stacks;
+    uint32_t n_processes, n_threads, n_owners, n_frames, n_stacks;
+    const struct profile_sample *samples;
+    size_t n_samples;
+};
+
+struct profile_visitor {
+    void (*batch)(void *context, const struct profile_batch *batch);
+    void (*note)(void *context, const char *json); /* may be NULL */
+    void *context;
+};
+
+/* What could not be read. Reading adds to it. */
+struct profile_damage {
+    uint64_t torn_bytes;    /* an unfinished block at the end, as a crash leaves */
+    uint64_t damaged_bytes; /* from a block that fails its checks onwards */
+};
+
+/*
+ * Returns 0, -EBADMSG if the file is not a profile, -EPROTONOSUPPORT if a later release wrote
+ * something that this one cannot read, or another -errno.
+ */
+int profile_read(struct profile_file file, const struct profile_selection *selection,
+                 const struct profile_visitor *visitor, struct profile_damage *damage);
+
+/*
+ * Appends the selected samples, with only the names that they use, to the saved profile being
+ * written at `out`. Adds how many to *n_samples. Fails as profile_read() does.
+ */
+int profile_copy(struct profile_file file, const struct profile_selection *selection, int out,
+                 uint64_t *n_samples, struct profile_damage *damage);

@@ -1,0 +1,68 @@
+/*
+ * The small words of a profile. The numbers are stored, so new ones go at the end.
+ * The BPF collector includes this file too.
+ */
+#pragma once
+
+enum profile_tier {
+    PROFILE_TIER_JIT, /* generated code whose runtime did not say */
+    PROFILE_TIER_INTERPRETED,
+    PROFILE_TIER_BASELINE,
+    PROFILE_TIER_OPTIMIZED,
+    PROFILE_TIER_REGEXP,
+    PROFILE_TIER_STUB,
+    PROFILE_TIER_NATIVE,
+    PROFILE_TIER_KERNEL,
+    PROFILE_TIER_COUNT,
+};
+
+/* Why the walk of a stack ended. The first two are complete stacks. */
+enum profile_end {
+    PROFILE_END_ROOT,
+    PROFILE_END_KERNEL_ONLY, /* a kernel thread, or a process in the middle of exec or exit */
+    PROFILE_END_DEPTH_LIMIT,
+    PROFILE_END_UNREADABLE_STACK,
+    PROFILE_END_NOT_CODE,         /* a return address lies in no executable mapping */
+    PROFILE_END_NO_TABLE,         /* the binary could not be read, or not in time */
+    PROFILE_END_NO_FRAME_POINTER, /* code with neither unwind information nor a frame pointer */
+    PROFILE_END_UNSUPPORTED_RULE, /* unwind information that the walker cannot follow */
+    PROFILE_END_STACK_COPY_SHORT, /* the daemon finished the walk and ran out of copied stack */
+    PROFILE_END_CODE_REPLACED,    /* the kernel walked by the table of code that was gone */
+    PROFILE_END_UNSUPPORTED_ABI,  /* a 32-bit process */
+    PROFILE_END_COUNT,
+};
+
+/* How a frame was found. */
+enum profile_walker {
+    PROFILE_WALKER_REGISTERS, /* the interrupted instruction */
+    PROFILE_WALKER_KERNEL,
+    PROFILE_WALKER_EH_FRAME,
+    PROFILE_WALKER_FRAME_POINTER,
+    PROFILE_WALKER_JIT_RULE,
+    PROFILE_WALKER_INFERRED, /* from the machine code, where nothing else describes it */
+    PROFILE_WALKER_SIGNAL,
+    PROFILE_WALKER_INLINED, /* no machine frame: its caller's code holds it */
+    PROFILE_WALKER_COUNT,
+};
+
+/* Why a frame has no name. */
+enum profile_unnamed {
+    PROFILE_NAMED,
+    PROFILE_UNNAMED_NO_SYMBOL,     /* the binary has none at this address */
+    PROFILE_UNNAMED_NO_BINARY,     /* the binary could not be read, or not in time */
+    PROFILE_UNNAMED_NO_CODE_MAP,   /* generated code in a process that names none */
+    PROFILE_UNNAMED_NOT_ANNOUNCED, /* generated code that its process has not named, or not yet */
+    PROFILE_UNNAMED_AMBIGUOUS,     /* a perf map cannot tell which of several owners it was */
+    PROFILE_UNNAMED_NO_MAPPING,
+    PROFILE_UNNAMED_COUNT,
+};
+
+/* The keys that JSON output and the docs use. */
+extern const char *const profile_tier_names[PROFILE_TIER_COUNT];
+extern const char *const profile_end_names[PROFILE_END_COUNT];
+extern const char *const profile_walker_names[PROFILE_WALKER_COUNT];
+extern const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT];
+
+static inline _Bool profile_end_is_complete(enum profile_end end) {
+    return end == PROFILE_END_ROOT || end == PROFILE_END_KERNEL_ONLY;
+}

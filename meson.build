@@ -1,0 +1,59 @@
+project(
+  'jitprof',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+arch = host_machine.cpu_family()
+if arch != 'x86_64'
+  error('jitprof supports x86-64 only, and this machine is ' + arch)
+endif
+
+sysconfdir = get_option('prefix') / get_option('sysconfdir')
+bindir = get_option('prefix') / get_option('bindir')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DJITPROF_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  '-Wshadow',
+  '-Wvla',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  language: 'c',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+# Headers are named from the root ("lib/base/cursor.h"), public ones as <jitprof/wire.h>.
+includes = include_directories('.', 'include')
+
+glib = dependency('glib-2.0', version: '>= 2.68')
+jansson = dependency('jansson')
+libbpf = dependency('libbpf', version: '>= 1.1')
+libcap = dependency('libcap')
+libelf = dependency('libelf')
+libiberty = cc.find_library('iberty')
+libseccomp = dependency('libseccomp')
+libsystemd = dependency('libsystemd')
+lzma = dependency('liblzma')
+threads = dependency('threads')
+xxhash = dependency('libxxhash')
+zlib = dependency('zlib')
+zstd = dependency('libzstd')
+zydis = cc.find_library('Zydis')
+
+subdir('lib')
+subdir('bpf')
+subdir('agents')
+subdir('daemon')
+subdir('client')
+subdir('examples')
+subdir('systemd')
+if get_option('tests')
+  subdir('tests')
+endif

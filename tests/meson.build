@@ -1,0 +1,3 @@
+subdir('workloads')
+subdir('unit')
+subdir('bench')

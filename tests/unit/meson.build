@@ -1,0 +1,25 @@
+# Each folder adds {name: {'sources': ..., 'dependencies': ..., 'depends': ...}} to unit_tests.
+unit_tests = {}
+subdir('client')
+subdir('daemon')
+subdir('lib')
+subdir('source')
+subdir('store')
+subdir('wire')
+subdir('worker')
+
+unit_main = declare_dependency(sources: 'main.c', dependencies: dependency('check'))
+foreach name, unit : unit_tests
+  test(
+    name,
+    executable(
+      'test-' + name,
+      unit['sources'],
+      include_directories: includes,
+      dependencies: [unit_main, unit['dependencies']],
+    ),
+    depends: unit.get('depends', []),
+    env: {'JITPROF_BUILD_DIR': meson.project_build_root(), 'CK_DEFAULT_TIMEOUT': '120'},
+    timeout: 600,
+  )
+endforeach
