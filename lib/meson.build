@@ -1,6 +1,7 @@
 lib_sources = files(
   'base/fd.c',
   'base/log.c',
+  'base/options.c',
   'base/text.c',
   'control/message.c',
   'control/session.c',

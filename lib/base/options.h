@@ -1,0 +1,28 @@
+/*
+ * The command line, as every jitprof program reads it.
+ *
+ * Arguments are bytes. Declare an option that takes text as G_OPTION_ARG_FILENAME, _FILENAME_ARRAY
+ * or a callback with G_OPTION_FLAG_FILENAME: GLib recodes the other kinds, and refuses what is not
+ * valid in the locale.
+ */
+#pragma once
+
+#include <errno.h>
+#include <glib.h>
+#include <stdint.h>
+
+#include "lib/base/log.h"
+
+/*
+ * Takes the character set from the locale (numbers stay as in C), and parses. --help and --version
+ * print and exit. Leaves the program's name and the operands in *argv, without any "--". On wrong
+ * usage it logs the cause and returns -EINVAL, for which main() exits with EXIT_USAGE.
+ */
+int options_parse(GOptionContext *context, int *argc, char ***argv);
+
+/* Logs wrong usage, with a pointer to --help. Returns -EINVAL. */
+int options_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Parses a decimal argument, or fails as options_fail() does, calling the argument `what`. */
+int options_number(const char *what, const char *text, uint32_t min, uint32_t max,
+                   uint32_t *number);
