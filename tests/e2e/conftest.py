@@ -1,0 +1,49 @@
+"""Fixtures: `session` has no daemon yet, and `daemon` is a session that samples at 999 Hz."""
+
+import os
+from pathlib import Path
+
+import harness
+import pytest
+
+
+def required(find, *arguments):
+    """What the machine lacks skips a test, except in CI, where it would hide the test for good."""
+    try:
+        return find(*arguments)
+    except harness.MissingError as error:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        return give_up(str(error))
+
+
+@pytest.fixture
+def session():
+    with required(harness.Session) as session:
+        yield session
+        print(session.log())
+        if session.daemon:
+            session.check()
+            assert session.stop() == 0, session.log()
+
+
+@pytest.fixture
+def daemon(session):
+    session.start("--frequency", 999)
+    return session
+
+
+@pytest.fixture(params=["system", "24"], ids="node-{}".format)
+def node(request):
+    if request.param == "system":
+        return Path("/usr/bin/node")
+    return required(harness.from_environment, "JITPROF_NODE24")
+
+
+@pytest.fixture
+def python313():
+    return required(harness.from_environment, "JITPROF_PYTHON313")
+
+
+@pytest.fixture
+def typescript():
+    return required(harness.from_environment, "JITPROF_TYPESCRIPT")
