@@ -1,0 +1,20 @@
+# Each folder adds to client_sources. A NAME in client_commands makes jitprof-NAME from NAME.c.
+client_sources = []
+client_commands = []
+subdir('control')
+subdir('command')
+subdir('query')
+subdir('render')
+
+client_libraries = [lib_dep, libiberty]
+client_dep = declare_dependency(
+  link_with: static_library('client', client_sources, dependencies: client_libraries),
+  dependencies: client_libraries,
+)
+
+client_programs = {}
+foreach name : client_commands
+  client_programs += {
+    name: executable('jitprof-' + name, name + '.c', dependencies: client_dep, install: true),
+  }
+endforeach
