@@ -1,0 +1,1 @@
+daemon_sources += files('cfi.c', 'cfi_program.c', 'span.c')
