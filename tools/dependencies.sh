@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# What jitprof needs on Debian 12, and how to get the part that is missing. Sourced by the tools.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${JITPROF_CACHE:-$root/.cache}
+PATH=$PATH:/usr/sbin:/sbin
+
+# An entry is a Debian package, or COMMAND:PACKAGE where any provider of the command will do.
+# shellcheck disable=SC2034
+{
+    build_packages=(
+        bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
+        libbpf-dev libc6-dev libcap-dev libelf-dev libglib2.0-dev libiberty-dev libjansson-dev
+        liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
+    )
+    demo_packages=(node:nodejs)
+    lint_packages=(
+        ca-certificates clang-format clang-tidy git mypy node:nodejs npm:npm python3-pip shellcheck
+    )
+    test_packages=(
+        binutils check debootstrap e2fsprogs g++ libdw-dev linux-perf lld procps python3-pytest
+        qemu-system-x86 systemd-container xz-utils
+    )
+}
+npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
+ruff_package=ruff==0.16.9
+
+say() {
+    echo "${0##*/}: $*" >&2
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        sudo "$@"
+    fi
+}
+
+# install_packages ENTRY...
+install_packages() {
+    local entry missing=()
+    for entry; do
+        if [[ $entry == *:* ]]; then
+            command -v "${entry%:*}" >/dev/null || missing+=("${entry#*:}")
+        elif [[ $(dpkg-query -W -f '${db:Status-Status}' "$entry" 2>/dev/null) != installed ]]; then
+            missing+=("$entry")
+        fi
+    done
+    ((${#missing[@]})) || return 0
+
+    say "installing ${missing[*]}"
+    # One unreachable source must not stop us when Debian's own lists did arrive.
+    as_root apt-get -qq update >&2 || say "going on with the package lists at hand"
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq install --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+}
+
+# cached NAME PINS COMMAND...: has COMMAND fill $cache/NAME, unless it already did for these PINS.
+cached() {
+    local dir=$cache/$1 pins=$2
+    shift 2
+    [[ -f $dir/.pins && $(<"$dir/.pins") == "$pins" ]] && return
+    say "installing $pins"
+    rm -rf "$dir"
+    mkdir -p "$cache"
+    "$@" >&2 && echo "$pins" >"$dir/.pins"
+}
+
+install_npm_packages() {
+    cached npm "${npm_packages[*]}" npm install --prefix "$cache/npm" --loglevel error \
+        --no-audit --no-fund --ignore-scripts "${npm_packages[@]}"
+}
+
+install_ruff() {
+    cached ruff "$ruff_package" /usr/bin/python3 -m pip install --quiet --root-user-action ignore \
+        --target "$cache/ruff" "$ruff_package"
+}
+
+# install_conda_package NAME SPEC: for the runtimes that are newer than Debian's.
+install_conda_package() {
+    cached "$1" "$2" micromamba create --quiet --yes --root-prefix "$cache/mamba" \
+        --prefix "$cache/$1" --override-channels --channel conda-forge "$2"
+}
