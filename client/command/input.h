@@ -8,6 +8,7 @@
 #pragma once
 
 #include "client/command/selection.h"
+#include "client/control/control.h"
 #include "lib/profile/reader.h"
 
 #define INPUT_DEFAULT_FILE "jitprof.data"
@@ -16,10 +17,22 @@ struct input;
 
 /* Borrows `selection`. */
 int input_open(const struct selection *selection, struct input **input);
+
+/* One recording, which `covers` describes. Borrows `control`. */
+int input_open_recording(struct control *control, uint64_t recording, const char *covers,
+                         struct input **input);
+
 void input_free(struct input *input);
 
 /* Gives `visitor` the selected samples of every file, one file at a time. Call it once. */
 int input_read(struct input *input, const struct profile_visitor *visitor);
+
+/*
+ * As input_read(), but `visitor` may be NULL, and the samples also go to `out` as a saved profile,
+ * with a note of what it covers and the status. `out_name` is for messages.
+ */
+int input_copy(struct input *input, const struct profile_visitor *visitor, int out,
+               const char *out_name, uint64_t *n_samples);
 
 /*
  * What is covered, as a printable phrase: "the last 5 minutes", "pid 7, since 2027-01-02 14:05:00",

@@ -1,0 +1,1 @@
+client_sources += files('hint.c', 'input.c', 'selection.c', 'status.c', 'times.c')

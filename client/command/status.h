@@ -6,3 +6,6 @@
 
 /* Counts of zero are left out. */
 void status_print(FILE *out, const json_t *status);
+
+/* A RECORDING in words (g_free): "pid 7 at 999 Hz, 2.5 s from 2027-01-02 14:05:30". */
+char *status_describe_recording(const json_t *recording);

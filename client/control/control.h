@@ -28,8 +28,9 @@ void control_free(struct control *control);
 
 /*
  * Sends `command` with the members of `arguments`, which it takes over and which may be NULL.
- * Unless they are NULL, `reply` and `parcel` get the answer and its descriptors, for the caller to
- * release. A refusal is -EREMOTEIO; one that is "out_of_scope" is -EXDEV, and is not logged.
+ * Unless they are NULL, `reply` and `parcel` (which starts empty) get the answer and its
+ * descriptors, for the caller to release. A refusal is -EREMOTEIO. One that is "out_of_scope" is
+ * -EXDEV instead, and is left in `reply` without being logged.
  */
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
                  struct fd_parcel *parcel);

@@ -1,0 +1,270 @@
+#include "client/command/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/command/status.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/profile/writer.h"
+
+#define RECENT_MINUTES 5
+
+struct input {
+    char **files;            /* saved profiles, or NULL for what `control` hands over */
+    struct control *control; /* borrowed, or own_control */
+    struct control *own_control;
+    struct profile_selection filter; /* its lists are borrowed */
+    char *selectors;
+    char *covers;
+    json_t *status;
+};
+
+/* One walk over the files. */
+struct pass {
+    struct input *input;
+    const struct profile_visitor *visitor; /* or NULL */
+    int out;                               /* or -1 */
+    const char *out_name;
+    uint64_t n_copied;
+};
+
+void input_free(struct input *input) {
+    if (!input)
+        return;
+    control_free(input->own_control);
+    g_free(input->selectors);
+    g_free(input->covers);
+    json_decref(input->status);
+    g_free(input);
+}
+
+const char *input_covers(const struct input *input) {
+    return input->covers;
+}
+
+const json_t *input_status(const struct input *input) {
+    return input->status;
+}
+
+static void set_covers(struct input *input, const char *covers) {
+    g_free(input->covers);
+    input->covers = text_printable(covers);
+}
+
+static void describe_files(struct input *input, const char *noted) {
+    g_autoptr(GString) covers = g_string_new(NULL);
+    g_autofree char *names = g_strjoinv(", ", input->files);
+
+    g_string_append(covers, names);
+    if (noted)
+        g_string_append_printf(covers, " (%s)", noted);
+    if (*input->selectors)
+        g_string_append_printf(covers, ", %s", input->selectors);
+    set_covers(input, covers->str);
+}
+
+/* With `latest`, the caller's latest recording takes the place of the filter, if there is one. */
+static int query(struct input *input, bool latest) {
+    json_auto_t *reply = NULL;
+    json_t *arguments = json_pack("{s:o, s:b}", "selection",
+                                  profile_selection_to_json(&input->filter), "latest", latest);
+    int result = control_call(input->control, "query", arguments, &reply, NULL);
+
+    if (result < 0)
+        return result;
+    input->status = json_incref(json_object_get(reply, "status"));
+
+    const json_t *recording = json_object_get(reply, "recording");
+    if (latest && json_is_object(recording)) {
+        g_autofree char *words = status_describe_recording(recording);
+        g_autofree char *covers = g_strconcat("the recording of ", words, NULL);
+
+        input->filter = (struct profile_selection){
+            .recording = (uint64_t)json_integer_value(json_object_get(recording, "id"))};
+        set_covers(input, covers);
+    }
+    return 0;
+}
+
+static int open_history(struct input *input, bool has_selector) {
+    int result = control_open(&input->own_control);
+
+    if (result < 0)
+        return result;
+    input->control = input->own_control;
+    if (has_selector) {
+        set_covers(input, *input->selectors ? input->selectors : "the whole history");
+    } else {
+        set_covers(input, "the last " G_STRINGIFY(RECENT_MINUTES) " minutes");
+        input->filter.since = clock_read(CLOCK_REALTIME) - NS_PER_S * 60 * RECENT_MINUTES;
+    }
+    return query(input, !has_selector);
+}
+
+int input_open(const struct selection *selection, struct input **input) {
+    static char *default_files[] = {INPUT_DEFAULT_FILE, NULL};
+    g_autoptr(Input) opened = g_new0(struct input, 1);
+
+    opened->filter = selection->filter;
+    opened->selectors = selection_describe(selection);
+    if (selection->files || !control_is_set_up()) {
+        if (!selection->files && access(INPUT_DEFAULT_FILE, F_OK) < 0)
+            return log_fail(-ENOENT, "no jitprofd is running and there is no ./" INPUT_DEFAULT_FILE
+                                     "; make one with `jitprof-run -- COMMAND`, or start the "
+                                     "daemon with `systemctl start jitprofd`");
+        opened->files = selection->files ? selection->files : default_files;
+        describe_files(opened, NULL);
+    } else {
+        int result = open_history(opened, selection_has_selector(selection));
+        if (result < 0)
+            return result;
+    }
+    *input = g_steal_pointer(&opened);
+    return 0;
+}
+
+int input_open_recording(struct control *control, uint64_t recording, const char *covers,
+                         struct input **input) {
+    g_autoptr(Input) opened = g_new0(struct input, 1);
+
+    opened->control = control;
+    opened->filter.recording = recording;
+    set_covers(opened, covers);
+
+    int result = query(opened, false);
+    if (result == 0)
+        *input = g_steal_pointer(&opened);
+    return result;
+}
+
+static void on_batch(void *context, const struct profile_batch *batch) {
+    const struct pass *pass = context;
+
+    if (pass->visitor)
+        pass->visitor->batch(pass->visitor->context, batch);
+}
+
+static void on_note(void *context, const char *json) {
+    const struct pass *pass = context;
+    struct input *input = pass->input;
+
+    if (pass->visitor && pass->visitor->note)
+        pass->visitor->note(pass->visitor->context, json);
+    if (!input->files || input->files[1])
+        return;
+
+    json_auto_t *note = json_loads(json, 0, NULL);
+    json_t *status = json_object_get(note, "status");
+    describe_files(input, json_string_value(json_object_get(note, "covers")));
+    json_decref(input->status);
+    input->status = json_is_object(status) ? json_incref(status) : NULL;
+}
+
+static int explain(const struct pass *pass, const char *name, int result) {
+    if (result == -EBADMSG)
+        return log_fail(result, "%s is not a jitprof profile", name);
+    if (result == -EPROTONOSUPPORT)
+        return log_fail(result, "%s was written by a later release; upgrade jitprof to read it",
+                        name);
+    if (pass->out >= 0)
+        return log_fail(result, "cannot copy %s to %s: %s", name, pass->out_name,
+                        g_strerror(-result));
+    return log_fail(result, "cannot read %s: %s", name, g_strerror(-result));
+}
+
+static int visit_file(struct pass *pass, struct profile_file file, const char *name) {
+    const struct input *input = pass->input;
+    struct profile_damage damage = {0};
+    int result = 0;
+
+    if (pass->visitor || input->files)
+        result = profile_read(file, &input->filter,
+                              &(struct profile_visitor){on_batch, on_note, pass}, &damage);
+    if (result == 0 && pass->out >= 0) {
+        damage = (struct profile_damage){0};
+        result = profile_copy(file, &input->filter, pass->out, &pass->n_copied, &damage);
+    }
+    if (result < 0)
+        return explain(pass, name, result);
+
+    if (damage.damaged_bytes)
+        log_line("warning: %s is damaged; its last %" PRIu64 " bytes are left out", name,
+                 damage.damaged_bytes);
+    /* In the store, an unfinished block is one that the daemon is writing. */
+    if (damage.torn_bytes && input->files)
+        log_line("warning: %s is cut short; its last %" PRIu64 " bytes are left out", name,
+                 damage.torn_bytes);
+    return 0;
+}
+
+static int visit_saved(struct pass *pass, const char *path) {
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat about;
+
+    if (fd < 0 || fstat(fd, &about) < 0)
+        return log_fail(-errno, "cannot open %s: %s", path, g_strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return log_fail(-EBADMSG, "%s is not a regular file; name a saved profile", path);
+    return visit_file(pass, (struct profile_file){fd, -1}, path);
+}
+
+static int visit_history(struct pass *pass) {
+    for (;;) {
+        __attribute__((cleanup(fd_parcel_close))) struct fd_parcel parcel = FD_PARCEL_EMPTY;
+        json_auto_t *reply = NULL;
+        int result = control_call(pass->input->control, "next", NULL, &reply, &parcel);
+
+        if (result < 0 || json_is_true(json_object_get(reply, "done")))
+            return result;
+        result = visit_file(pass, (struct profile_file){parcel.fds[0], parcel.fds[1]},
+                            "a segment of the store");
+        /* One segment that cannot be understood must not hide the rest of the history. */
+        if (result < 0 && result != -EBADMSG && result != -EPROTONOSUPPORT)
+            return result;
+    }
+}
+
+static int visit_all(struct pass *pass) {
+    int result = 0;
+
+    if (!pass->input->files)
+        return visit_history(pass);
+    for (char **path = pass->input->files; *path && result == 0; path++)
+        result = visit_saved(pass, *path);
+    return result;
+}
+
+int input_read(struct input *input, const struct profile_visitor *visitor) {
+    return visit_all(&(struct pass){.input = input, .visitor = visitor, .out = -1});
+}
+
+static int write_note(const struct input *input, int out) {
+    json_auto_t *note = json_pack("{s:s, s:O?}", "covers", input->covers, "status", input->status);
+    g_autofree char *json = json_dumps(note, JSON_COMPACT);
+    struct profile_writer *writer = profile_writer_new((struct profile_file){out, -1});
+
+    profile_writer_note(writer, json);
+    int result = profile_writer_flush(writer);
+    profile_writer_free(writer);
+    return result;
+}
+
+int input_copy(struct input *input, const struct profile_visitor *visitor, int out,
+               const char *out_name, uint64_t *n_samples) {
+    struct pass pass = {.input = input, .visitor = visitor, .out = out, .out_name = out_name};
+    int result = visit_all(&pass);
+
+    if (result < 0)
+        return result;
+    result = write_note(input, out);
+    if (result < 0)
+        return log_fail(result, "cannot write %s: %s", out_name, g_strerror(-result));
+    *n_samples = pass.n_copied;
+    return 0;
+}
