@@ -5,6 +5,9 @@
 /* What the allocator, the counts and the table of interned strings add to each object. */
 #define OVERHEAD 64
 
+/* GLib 2.74 drops a string's last count outside its own lock, so another thread can revive it. */
+G_LOCK_DEFINE_STATIC(strings);
+
 struct code *code_new(void) {
     return g_atomic_rc_box_new0(struct code);
 }
@@ -14,15 +17,15 @@ struct code *code_ref(struct code *code) {
 }
 
 static void clear_owner(struct code_owner *owner) {
-    g_clear_pointer(&owner->name, g_ref_string_release);
-    g_clear_pointer(&owner->script, g_ref_string_release);
+    g_clear_pointer(&owner->name, code_string_release);
+    g_clear_pointer(&owner->script, code_string_release);
 }
 
 static void clear_code(void *data) {
     struct code *code = data;
 
     clear_owner(&code->owner);
-    g_clear_pointer(&code->variant, g_ref_string_release);
+    g_clear_pointer(&code->variant, code_string_release);
     for (size_t i = 0; i < code->n_inlinees; i++)
         clear_owner(&code->inlinees[i].owner);
     g_free(code->inlinees);
@@ -51,9 +54,22 @@ size_t code_cost(const struct code *code) {
 }
 
 char *code_string(const char *text, size_t length) {
-    g_autofree char *copy = g_strndup(text, MIN(length, PROFILE_NAME_MAX));
+    char copy[PROFILE_NAME_MAX + 1];
 
-    return g_ref_string_new_intern(copy);
+    length = MIN(length, PROFILE_NAME_MAX);
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+
+    G_LOCK(strings);
+    char *string = g_ref_string_new_intern(copy);
+    G_UNLOCK(strings);
+    return string;
+}
+
+void code_string_release(char *string) {
+    G_LOCK(strings);
+    g_ref_string_release(string);
+    G_UNLOCK(strings);
 }
 
 bool code_owner_equal(const struct code_owner *a, const struct code_owner *b) {

@@ -51,6 +51,8 @@ size_t code_cost(const struct code *code);
 
 /* An interned GRefString of at most PROFILE_NAME_MAX bytes, so equal text has one address. */
 char *code_string(const char *text, size_t length);
+/* The only way to release one: g_ref_string_release() races with interning on another thread. */
+void code_string_release(char *string);
 
 bool code_owner_equal(const struct code_owner *a, const struct code_owner *b);
 
