@@ -27,6 +27,10 @@ struct runtime {
     bool hides_functions;
     /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */
     bool frame_pointers;
+    /* The line addresses in its jitdump lie an ELF header too high. */
+    bool lines_biased;
+    /* Its jitdump gives baseline code lines by offset in the bytecode, not in the machine code. */
+    bool baseline_lines_wrong;
 };
 
 extern const struct runtime *const runtimes[];

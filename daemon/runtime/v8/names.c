@@ -204,19 +204,12 @@ static const struct {
     struct text tag;
     enum kind kind;
 } tags[] = {
-    {LITERAL("JS:"), FUNCTION},
-    {LITERAL("Eval:"), FUNCTION},
-    {LITERAL("Script:"), FUNCTION},
-    {LITERAL("LazyCompile:"), FUNCTION},
-    {LITERAL("Function:"), FUNCTION},
-    {LITERAL("InterpretedFunction:"), FUNCTION},
-    {LITERAL("RegExp:"), REGEXP},
-    {LITERAL("RegExp.>"), REGEXP}, /* compiled for one-byte strings */
-    {LITERAL("RegExp.<"), REGEXP}, /* and for two-byte strings */
-    {LITERAL("Builtin:"), STUB},
-    {LITERAL("BytecodeHandler:"), STUB},
-    {LITERAL("Handler:"), STUB},
-    {LITERAL("Stub:"), STUB},
+    {LITERAL("JS:"), FUNCTION},       {LITERAL("Eval:"), FUNCTION},
+    {LITERAL("Script:"), FUNCTION},   {LITERAL("LazyCompile:"), FUNCTION},
+    {LITERAL("Function:"), FUNCTION}, {LITERAL("RegExp:"), REGEXP},
+    {LITERAL("RegExp.>"), REGEXP},    {LITERAL("RegExp.<"), REGEXP},
+    {LITERAL("Builtin:"), STUB},      {LITERAL("BytecodeHandler:"), STUB},
+    {LITERAL("Handler:"), STUB},      {LITERAL("Stub:"), STUB},
 };
 
 bool v8_parse_name(const char *name, size_t length, struct code *code) {
@@ -233,6 +226,9 @@ bool v8_parse_name(const char *name, size_t length, struct code *code) {
             return false;
         if (tags[i].kind == REGEXP)
             return parse_regexp(text, code);
+        /* And "Handler:Run ()" is Mono's. */
+        if (memchr(text.start, ' ', length_of(text)))
+            return false;
         code->owner.name = code_string(name, length);
         code->tier = PROFILE_TIER_STUB;
         return true;

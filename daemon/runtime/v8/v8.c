@@ -24,4 +24,6 @@ const struct runtime v8_runtime = {
     .parse_name = v8_parse_name,
     .hides_functions = true,
     .frame_pointers = true,
+    .lines_biased = true,
+    .baseline_lines_wrong = true,
 };
