@@ -14,6 +14,21 @@ static void read_python_version(const struct runtime_probe *probe, char *version
         snprintf(version, size, "%u.%u.%u", parts.major, parts.minor, parts.micro);
 }
 
+static void read_hotspot_version(const struct runtime_probe *probe, char *version, size_t size) {
+    uint32_t major;
+
+    if (probe->read(probe, "_ZN19Abstract_VM_Version17_vm_major_versionE", &major, sizeof(major)) &&
+        major)
+        snprintf(version, size, "%u", major);
+}
+
+static void read_ruby_version(const struct runtime_probe *probe, char *version, size_t size) {
+    uint32_t parts[2];
+
+    if (probe->read(probe, "ruby_api_version", parts, sizeof(parts)))
+        snprintf(version, size, "%u.%u", parts[0], parts[1]);
+}
+
 const struct runtime *const runtimes[] = {
     &v8_runtime,
     &(const struct runtime){
@@ -21,6 +36,7 @@ const struct runtime *const runtimes[] = {
         .marker = "gHotSpotVMStructs",
         .hint = "Start java with `-XX:+PreserveFramePointer`, and run `jcmd PID Compiler.perfmap` "
                 "while it is profiled (JDK 17 or later).",
+        .version = read_hotspot_version,
         .hides_functions = true,
     },
     &(const struct runtime){
@@ -28,6 +44,57 @@ const struct runtime *const runtimes[] = {
         .marker = "_PyEval_EvalFrameDefault",
         .hint = "Start python with `-X perf_jit` (3.13 or later) or `-X perf` (3.12).",
         .version = read_python_version,
+        .hides_functions = true,
+    },
+    &(const struct runtime){
+        .name = ".NET",
+        .marker = "coreclr_initialize",
+        .hint = "Start it with `DOTNET_PerfMapEnabled=1` in its environment.",
+    },
+    &(const struct runtime){
+        .name = "JavaScriptCore",
+        .marker = "JSEvaluateScript",
+        .hint = "Start it with `JSC_useJITDump=1` in its environment, or Bun with "
+                "`BUN_JSC_useJITDump=1`.",
+        .hides_functions = true,
+    },
+    &(const struct runtime){
+        .name = "Dart",
+        .marker = "Dart_Initialize",
+        .hint = "Start dart with `--generate-perf-events-symbols`.",
+    },
+    &(const struct runtime){
+        .name = "Erlang",
+        .marker = "etp_otp_release",
+        .hint = "Start erl with `+JPperf true`.",
+    },
+    &(const struct runtime){
+        .name = "Julia",
+        .marker = "ijl_apply_generic",
+        .hint = "Start julia with `ENABLE_JITPROFILING=1` in its environment.",
+    },
+    &(const struct runtime){
+        .name = "PHP",
+        .marker = "php_module_startup",
+        .hint = "Start php with its JIT on and `-d opcache.jit_debug=0x10`.",
+        .hides_functions = true,
+    },
+    &(const struct runtime){
+        .name = "Ruby",
+        .marker = "ruby_api_version",
+        .hint = "Start ruby with `--yjit --yjit-perf` (3.3 or later).",
+        .version = read_ruby_version,
+        .hides_functions = true,
+    },
+    &(const struct runtime){
+        .name = "Mono",
+        .marker = "mono_jit_init",
+        .hint = "Start mono with `--jitmap`.",
+    },
+    &(const struct runtime){
+        .name = "LuaJIT",
+        .marker = "luaJIT_setmode",
+        .hint = "Build LuaJIT with `make XCFLAGS=-DLUAJIT_USE_PERFTOOLS`.",
         .hides_functions = true,
     },
 };

@@ -165,7 +165,9 @@ static int read_header(struct jitdump *dump) {
     uint32_t magic = cursor_u32(&header);
     cursor_u32(&header); /* versions 1 and 2 are alike */
     uint32_t size = cursor_u32(&header), machine = cursor_u32(&header);
-    if (magic == bswap_32(MAGIC) || (magic == MAGIC && machine != JITDUMP_MACHINE))
+    /* CPython 3.13.0 names no machine. */
+    bool foreign = machine != JITDUMP_MACHINE && machine != EM_NONE;
+    if (magic == bswap_32(MAGIC) || (magic == MAGIC && foreign))
         return -ENOEXEC;
     if (magic != MAGIC || size < HEADER_SIZE || size > RECORD_SIZE_MAX)
         return -EBADMSG;
