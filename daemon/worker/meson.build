@@ -1,1 +1,18 @@
-daemon_sources += files('cfi.c', 'cfi_program.c', 'span.c')
+daemon_sources += files(
+  'arch' / arch + '_frame.c',
+  'arch' / arch + '_infer.c',
+  'arch' / arch + '_stubs.c',
+  'cfi.c',
+  'cfi_program.c',
+  'image.c',
+  'output.c',
+  'probe.c',
+  'result.c',
+  'rules.c',
+  'sandbox.c',
+  'span.c',
+  'spawn.c',
+  'symbols.c',
+  'symtab.c',
+  'worker.c',
+)

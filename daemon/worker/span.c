@@ -70,3 +70,10 @@ size_t span_search(const void *records, size_t count, size_t record_size, uint64
     }
     return low;
 }
+
+const struct span *span_holding(const GArray *spans, uint64_t offset) {
+    size_t below = span_search(spans->data, spans->len, sizeof(struct span), offset);
+    const struct span *span = below ? &g_array_index(spans, struct span, below - 1) : NULL;
+
+    return span && offset < span_end(span) ? span : NULL;
+}

@@ -1,6 +1,7 @@
 /* Stretches of code, packed so that half a million of them are cheap to hold and to sort. */
 #pragma once
 
+#include <glib.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,6 +24,12 @@ void span_sort(void *records, size_t count, size_t words, size_t key);
 /* How many of the sorted records, which each begin with a span, start at or below `offset`. */
 size_t span_search(const void *records, size_t count, size_t record_size, uint64_t offset);
 
-#define SPAN_SORT(array, type, member)                                                             \
-    span_sort((array)->data, (array)->len, sizeof(type) / sizeof(uint32_t),                        \
+/* The last span of a sorted array to start at or below `offset`, if it reaches it, or NULL. */
+const struct span *span_holding(const GArray *spans, uint64_t offset);
+
+/* Sorts a GArray of `type` by a member, from the record numbered `first` on. */
+#define SPAN_SORT_FROM(array, first, type, member)                                                 \
+    span_sort((first) ? &g_array_index(array, type, first) : (void *)(array)->data,                \
+              (array)->len - (first), sizeof(type) / sizeof(uint32_t),                             \
               offsetof(type, member) / sizeof(uint32_t))
+#define SPAN_SORT(array, type, member) SPAN_SORT_FROM(array, 0, type, member)

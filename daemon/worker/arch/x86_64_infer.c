@@ -1,0 +1,85 @@
+/*
+ * Infers unwind rules by following every direct path through a function. V8's builtins need it:
+ * they have no CFI, and build a frame only on their slow paths.
+ */
+#include <string.h>
+
+#include "daemon/worker/arch/x86_64_frame.h"
+
+#define FUNCTION_SIZE_MAX (128 << 10)
+
+struct flow {
+    struct machine_code code;
+    struct frame *frames; /* on entry to the instruction at each offset */
+    uint8_t *lengths;
+    GArray *pending; /* offsets whose frame has changed, which each can do only three times */
+    uint32_t reach;
+};
+
+/* Returns whether the instruction at `target` has to be looked at, or looked at again. */
+static bool arrive(struct flow *flow, uint64_t target, const struct frame *frame) {
+    uint64_t offset = target - flow->code.start;
+
+    return offset < flow->code.size && frame_merge(&flow->frames[offset], frame);
+}
+
+/* Runs straight on from an offset. Returns false if the code is not a function that is called. */
+static bool follow(struct flow *flow, uint32_t offset) {
+    for (struct instruction next; decode(code_from(flow->code, offset), &next);) {
+        struct frame frame = flow->frames[offset];
+        uint64_t target = decode_target(&next);
+
+        flow->lengths[offset] = next.is.length;
+        offset += next.is.length;
+        flow->reach = MAX(flow->reach, offset);
+        frame_step(&frame, &next);
+        if (frame.kind == FRAME_FOREIGN)
+            return false;
+        if (arrive(flow, target, &frame))
+            g_array_append_val(flow->pending, (uint32_t){(uint32_t)(target - flow->code.start)});
+        if (!decode_falls_through(&next) || !arrive(flow, next.end, &frame))
+            break;
+    }
+    return true;
+}
+
+static bool follow_all(struct flow *flow) {
+    flow->frames[0].kind = FRAME_LESS;
+    g_array_append_val(flow->pending, (uint32_t){0});
+    for (size_t i = 0; i < flow->pending->len; i++)
+        if (!follow(flow, g_array_index(flow->pending, uint32_t, i)))
+            return false;
+    return flow->reach > 0;
+}
+
+static void add_rows(const struct flow *flow, struct table_builder *builder) {
+    struct frame latest = {FRAME_FOREIGN};
+
+    for (uint32_t offset = 0; offset < flow->reach; offset += MAX(flow->lengths[offset], 1)) {
+        const struct frame *frame = &flow->frames[offset];
+
+        /* What only a jump table or an exception leads to stays unreached, so it gets no rule. */
+        if (memcmp(frame, &latest, sizeof(latest)) != 0) {
+            struct unwind_rule rule = frame_rule(frame);
+
+            table_builder_add(builder, flow->code.start + offset, &rule);
+            latest = *frame;
+        }
+    }
+}
+
+uint32_t code_infer_rows(struct machine_code code, struct table_builder *builder) {
+    code = code_head(code, FUNCTION_SIZE_MAX);
+
+    g_autofree struct frame *frames = g_new0(struct frame, code.size);
+    g_autofree uint8_t *lengths = g_malloc0(code.size);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    struct flow flow = {code, frames, lengths, pending};
+
+    if (!follow_all(&flow)) {
+        table_builder_add(builder, code.start, &(struct unwind_rule){.kind = UNWIND_NONE});
+        return code.size;
+    }
+    add_rows(&flow, builder);
+    return flow.reach;
+}

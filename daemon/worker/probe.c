@@ -1,0 +1,79 @@
+#include "daemon/worker/probe.h"
+
+#include "daemon/runtime/runtime.h"
+
+struct probe {
+    struct runtime_probe lent; /* first, so that a pointer to it is one to this */
+    struct image *image;
+    const struct symtab *tables;
+};
+
+/* Which is the first of `names` that the binary defines, or `count`. One pass serves them all. */
+static size_t find_first(const struct probe *probe, const char *const *names, size_t count,
+                         uint64_t *address) {
+    for (size_t i = 0; i < SYMTABS; i++) {
+        struct symtab table = probe->tables[i];
+
+        for (Elf64_Sym symbol; count && symtab_next(&table, &symbol);) {
+            size_t length;
+            const char *name = symtab_name(&table, symbol.st_name, &length);
+
+            for (size_t n = 0; n < count; n++)
+                if (names[n] && *names[n] == *name && strncmp(names[n], name, length) == 0 &&
+                    !names[n][length]) {
+                    *address = symbol.st_value;
+                    count = n;
+                }
+        }
+    }
+    return count;
+}
+
+static bool read_symbol(const struct runtime_probe *lent, const char *symbol, void *data,
+                        size_t size) {
+    const struct probe *probe = (const struct probe *)lent;
+    uint64_t address;
+
+    if (find_first(probe, &symbol, 1, &address) != 0)
+        return false;
+
+    struct cursor bytes = image_at(probe->image, address);
+    return !size || image_read(&bytes, data, size);
+}
+
+static uint64_t read_pointer(struct image *image, uint64_t address) {
+    struct relocation_walk walk = {0};
+    struct cursor stored = image_at(image, address);
+
+    for (Elf64_Rela relocation; image_next_relocation(image, &walk, &relocation);)
+        if (relocation.r_offset == address && ELF64_R_TYPE(relocation.r_info) == ARCH_ELF_RELATIVE)
+            return (uint64_t)relocation.r_addend;
+    return cursor_u64(&stored);
+}
+
+static const char *read_string(const struct runtime_probe *lent, const char *symbol) {
+    const struct probe *probe = (const struct probe *)lent;
+    uint64_t address;
+
+    if (find_first(probe, &symbol, 1, &address) != 0)
+        return NULL;
+
+    uint64_t pointer = read_pointer(probe->image, address);
+    struct cursor bytes = image_at(probe->image, pointer);
+    const char *text = cursor_string(&bytes);
+    return pointer && !bytes.failed ? text : NULL;
+}
+
+void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
+                   struct result *result) {
+    struct probe probe = {{read_symbol, read_string}, image, tables};
+    g_autofree const char **markers = g_new(const char *, n_runtimes);
+    uint64_t address;
+
+    for (size_t i = 0; i < n_runtimes; i++)
+        markers[i] = runtimes[i]->marker;
+    result->runtime = (uint32_t)find_first(&probe, markers, n_runtimes, &address);
+    if (result->runtime < n_runtimes && runtimes[result->runtime]->version)
+        runtimes[result->runtime]->version(&probe.lent, result->runtime_version,
+                                           sizeof(result->runtime_version));
+}

@@ -1,0 +1,268 @@
+#include "daemon/worker/symbols.h"
+
+#include <xxhash.h>
+
+#define SYMBOLS_MAX (4U << 20)
+#define VDSO_NAME "linux-vdso.so.1"
+
+/* Of several symbols at one address the lowest rank wins. Nothing in it depends on their order. */
+enum {
+    RANK_FRAGMENT = 1 << 0, /* not a function's entry. It decides nothing, and only rides here. */
+    RANK_HASH_SHIFT = 1,
+    RANK_HASH_MAX = 0x3ffff,
+    RANK_LENGTH_SHIFT = 19,
+    RANK_LENGTH_MAX = 0xff,
+    RANK_UNDERSCORES_SHIFT = 27,
+    RANK_UNDERSCORES_MAX = 3,
+    RANK_LOCAL = 1 << 29,
+    RANK_SIZELESS = 1 << 30,
+};
+
+struct symbol {
+    struct span span; /* the value is an offset in a table's strings, and later a name's number */
+    uint32_t rank;
+};
+
+struct collection {
+    struct image *image;
+    const GArray *fdes;
+    struct output *output;
+    GArray *symbols;
+};
+
+static struct symbol *symbol_at(const struct collection *all, size_t i) {
+    return &g_array_index(all->symbols, struct symbol, i);
+}
+
+/* The symbol among the first `count`, which are sorted, that starts at `offset`. */
+static const struct symbol *find_symbol(const struct collection *all, size_t count,
+                                        uint64_t offset) {
+    size_t below = span_search(all->symbols->data, count, sizeof(struct symbol), offset);
+
+    return below && symbol_at(all, below - 1)->span.start == offset ? symbol_at(all, below - 1)
+                                                                    : NULL;
+}
+
+static void add(struct collection *all, struct symbol symbol) {
+    if (all->symbols->len < SYMBOLS_MAX)
+        g_array_append_val(all->symbols, symbol);
+}
+
+/* Sorts by address and keeps the best of each set of aliases. */
+static void settle(struct collection *all) {
+    size_t kept = 0;
+
+    SPAN_SORT(all->symbols, struct symbol, span.start);
+    for (size_t i = 0; i < all->symbols->len; i++) {
+        const struct symbol *symbol = symbol_at(all, i);
+
+        if (!kept || symbol->span.start != symbol_at(all, kept - 1)->span.start)
+            *symbol_at(all, kept++) = *symbol;
+        else if (symbol->rank < symbol_at(all, kept - 1)->rank)
+            *symbol_at(all, kept - 1) = *symbol;
+    }
+    g_array_set_size(all->symbols, kept);
+}
+
+static uint32_t rank_name(const char *name, size_t length) {
+    uint32_t underscores = (uint32_t)strspn(name, "_");
+
+    return MIN(underscores, RANK_UNDERSCORES_MAX) << RANK_UNDERSCORES_SHIFT |
+           (uint32_t)MIN(length, RANK_LENGTH_MAX) << RANK_LENGTH_SHIFT |
+           (uint32_t)(XXH3_64bits(name, length) & RANK_HASH_MAX) << RANK_HASH_SHIFT |
+           (strstr(name, ".cold") ? RANK_FRAGMENT : 0);
+}
+
+/* Writes the names of the symbols from `first` on, reading the strings once from end to end. */
+static void store_names(struct collection *all, size_t first, const struct symtab *table,
+                        uint32_t mark) {
+    if (first == all->symbols->len)
+        return;
+    SPAN_SORT_FROM(all->symbols, first, struct symbol, span.value);
+    for (size_t i = first; i < all->symbols->len; i++) {
+        struct symbol *symbol = symbol_at(all, i);
+        size_t length;
+        const char *name = symtab_name(table, symbol->span.value, &length);
+
+        symbol->rank |= rank_name(name, length);
+        symbol->span.value = output_name(all->output, name, length) | mark;
+    }
+}
+
+/* How far a symbol with no size may reach: to the next edge of an FDE or of its section. */
+static uint64_t room_at(const struct collection *all, uint64_t offset) {
+    const struct span *range = span_holding(all->image->ranges, offset);
+    const struct span *fde = span_holding(all->fdes, offset);
+    size_t next = span_search(all->fdes->data, all->fdes->len, sizeof(struct span), offset);
+    uint64_t end = range ? span_end(fde ?: range) : offset;
+
+    if (next < all->fdes->len)
+        end = MIN(end, g_array_index(all->fdes, struct span, next).start);
+    return end - offset;
+}
+
+static uint32_t rank_entry(const Elf64_Sym *entry) {
+    /* Linkers disagree on whether a hidden symbol stays global. */
+    bool local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL ||
+                 ELF64_ST_VISIBILITY(entry->st_other) == STV_HIDDEN;
+
+    return (entry->st_size ? 0 : RANK_SIZELESS) | (local ? RANK_LOCAL : 0) |
+           (ELF64_ST_TYPE(entry->st_info) == STT_NOTYPE && !entry->st_size ? RANK_FRAGMENT : 0);
+}
+
+/* An address keeps the name that an earlier table gave it, so stripping a file renames nothing. */
+static void add_table(struct collection *all, struct symtab table) {
+    size_t first = all->symbols->len;
+
+    for (Elf64_Sym entry; symtab_next(&table, &entry);) {
+        unsigned type = ELF64_ST_TYPE(entry.st_info);
+        uint64_t start = entry.st_value - all->image->code_address;
+
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+            start >= all->image->code_size)
+            continue;
+
+        const struct symbol *earlier = find_symbol(all, first, start);
+        uint64_t size = MIN(entry.st_size ?: room_at(all, start), all->image->code_size - start);
+        if (size && (!earlier || (entry.st_size && (earlier->rank & RANK_SIZELESS))))
+            add(all, (struct symbol){{(uint32_t)start, (uint32_t)size, entry.st_name},
+                                     rank_entry(&entry)});
+    }
+    store_names(all, first, &table, 0);
+    settle(all);
+}
+
+/* Spans of the stubs by the slot that each jumps through: `start` is the slot, `value` the stub. */
+static GArray *list_plt_stubs(const struct image *image) {
+    GArray *stubs = g_array_new(FALSE, FALSE, sizeof(struct span));
+
+    for (size_t i = 0; i < image->ranges->len; i++) {
+        const struct span *range = &g_array_index(image->ranges, struct span, i);
+
+        if (range->value)
+            code_list_plt_stubs(image_code(image, range->start, span_end(range)), stubs);
+    }
+    SPAN_SORT(stubs, struct span, start);
+    return stubs;
+}
+
+/* A stub leads to an imported symbol, or to whatever a resolver in this binary picks. */
+static void add_plt_stubs(struct collection *all, const struct symtab *dynamic) {
+    g_autoptr(GArray) stubs = list_plt_stubs(all->image);
+    g_autoptr(GArray) resolved = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    struct relocation_walk walk = {0};
+    size_t first = all->symbols->len;
+    uint64_t base = all->image->code_address;
+
+    for (Elf64_Rela entry; stubs->len && image_next_relocation(all->image, &walk, &entry);) {
+        uint32_t number = ELF64_R_SYM(entry.r_info);
+        if (!number && ELF64_R_TYPE(entry.r_info) != ARCH_ELF_IRELATIVE)
+            continue;
+        const struct span *stub = span_holding(stubs, entry.r_offset - base);
+        if (!stub || stub->start != entry.r_offset - base)
+            continue;
+
+        struct symbol symbol = {{stub->value, stub->size}, RANK_FRAGMENT};
+        const struct symbol *resolver = find_symbol(all, first, (uint64_t)entry.r_addend - base);
+        if (number) {
+            symbol.span.value = symtab_imported_name(all->image, number);
+            add(all, symbol);
+        } else if (resolver) {
+            symbol.span.value = resolver->span.value | NAME_PLT;
+            g_array_append_val(resolved, symbol);
+        }
+    }
+    store_names(all, first, dynamic, NAME_PLT);
+    g_array_append_vals(all->symbols, resolved->data, resolved->len);
+}
+
+static bool is_vdso(const struct image *image, const struct symtab *dynamic) {
+    size_t length;
+
+    return strcmp(symtab_name(dynamic, (uint32_t)image_dynamic(image, DT_SONAME), &length),
+                  VDSO_NAME) == 0;
+}
+
+/* An entry point of the vDSO may be only a jump to its body, which has no symbol. */
+static void add_vdso_bodies(struct collection *all) {
+    for (size_t i = 0, count = all->symbols->len; i < count; i++) {
+        struct symbol entry = *symbol_at(all, i);
+        uint64_t target =
+            code_jump_target(image_code(all->image, entry.span.start, span_end(&entry.span)));
+        const struct span *body = span_holding(all->fdes, target);
+
+        if (body && body->start == target && !find_symbol(all, count, target))
+            add(all, (struct symbol){{body->start, body->size, entry.span.value}, entry.rank});
+    }
+}
+
+static void write_span(struct output *output, uint64_t start, uint64_t end, uint32_t name) {
+    if (start < end)
+        output_write(output, &(struct span){(uint32_t)start, (uint32_t)(end - start), name},
+                     sizeof(struct span));
+}
+
+/* Drops the labels inside sized symbols, and ends the other sizeless symbols at the next one. */
+static void bound_sizeless(struct collection *all) {
+    uint64_t covered = 0;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < all->symbols->len; i++) {
+        struct symbol symbol = *symbol_at(all, i);
+
+        if (!(symbol.rank & RANK_SIZELESS))
+            covered = MAX(covered, span_end(&symbol.span));
+        else if (symbol.span.start < covered)
+            continue;
+        else if (i + 1 < all->symbols->len)
+            symbol.span.size =
+                MIN(symbol.span.size, symbol_at(all, i + 1)->span.start - symbol.span.start);
+        *symbol_at(all, kept++) = symbol;
+    }
+    g_array_set_size(all->symbols, kept);
+}
+
+/* Where one symbol lies inside another, the outer one goes on after it. */
+static void write_spans(const struct collection *all) {
+    struct span outer = {0};
+
+    output_begin_part(all->output, RESULT_SYMBOLS);
+    for (size_t i = 0; i < all->symbols->len; i++) {
+        const struct span *span = &symbol_at(all, i)->span;
+        uint64_t next = i + 1 < all->symbols->len ? symbol_at(all, i + 1)->span.start : UINT64_MAX;
+
+        if (span_end(span) >= span_end(&outer))
+            outer = *span;
+        write_span(all->output, span->start, MIN(span_end(span), next), span->value);
+        write_span(all->output, span_end(span), MIN(span_end(&outer), next), outer.value);
+    }
+}
+
+static GArray *list_undescribed(const struct collection *all) {
+    GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct span));
+
+    for (size_t i = 0; i < all->symbols->len; i++) {
+        const struct symbol *symbol = symbol_at(all, i);
+
+        if (!(symbol->rank & RANK_FRAGMENT) && !span_holding(all->fdes, symbol->span.start))
+            g_array_append_val(functions, symbol->span);
+    }
+    return functions;
+}
+
+GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], const GArray *fdes,
+                      struct output *output) {
+    g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    struct collection all = {image, fdes, output, symbols};
+
+    for (size_t i = 0; i < SYMTABS; i++)
+        add_table(&all, tables[i]);
+    if (is_vdso(image, &tables[SYMTAB_DYNAMIC]))
+        add_vdso_bodies(&all);
+    else
+        add_plt_stubs(&all, &tables[SYMTAB_DYNAMIC]);
+    settle(&all);
+    bound_sizeless(&all);
+    write_spans(&all);
+    return list_undescribed(&all);
+}

@@ -1,0 +1,12 @@
+/* Gives each stretch of a binary's code at most one name, out of all that its symbols offer. */
+#pragma once
+
+#include "daemon/worker/output.h"
+#include "daemon/worker/symtab.h"
+
+/*
+ * Writes the names and the symbols. `fdes` are sorted spans. Returns the sorted spans of the
+ * functions that no FDE describes.
+ */
+GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], const GArray *fdes,
+                      struct output *output);

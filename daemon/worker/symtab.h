@@ -1,0 +1,29 @@
+/* Finds a binary's symbol tables, in it and in its debug files, and reads their untrusted entries.
+ */
+#pragma once
+
+#include "daemon/worker/image.h"
+
+struct symtab {
+    struct image *image; /* the file that holds it */
+    struct cursor entries;
+    struct cursor strings;
+};
+
+enum {
+    SYMTAB_DYNAMIC,
+    SYMTAB_FULL,
+    SYMTABS
+};
+
+/* A table that is missing is empty. Debug files are asked for on `socket`. */
+void symtab_find_all(struct image *image, int socket, struct symtab tables[SYMTABS]);
+
+/* Takes the next symbol that the binary defines. */
+bool symtab_next(struct symtab *table, Elf64_Sym *symbol);
+
+/* The name at an offset in the strings, and its length without any @VERSION. */
+const char *symtab_name(const struct symtab *table, uint32_t offset, size_t *length);
+
+/* The name's offset for the symbol that a relocation gives by number, or 0. */
+uint32_t symtab_imported_name(const struct image *image, uint32_t number);
