@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The records in which a program tells jitprofd what its generated code is. They are the same on
+ * the daemon's socket and in a libjitprof registry. protocol.md in jitprof's docs is the reference.
+ *
+ * Integers are little-endian and nothing is aligned. No structure here has padding.
+ */
+#ifndef JITPROF_WIRE_H
+#define JITPROF_WIRE_H
+
+#include <stdint.h>
+
+/* The first byte of every record. No version will be '{', which opens a control connection. */
+#define JITPROF_WIRE_VERSION 1
+
+#define JITPROF_WIRE_RECORD_MAX (UINT32_C(1) << 20)      /* bytes, with the header */
+#define JITPROF_WIRE_UNWIND_CODE_MAX (UINT32_C(1) << 24) /* bytes of code that has unwind rows */
+#define JITPROF_WIRE_INLINEES_MAX 65535
+
+enum jitprof_wire_type {
+    JITPROF_WIRE_LOAD = 1,    /* jitprof_wire_range, then attributes */
+    JITPROF_WIRE_MOVE = 2,    /* jitprof_wire_move */
+    JITPROF_WIRE_UNLOAD = 3,  /* jitprof_wire_range */
+    JITPROF_WIRE_REGISTRY = 4 /* the header alone, with a descriptor by SCM_RIGHTS */
+};
+
+struct jitprof_wire_header {
+    uint8_t version;
+    uint8_t type;
+    uint16_t reserved; /* send 0 */
+    uint32_t size;     /* of the whole record */
+};
+
+struct jitprof_wire_range {
+    struct jitprof_wire_header header;
+    uint64_t time; /* CLOCK_MONOTONIC in nanoseconds, or 0 for when it arrives */
+    uint64_t address;
+    uint64_t size; /* in an unload, 0 is the region that holds `address` */
+};
+
+struct jitprof_wire_move {
+    struct jitprof_wire_header header;
+    uint64_t time;
+    uint64_t from;
+    uint64_t to;
+};
+
+/* An attribute is a uint8_t tag, a uint32_t length and that many bytes. Text has no NUL. */
+enum jitprof_wire_tag {
+    JITPROF_WIRE_NAME = 1,     /* text */
+    JITPROF_WIRE_SCRIPT = 2,   /* text */
+    JITPROF_WIRE_LINE = 3,     /* uint32_t */
+    JITPROF_WIRE_COLUMN = 4,   /* uint32_t */
+    JITPROF_WIRE_TIER = 5,     /* uint8_t, an enum jitprof_tier */
+    JITPROF_WIRE_VARIANT = 6,  /* text: the runtime's own word for the tier */
+    JITPROF_WIRE_OSR = 7,      /* empty: the code is entered by on-stack replacement */
+    JITPROF_WIRE_BYTES = 8,    /* all of the region's machine code */
+    JITPROF_WIRE_LINES = 9,    /* jitprof_line rows */
+    JITPROF_WIRE_INLINEE = 10, /* uint32_t parent, uint32_t call_line, then attributes 1 to 4 */
+    JITPROF_WIRE_UNWIND = 11   /* jitprof_unwind rows */
+};
+
+enum jitprof_tier {
+    JITPROF_TIER_UNKNOWN = 0,
+    JITPROF_TIER_INTERPRETED = 1,
+    JITPROF_TIER_BASELINE = 2,
+    JITPROF_TIER_OPTIMIZED = 3,
+    JITPROF_TIER_REGEXP = 4,
+    JITPROF_TIER_STUB = 5
+};
+
+/* From `offset` to the next row, the code comes from `line`. Offsets must not fall. */
+struct jitprof_line {
+    uint32_t offset;
+    uint32_t line;
+    uint32_t inlinee; /* whose line it is: inlinees count from 1, and 0 is the owner */
+};
+
+/* What the canonical frame address (CFA), the caller's stack pointer, is counted from. */
+enum jitprof_cfa {
+    JITPROF_CFA_NONE = 0, /* no rule: walk by frame pointer */
+    JITPROF_CFA_SP = 1,
+    JITPROF_CFA_FP = 2
+};
+
+/* From `offset` to the next row, this is how to reach the caller. Offsets must not fall. */
+struct jitprof_unwind {
+    uint32_t offset;
+    int32_t cfa_offset;
+    int16_t return_address; /* where it is, from the CFA: -8 on x86-64 */
+    int16_t saved_fp;       /* where the caller's rbp is, from the CFA, or 0 if it is untouched */
+    int16_t saved_base;     /* and its rbx */
+    uint8_t cfa;            /* enum jitprof_cfa */
+    uint8_t reserved;       /* send 0 */
+};
+
+#endif

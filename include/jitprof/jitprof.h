@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libjitprof: tells jitprofd what a program's generated code is.
+ *
+ * There is nothing to set up or tear down, and no daemon need be running. Every function may be
+ * called from any thread, in a signal handler and after fork. None waits, calls malloc, changes
+ * errno or keeps a pointer that it was given. Each returns 0 or a negative errno, which a caller
+ * may ignore: code whose announcement failed has no name, and never an earlier one.
+ */
+#ifndef JITPROF_JITPROF_H
+#define JITPROF_JITPROF_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <jitprof/wire.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JITPROF_API __attribute__((visibility("default")))
+
+/* What code was generated for. Code with equal owners is one row of a report. */
+struct jitprof_owner {
+    const char *name;
+    const char *script;
+    uint32_t line;
+    uint32_t column;
+};
+
+struct jitprof_inlinee {
+    struct jitprof_owner owner;
+    uint32_t parent;    /* an earlier inlinee, counted from 1, or 0 for the code's owner */
+    uint32_t call_line; /* in the parent */
+};
+
+/* Zero it first. Only `struct_size`, `address` and `size` are required. */
+struct jitprof_code {
+    size_t struct_size; /* sizeof(struct jitprof_code) */
+    const void *address;
+    size_t size;
+    struct jitprof_owner owner;
+    uint32_t tier;       /* enum jitprof_tier */
+    uint32_t osr;        /* not 0 if the code is entered by on-stack replacement */
+    const char *variant; /* the runtime's own word for the tier */
+    const struct jitprof_line *lines;
+    size_t n_lines;
+    const struct jitprof_inlinee *inlinees;
+    size_t n_inlinees;
+    const struct jitprof_unwind *unwind; /* with no rows, the code is walked by frame pointer */
+    size_t n_unwind;
+    const void *bytes; /* `size` bytes of machine code, to be copied into the record */
+};
+
+/*
+ * Announces code, before it first runs. It ends every region that it overlaps.
+ *
+ * -EINVAL  the range is empty or wraps, or a table breaks its rules
+ * -E2BIG   the record is too large, or sets members that this version does not know
+ * -ENOSPC  the names of live code fill the registry
+ */
+JITPROF_API int jitprof_load(const struct jitprof_code *code);
+
+/* The region of `size` bytes that starts at `from` now starts at `to`. */
+JITPROF_API int jitprof_move(const void *from, const void *to, size_t size);
+
+/* Ends every region that overlaps the range. Size 0 ends the one that holds `address`. */
+JITPROF_API int jitprof_unload(const void *address, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
