@@ -37,6 +37,20 @@ as_root() {
     fi
 }
 
+# quietly COMMAND...: shows the output only if the command fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    echo "$output" >&2
+    return 1
+}
+
+# build_in DIRECTORY [MESON_OPTION...]
+build_in() {
+    [[ -f $1/build.ninja ]] || meson setup "${@:2}" "$1" "$root" || return
+    ninja -C "$1"
+}
+
 # install_packages ENTRY...
 install_packages() {
     local entry missing=()
@@ -52,8 +66,8 @@ install_packages() {
     say "installing ${missing[*]}"
     # One unreachable source must not stop us when Debian's own lists did arrive.
     as_root apt-get -qq update >&2 || say "going on with the package lists at hand"
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get -qq install --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+    quietly as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq install --no-install-recommends "${missing[@]}"
 }
 
 # cached NAME PINS COMMAND...: has COMMAND fill $cache/NAME, unless it already did for these PINS.
