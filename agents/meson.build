@@ -1,0 +1,38 @@
+libjitprof_sources = files(
+  'libjitprof/encode.c',
+  'libjitprof/jitprof.c',
+  'libjitprof/offer.c',
+  'libjitprof/regions.c',
+  'libjitprof/registry.c',
+  'libjitprof/ring.c',
+  'libjitprof/sweep.c',
+)
+libjitprof_map = meson.current_source_dir() / 'libjitprof/libjitprof.map'
+
+libjitprof = both_libraries(
+  'jitprof',
+  libjitprof_sources,
+  include_directories: includes,
+  gnu_symbol_visibility: 'hidden',
+  # Never unloaded, since a process has one registry for life.
+  link_args: ['-Wl,--version-script=' + libjitprof_map, '-Wl,-z,nodelete'],
+  link_depends: libjitprof_map,
+  version: meson.project_version(),
+  install: true,
+)
+libjitprof_dep = declare_dependency(
+  link_with: libjitprof.get_shared_lib(),
+  include_directories: includes,
+)
+libjitprof_static_dep = declare_dependency(
+  link_with: libjitprof.get_static_lib(),
+  include_directories: includes,
+)
+
+install_headers('../include/jitprof/jitprof.h', '../include/jitprof/wire.h', subdir: 'jitprof')
+import('pkgconfig').generate(
+  libjitprof,
+  name: 'libjitprof',
+  filebase: 'jitprof',
+  description: 'Tells the jitprof profiler what generated code is',
+)

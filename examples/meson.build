@@ -1,0 +1,1 @@
+executable('tinyjit', 'tinyjit.c', dependencies: libjitprof_dep)

@@ -1,0 +1,1 @@
+executable('announce', 'announce.c', dependencies: libjitprof_dep)

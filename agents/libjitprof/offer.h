@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: MIT */
+/* Hands a registry to the daemon over its socket. */
+#pragma once
+
+/* Gives up silently rather than wait: the daemon can find the registry by itself. Borrows `fd`. */
+void offer_registry(int fd);
