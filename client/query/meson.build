@@ -1,0 +1,9 @@
+client_sources += files(
+  'calls.c',
+  'counters.c',
+  'demangle.c',
+  'entry.c',
+  'flat.c',
+  'query.c',
+  'tree.c',
+)

@@ -1,0 +1,55 @@
+/*
+ * What the rows and nodes of a report stand for. Equal entries get one id, whichever segment or
+ * process they come from. Ids count from 0. The table owns all of its strings.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum entry_kind {
+    ENTRY_FUNCTION,
+    ENTRY_UNNAMED,
+    ENTRY_TRUNCATED,
+    ENTRY_PROCESS,
+    ENTRY_THREAD,
+    ENTRY_MODULE,
+    ENTRY_TIER,
+    ENTRY_CGROUP,
+    ENTRY_KIND_COUNT,
+};
+
+extern const char *const entry_kind_names[ENTRY_KIND_COUNT];
+
+/* Every member is part of the identity. Strings are a target's bytes; NULL is stored as "". */
+struct entry {
+    enum entry_kind kind;
+    const char *name;
+    const char *script;
+    const char *module;
+    const char *reason; /* why it is unnamed or truncated: a word of the vocabulary */
+    uint32_t line;
+    uint32_t column;
+    uint32_t source_line;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t processes;
+    uint64_t start_ns; /* tells apart processes that had the same pid */
+};
+
+struct entries;
+
+struct entries *entries_new(void);
+void entries_free(struct entries *entries);
+
+uint32_t entries_add(struct entries *entries, const struct entry *entry);
+uint32_t entries_count(const struct entries *entries);
+const struct entry *entries_get(const struct entries *entries, uint32_t id);
+
+/* Printable and never empty; a function's is demangled, without parameters. Made on first use. */
+const char *entries_name(struct entries *entries, uint32_t id);
+
+/* The same with parameters, as a new string (g_free). */
+char *entry_full_name(const struct entry *entry);
+
+/* A word of the vocabulary as people read it (g_free): "depth limit". */
+char *entry_reason_text(const char *reason);

@@ -1,0 +1,32 @@
+/* The pieces that the lines of every text view are made of. */
+#pragma once
+
+#include "client/render/render.h"
+
+#define SHARE_WIDTH 6 /* "100.0%" */
+
+/* Select Graphic Rendition parameters. */
+#define STYLE_PLAIN ""
+#define STYLE_BOLD "1"
+#define STYLE_FAINT "2"
+
+double cell_percent(uint64_t part, uint64_t whole);
+
+/* Prints `text`, padded to `width` columns. */
+void cell_print(const struct report *report, const char *style, const char *text, size_t width);
+
+/* Prints a share of the report's CPU time, or blanks for none, and one space. */
+void cell_share(const struct report *report, uint64_t ns);
+
+/* The tier with the most time, or TIER_NONE. */
+unsigned cell_main_tier(const uint64_t *tiers);
+const char *cell_tier_style(unsigned tier);
+
+/*
+ * Prints an entry's name, and at the right edge of `width` columns where it is from. Only with
+ * `pad` does it fill them when that is unknown.
+ */
+void cell_entry(const struct report *report, uint32_t id, size_t width, bool pad);
+
+/* Prints the line that closes a view which hid `what`. */
+void cell_hidden(const struct report *report, const char *what, uint64_t ns);

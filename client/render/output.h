@@ -1,0 +1,29 @@
+/*
+ * Where a report goes: a private file that takes an old one's place only once it is whole, a
+ * pager, or plain standard output. What fails is logged.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Start it zeroed. */
+struct output {
+    FILE *stream;
+    unsigned width; /* in columns */
+    bool colour;
+
+    const char *name;  /* for messages */
+    const char *pager; /* the command behind `stream`, or NULL */
+    char *temporary;   /* the file behind `stream`, or NULL */
+    char *final;       /* what that file will replace */
+};
+
+/* Fails if standard output is closed. Call it before anything else can take its descriptor. */
+int output_check_stdout(void);
+
+/* Borrows `path`, which is NULL for standard output. Only `for_people` brings a pager. */
+int output_open(struct output *output, const char *path, bool for_people);
+
+/* Must follow a successful output_open(). Waits for the pager. */
+int output_close(struct output *output);

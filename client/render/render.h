@@ -1,0 +1,53 @@
+/*
+ * Writes a view of a finished query. Output is streamed, and the caller checks `out` for errors.
+ * Whatever bytes a target put in a name come out as printable UTF-8.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "client/query/query.h"
+#include "client/query/tree.h"
+
+enum view {
+    VIEW_FLAT,
+    VIEW_TREE,
+    VIEW_CALLERS,
+    VIEW_COUNTERS,
+};
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_FOLDED,
+};
+
+/* Borrows everything. */
+struct report {
+    struct query *query;
+    enum view view;
+    double threshold;     /* percent */
+    uint32_t depth;       /* frames shown of each stack, or UINT32_MAX */
+    const char *covered;  /* printable */
+    const json_t *status; /* the daemon's, or NULL */
+    FILE *out;
+    unsigned width; /* in columns, for text */
+    bool colour;
+};
+
+void render_text(const struct report *report);
+void render_json(const struct report *report);
+void render_folded(const struct report *report); /* of VIEW_TREE */
+
+/* What the threshold and depth come to. */
+static inline struct tree_shape report_shape(const struct report *report) {
+    long double limit = (long double)report->query->counters.cpu_ns * report->threshold / 100;
+
+    return (struct tree_shape){
+        .inverted = report->view == VIEW_CALLERS,
+        .min_ns = (uint64_t)limit,
+        /* The top of the tree is a process; that of its inverse is a frame. */
+        .max_depth = report->view == VIEW_CALLERS ? report->depth - 1 : report->depth,
+    };
+}

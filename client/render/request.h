@@ -1,0 +1,28 @@
+/* The part of jitprof-report's command line that says what to show, and how. */
+#pragma once
+
+#include "client/render/render.h"
+
+/* Start it zeroed. It owns its members. */
+struct request {
+    enum view view;
+    enum query_by by;
+    enum format format;
+    double threshold; /* percent */
+    uint32_t depth;   /* or UINT32_MAX */
+    char *output;     /* a path, or NULL for standard output */
+    struct {
+        gboolean tree, callers, counters;
+        char *by, *format, *threshold, *depth;
+    } typed; /* as given, until request_finish() */
+};
+
+/* Call before options_parse(). */
+void request_add_options(struct request *request, GOptionContext *context);
+
+/* Call after options_parse(). On wrong usage it logs the cause and returns -EINVAL. */
+int request_finish(struct request *request);
+
+void request_clear(struct request *request);
+
+#define auto_request __attribute__((cleanup(request_clear)))

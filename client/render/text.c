@@ -1,0 +1,88 @@
+#include "client/render/text.h"
+
+#include <inttypes.h>
+
+#include "client/command/status.h"
+#include "client/command/times.h"
+#include "client/render/cells.h"
+#include "client/render/fit.h"
+
+#define WIDTH_MIN 60
+#define WIDTH_MAX 140      /* beyond it, a name and its origin are too far apart to read together */
+#define WIDTH_TWO_LINES 90 /* below it, the figures of the header need two */
+#define LABEL_WIDTH 30
+
+/* Never rounds up to 100%, which means all. */
+static double share_at_least(uint64_t part, uint64_t whole) {
+    return part == whole ? 100 : MIN(cell_percent(part, whole), 99.9);
+}
+
+static void print_header(const struct report *report) {
+    const struct counters *counters = &report->query->counters;
+    g_autofree char *whole = g_strconcat("Profile of ", report->covered, NULL);
+    g_autofree char *title = fit_text(whole, report->width);
+    g_autofree char *cpu = times_format_span(counters->cpu_ns);
+
+    cell_print(report, STYLE_BOLD, title, 0);
+    fprintf(report->out, "\n%" PRIu64 " sample%s", counters->samples,
+            counters->samples == 1 ? "" : "s");
+    if (counters->samples)
+        fprintf(report->out, ", %s of CPU time;%s%.1f%% of stacks complete, %.1f%% of frames named",
+                cpu, report->width < WIDTH_TWO_LINES ? "\n" : " ",
+                share_at_least(counters->complete_samples, counters->samples),
+                share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
+    fputc('\n', report->out);
+}
+
+static void print_counts(FILE *out, const char *title, const char *const *names,
+                         const uint64_t *counts, size_t n_counts) {
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < n_counts; i++)
+        total += counts[i];
+    fprintf(out, "%-*s %" PRIu64 "\n", LABEL_WIDTH, title, total);
+    for (size_t i = 0; i < n_counts; i++) {
+        g_autofree char *label = entry_reason_text(names[i]);
+
+        if (counts[i])
+            fprintf(out, "  %-*s %" PRIu64 " (%.1f%%)\n", LABEL_WIDTH - 2, label, counts[i],
+                    cell_percent(counts[i], total));
+    }
+}
+
+static void print_counters(const struct report *report) {
+    const struct counters *counters = &report->query->counters;
+    FILE *out = report->out;
+
+    print_counts(out, "Stacks, by how they ended", profile_end_names, counters->ends,
+                 PROFILE_END_COUNT);
+    print_counts(out, "Stacks left at one frame", profile_end_names, counters->one_frame,
+                 PROFILE_END_COUNT);
+    print_counts(out, "Frames, by walker", profile_walker_names, counters->walkers,
+                 PROFILE_WALKER_COUNT);
+    print_counts(out, "Frames without a name", profile_unnamed_names + 1, counters->unnamed + 1,
+                 PROFILE_UNNAMED_COUNT - 1);
+    if (!report->status)
+        return;
+    fputc('\n', out);
+    cell_print(report, STYLE_BOLD, "The daemon, since it started", 0);
+    fputc('\n', out);
+    status_print(out, report->status);
+}
+
+void render_text(const struct report *wanted) {
+    struct report report = *wanted;
+
+    report.width = CLAMP(report.width, WIDTH_MIN, WIDTH_MAX);
+    print_header(&report);
+    if (!report.query->counters.samples && report.view != VIEW_COUNTERS)
+        return;
+
+    fputc('\n', report.out);
+    if (report.view == VIEW_FLAT)
+        text_flat(&report);
+    else if (report.view == VIEW_COUNTERS)
+        print_counters(&report);
+    else
+        text_tree(&report);
+}

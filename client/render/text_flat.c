@@ -1,0 +1,75 @@
+#include <string.h>
+
+#include "client/query/flat.h"
+#include "client/render/cells.h"
+#include "client/render/text.h"
+
+#define SPLIT_WIDTH 26 /* "opt 50% base 30% int 20%", and a gap before it */
+
+static const char *const headings[] = {
+    [QUERY_BY_OWNER] = "Function", [QUERY_BY_LINE] = "Function and line",
+    [QUERY_BY_MODULE] = "Module",  [QUERY_BY_TIER] = "Tier",
+    [QUERY_BY_THREAD] = "Thread",  [QUERY_BY_PROCESS] = "Process",
+    [QUERY_BY_CGROUP] = "Cgroup",
+};
+
+static const char *short_tier_name(unsigned tier) {
+    static const char *const names[PROFILE_TIER_COUNT] = {
+        [PROFILE_TIER_INTERPRETED] = "int",
+        [PROFILE_TIER_BASELINE] = "base",
+        [PROFILE_TIER_OPTIMIZED] = "opt",
+    };
+
+    return names[tier] ? names[tier] : profile_tier_names[tier];
+}
+
+/* The tiers of a row's self time, largest first, as many as fit. */
+static void print_split(const struct report *report, struct times times) {
+    size_t used = 1;
+
+    fputc(' ', report->out);
+    for (unsigned tier; (tier = cell_main_tier(times.self_tiers)) != TIER_NONE;) {
+        uint64_t ns = times.self_tiers[tier];
+        g_autofree char *text = ns == times.self_ns
+                                    ? g_strconcat(" ", profile_tier_names[tier], NULL)
+                                    : g_strdup_printf(" %s %.0f%%", short_tier_name(tier),
+                                                      cell_percent(ns, times.self_ns));
+
+        used += strlen(text);
+        if (used > SPLIT_WIDTH)
+            break;
+        cell_print(report, cell_tier_style(tier), text, 0);
+        times.self_tiers[tier] = 0;
+    }
+}
+
+void text_flat(const struct report *report) {
+    auto_flat struct flat flat = flat_compute(report->query, report_shape(report).min_ns);
+    enum query_by by = report->query->by;
+    bool splits = by != QUERY_BY_TIER;
+    size_t width = report->width - 2 * (SHARE_WIDTH + 1) - 1 - SPLIT_WIDTH;
+    g_autofree char *heading = g_strdup_printf("  Self  Total  %-*s%s", splits ? (int)width : 0,
+                                               headings[by], splits ? "  Self by tier" : "");
+
+    cell_print(report, STYLE_BOLD, heading, 0);
+    fputc('\n', report->out);
+    for (size_t i = 0; i < flat.n_rows; i++) {
+        const struct flat_row *row = &flat.rows[i];
+        bool split = splits && cell_main_tier(row->times.self_tiers) != TIER_NONE;
+
+        cell_share(report, row->times.self_ns);
+        cell_share(report, row->times.total_ns);
+        fputc(' ', report->out);
+        cell_entry(report, row->entry, width, split);
+        if (split)
+            print_split(report, row->times);
+        fputc('\n', report->out);
+    }
+    if (flat.hidden_rows) {
+        g_autofree char *what =
+            g_strdup_printf("%zu row%s under --threshold %g", flat.hidden_rows,
+                            flat.hidden_rows == 1 ? "" : "s", report->threshold);
+
+        cell_hidden(report, what, flat.hidden_ns);
+    }
+}

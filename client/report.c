@@ -1,0 +1,125 @@
+/* jitprof-report: shows where CPU time went. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "client/command/hint.h"
+#include "client/command/input.h"
+#include "client/render/output.h"
+#include "client/render/request.h"
+#include "lib/base/options.h"
+
+typedef struct hints Hints;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hints, hints_free)
+
+struct reading {
+    struct query *query;
+    struct hints *hints;
+};
+
+static void on_batch(void *context, const struct profile_batch *batch) {
+    const struct reading *reading = context;
+
+    query_add(reading->query, batch);
+    hints_add(reading->hints, batch);
+}
+
+static bool same_file(const char *left, const char *right) {
+    struct stat a, b;
+
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Elsewhere -o names a profile, so this slip is an easy one. */
+static int protect_profiles(const struct selection *selection, const char *output) {
+    bool clash = !selection->files && same_file(output, INPUT_DEFAULT_FILE);
+
+    for (char **file = selection->files; file && *file; file++)
+        clash = clash || same_file(output, *file);
+    return clash ? options_fail("-o would replace the profile %s; name another file", output) : 0;
+}
+
+static int parse(int argc, char **argv, struct selection *selection, struct request *request) {
+    g_autoptr(GOptionContext) context = g_option_context_new("[FILE...]");
+
+    g_option_context_set_summary(
+        context, "Shows where CPU time went. With no FILE or selector it covers your latest\n"
+                 "recording, or the last five minutes, or without a daemon ./jitprof.data.");
+    g_option_context_set_description(context, SELECTION_HELP);
+    request_add_options(request, context);
+    selection_add_options(selection, context);
+    if (options_parse(context, &argc, &argv) < 0 || selection_finish(selection, argv + 1) < 0 ||
+        request_finish(request) < 0)
+        return -EINVAL;
+    return request->output ? protect_profiles(selection, request->output) : 0;
+}
+
+static int show(const struct request *request, struct query *query, const struct input *input) {
+    static void (*const renderers[])(const struct report *) = {
+        [FORMAT_TEXT] = render_text,
+        [FORMAT_JSON] = render_json,
+        [FORMAT_FOLDED] = render_folded,
+    };
+    struct output output = {0};
+    int result = output_open(&output, request->output, request->format == FORMAT_TEXT);
+
+    if (result < 0)
+        return result;
+    renderers[request->format](&(struct report){
+        .query = query,
+        .view = request->view,
+        .threshold = request->threshold,
+        .depth = request->depth,
+        .covered = input_covers(input),
+        .status = input_status(input),
+        .out = output.stream,
+        .width = output.width,
+        .colour = output.colour,
+    });
+    return output_close(&output);
+}
+
+static void warn(const struct counters *counters, const struct selection *selection,
+                 const char *covered) {
+    if (counters->unmapped_comm)
+        log_line("warning: %s (pid %" PRIu32 ") runs generated code that nothing names. Have its "
+                 "runtime write a perf map or a jitdump, or announce the code with libjitprof.",
+                 counters->unmapped_comm, counters->unmapped_pid);
+    if (counters->samples == 0)
+        log_line("no samples in %s; %s", covered,
+                 selection_has_selector(selection) && !selection->all
+                     ? "see what there is with `--all --by process` in place of the selectors"
+                     : "only time on a CPU is sampled, so record a busy process with "
+                       "`jitprof-attach PID` or `jitprof-run -- COMMAND`");
+}
+
+static int report(const struct selection *selection, const struct request *request) {
+    g_autoptr(Input) input = NULL;
+    g_autoptr(Query) query = query_new(request->by);
+    g_autoptr(Hints) hints = hints_new();
+    struct reading reading = {query, hints};
+
+    if ((!request->output && output_check_stdout() < 0) || input_open(selection, &input) < 0 ||
+        input_read(input, &(struct profile_visitor){on_batch, NULL, &reading}) < 0)
+        return EXIT_FAILURE;
+    if (query_finish(query) < 0)
+        return log_fail(EXIT_FAILURE, "too many distinct stacks to hold in memory; select fewer "
+                                      "with --since, --until or --pid");
+    if (show(request, query, input) < 0)
+        return EXIT_FAILURE;
+
+    /* Last, so that neither a long report nor the pager scrolls them away. */
+    hints_warn(hints);
+    warn(&query->counters, selection, input_covers(input));
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    auto_selection struct selection selection = {0};
+    auto_request struct request request = {0};
+
+    if (parse(argc, argv, &selection, &request) < 0)
+        return EXIT_USAGE;
+    return report(&selection, &request);
+}
