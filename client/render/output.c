@@ -28,12 +28,16 @@ static int open_file(struct output *output, const char *path) {
     struct stat about;
     auto_close int fd = -1;
 
-    /* A device or a pipe holds nothing to lose, and must not be replaced. */
-    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) {
+    /* Links stay links. Devices, pipes and files with no name hold nothing to lose. */
+    if (stat(path, &about) < 0)
+        output->final = g_strdup(path);
+    else if (S_ISREG(about.st_mode))
+        output->final = realpath(path, NULL);
+
+    if (!output->final) {
         fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     } else {
-        output->final = g_strdup(path);
-        output->temporary = g_strconcat(path, ".XXXXXX", NULL);
+        output->temporary = g_strconcat(output->final, ".XXXXXX", NULL);
         fd = g_mkstemp_full(output->temporary, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
     }
     if (fd < 0 || !(output->stream = fdopen(fd, "w")))
