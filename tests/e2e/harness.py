@@ -88,6 +88,18 @@ def cpu_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
+def let_run(process: subprocess.Popen[Any], seconds: float) -> None:
+    """Waits until a workload has used that much more CPU time."""
+    goal = cpu_seconds(process.pid) + seconds
+
+    def has_run() -> bool:
+        if process.poll() is not None:
+            raise RuntimeError(f"the workload ended with {process.returncode}")
+        return cpu_seconds(process.pid) >= goal
+
+    wait_until(has_run, "the workload has run")
+
+
 def children_of(pid: int) -> list[int]:
     found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False)
     return [int(child) for child in found.stdout.split()]

@@ -1,14 +1,53 @@
 # Profiles of these programs have known answers, so every build type compiles them the same way.
-workload_options = ['optimization=2', 'debug=true', 'b_sanitize=none', 'b_lto=false', 'b_coverage=false']
+workload_options = [
+  'optimization=2',
+  'debug=true',
+  'b_sanitize=none',
+  'b_lto=false',
+  'b_coverage=false',
+]
 no_frame_pointers = ['-fomit-frame-pointer', '-fasynchronous-unwind-tables']
+workload = {'include_directories': includes, 'override_options': workload_options}
 
-foreach name : ['launch', 'split']
-  executable(
+plugins = {}
+foreach name, frame_bytes : {'first': 8, 'other': 72}
+  plugin = shared_library(
     name,
-    name + '.c',
-    c_args: no_frame_pointers,
-    include_directories: includes,
-    override_options: workload_options,
-    pie: true,
+    'plugin.c',
+    c_args: no_frame_pointers + [
+      '-DPLUGIN_WORK=@0@_work'.format(name),
+      '-DPLUGIN_FRAME_BYTES=@0@'.format(frame_bytes),
+    ],
+    kwargs: workload,
   )
+  plugins += {name: plugin}
+endforeach
+
+foreach name, extra : {
+  'launch': {},
+  'split': {},
+  'embedder': {'dependencies': dependency('dl')},
+  'family': {'dependencies': threads},
+  'reload': {'dependencies': dependency('dl')},
+  'scenes': {'link_with': plugins['first']},
+  'symbols': {'export_dynamic': true, 'link_args': '-Wl,--build-id'},
+}
+  executable(name, name + '.c', c_args: no_frame_pointers, pie: true, kwargs: workload + extra)
+endforeach
+
+static_library('crowd', 'crowd.c', c_args: no_frame_pointers, kwargs: workload)
+
+foreach linker : ['bfd', 'gold', 'lld']
+  if cc.has_link_argument('-fuse-ld=' + linker)
+    foreach layout, flag : {'pie': '-pie', 'nopie': '-no-pie', 'static': '-static'}
+      executable(
+        'split-@0@-@1@'.format(linker, layout),
+        'split.c',
+        c_args: no_frame_pointers,
+        link_args: ['-fuse-ld=' + linker, flag],
+        pie: layout == 'pie',
+        kwargs: workload,
+      )
+    endforeach
+  endif
 endforeach

@@ -1,0 +1,59 @@
+"""What a right profile looks like, as assertions."""
+
+import json
+from pathlib import Path
+
+from harness import built, children_of
+from pytest import approx
+
+SPLIT = ("burn_50", "burn_30", "burn_20")
+MEMORY_BUDGET = 50e6
+
+
+def assert_split(stacks, names=SPLIT, expected=(50, 30, 20), points=2):
+    assert stacks.split(*names) == approx(expected, abs=points), stacks
+
+
+def assert_time(stacks, seconds):
+    """Generous: the sampling clock also runs while a hypervisor has taken the CPU away."""
+    assert 0.8 * seconds <= stacks.seconds <= 1.5 * seconds, stacks
+
+
+def assert_called_by(stacks, *chain, percent=99):
+    """There are stacks with the last of `chain`, and the others are its direct callers."""
+    found = stacks.having(chain[-1])
+    assert found.seconds, f"no {chain[-1]} in {stacks}"
+    assert found.share(lambda s: s.frames[0] == "_start" and s.has_chain(*chain)) >= percent, found
+
+
+def complete_percent(report):
+    return 100 * report["complete_samples"] / report["samples"]
+
+
+def row_named(report, name):
+    rows = [row for row in report["rows"] if row["name"] == name]
+    assert len(rows) == 1, rows or [row["name"] for row in report["rows"][:20]]
+    return rows[0]
+
+
+def proc_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
+
+
+def is_sanitized():
+    options = json.loads(built("meson-info/intro-buildoptions.json").read_text())
+    return any(o["name"] == "b_sanitize" and "address" in o["value"] for o in options)
+
+
+def daemon_memory(session):
+    """Bytes: the peak of monitor and engine as the kernel counts it, and the BPF maps."""
+    status = session.status()
+    pids = {session.daemon.pid, engine_of(session)}
+    peaks = [int(proc_status(pid)["VmHWM"].split()[0]) * 1024 for pid in pids]
+    return sum(peaks) + status["memory_bytes"]["bpf"]
+
+
+def engine_of(session):
+    """The monitor's oldest child."""
+    return children_of(session.daemon.pid)[0]

@@ -1,0 +1,166 @@
+"""Real runtimes: Node, the TypeScript compiler on it, and CPython."""
+
+import shutil
+import subprocess
+import sysconfig
+
+import pytest
+from answers import SPLIT, assert_split, complete_percent, row_named
+from harness import (
+    NODE_JITDUMP,
+    NODE_PERF_MAP,
+    WORKLOAD_SOURCES,
+    let_run,
+    workload,
+)
+
+SPLIT_JS = WORKLOAD_SOURCES / "split.js"
+SPLIT_PY = WORKLOAD_SOURCES / "split.py"
+NODE_SWITCH = "--perf-prof --interpreted-frames-native-stack"
+
+both_sources = pytest.mark.parametrize(
+    "flags", [NODE_JITDUMP, NODE_PERF_MAP], ids=["jitdump", "perf-map"]
+)
+
+
+def js_function(name):
+    """The line and column that V8 gives a function of split.js: those of its parenthesis."""
+    for number, line in enumerate(SPLIT_JS.read_text().splitlines(), start=1):
+        if line.startswith(f"function {name}("):
+            return number, line.index("(") + 1
+    raise KeyError(name)
+
+
+def js_frame(name):
+    return "{} ({}:{}:{})".format(name, SPLIT_JS, *js_function(name))
+
+
+def start_and_warm(session, *argv):
+    process = session.spawn(*argv)
+    let_run(process, 0.5)
+    return process
+
+
+@both_sources
+def test_node_split(daemon, node, flags):
+    pid = daemon.run(node, *flags, SPLIT_JS, 4).pid
+    names = ("burn50", "burn30", "burn20")
+    stacks = daemon.folded("--pid", pid)
+    assert_split(stacks, [js_frame(name) for name in names])
+
+    report = daemon.report("--pid", pid)
+    assert complete_percent(report) >= 99
+    for name in names:
+        row = row_named(report, name)
+        assert (row["script"], row["line"], row["column"]) == (str(SPLIT_JS), *js_function(name))
+        assert row["tiers"]["optimized"] > 0.5 * row["self_ns"]
+        assert sum(row["tiers"].values()) == row["self_ns"]
+        burning = stacks.having(js_frame(name))
+        assert burning.share(lambda s, n=name: s.has_chain(js_frame("runRounds"), js_frame(n))) > 98
+        assert burning.share(lambda stack: stack.frames[0] == "_start") >= 99
+
+
+@pytest.mark.parametrize(
+    ("tier", "switches"),
+    [("interpreted", ["--max-lazy", "--max-optimized-bytecode-size=0", "--no-sparkplug"]),
+     ("baseline", ["--max-optimized-bytecode-size=0", "--always-sparkplug"])],
+    ids=["interpreted", "baseline"],
+)  # fmt: skip
+def test_node_tier(daemon, node, tier, switches):
+    pid = daemon.run(node, *NODE_JITDUMP, "--no-maglev", *switches, SPLIT_JS, 1).pid
+    row = row_named(daemon.report("--pid", pid), "burn50")
+    assert row["total_ns"] > 0.3e9
+    assert row["total_tiers"][tier] > 0.95 * row["total_ns"]
+
+
+def test_node_source_lines(daemon, node):
+    pid = daemon.run(node, *NODE_JITDUMP, SPLIT_JS, 1).pid
+    rows = daemon.report("--pid", pid, "--by", "line")["rows"]
+    hottest = next(row for row in rows if row["name"] == "burn50")
+    assert "while" in SPLIT_JS.read_text().splitlines()[hottest["source_line"] - 1]
+    assert hottest["source_line"] == js_function("burn50")[0] + 2
+
+
+@both_sources
+def test_node_older_than_the_daemon(session, node, flags):
+    process = start_and_warm(session, node, *flags, SPLIT_JS, 2.5)
+    session.start("--frequency", 0)
+    session.command("attach", process.pid)
+    assert process.wait() == 0
+    report = session.report()
+    assert row_named(report, "burn50")["total_ns"] > 0.35 * report["cpu_ns"]
+    assert complete_percent(report) >= 99
+
+
+def test_typescript_compiler(session, node, typescript):
+    session.start()
+    job = ["--noEmit", "--lib", "esnext,dom", "--types", "", typescript / "lib/typescript.d.ts"]
+    compiler = session.spawn(node, *NODE_JITDUMP, typescript / "lib/tsc.js", *job)
+    session.command("attach", compiler.pid)
+    assert compiler.wait() == 0
+
+    report = session.report()
+    assert complete_percent(report) >= 99
+    assert report["named_frames"] >= 0.98 * report["frames"]
+    for name in ("createProgram", "checkSourceFile", "bindSourceFile"):
+        assert row_named(report, name)["script"].endswith("tsc.js")
+    tiers = {row["name"] for row in session.report("--by", "tier")["rows"]}
+    assert tiers >= {"interpreted", "optimized", "native", "kernel"}
+
+    def from_native_through_javascript_to_the_kernel(stack):
+        frames = iter(stack.frames)
+        parts = ("node::Start", "executeCommandLine (", "v8::internal::", "exc_page_fault")
+        return all(any(part in frame for frame in frames) for part in parts)
+
+    assert session.folded().where(from_native_through_javascript_to_the_kernel).seconds
+    tree = session.command("report", "--tree").stdout
+    assert "executeCommandLine" in tree
+    assert max(map(len, tree.splitlines())) <= 100
+
+
+def test_unflagged_node_gets_the_exact_switch(daemon, node):
+    process = start_and_warm(daemon, node, SPLIT_JS, 600)
+    assert NODE_SWITCH in daemon.command("attach", process.pid).stderr
+    assert NODE_SWITCH in daemon.command("report", "--pid", process.pid).stderr
+    assert complete_percent(daemon.report("--pid", process.pid)) >= 98
+
+
+def test_flagged_node_gets_no_warning(daemon, node):
+    process = start_and_warm(daemon, node, *NODE_JITDUMP, SPLIT_JS, 600)
+    assert NODE_SWITCH not in daemon.command("attach", process.pid).stderr
+    assert NODE_SWITCH not in daemon.command("report", "--pid", process.pid).stderr
+
+
+def what_attach_finds(daemon, process):
+    found = daemon.command("attach", process.pid)
+    return found.stdout + found.stderr
+
+
+def test_hard_case_renamed_runtime(daemon, node):
+    version = subprocess.check_output([node, "-p", "process.versions.v8"], text=True)
+    renamed = shutil.copy(node, daemon.work / "billing")
+    # A runtime that is mostly a shared library looks for it beside its own directory.
+    (daemon.root / "lib").symlink_to(node.resolve().parents[1] / "lib")
+    found = what_attach_finds(daemon, start_and_warm(daemon, renamed, SPLIT_JS, 600))
+    assert f"V8 {'.'.join(version.split('.')[:3])}" in found
+    assert NODE_SWITCH in found
+
+
+def test_hard_case_embedded_runtime(daemon):
+    libpython = f"libpython{sysconfig.get_python_version()}.so.1.0"
+    process = start_and_warm(daemon, workload("embedder"), libpython)
+    assert "CPython 3." in what_attach_finds(daemon, process)
+
+
+def test_a_program_called_node_is_no_runtime(daemon):
+    impostor = shutil.copy(workload("split"), daemon.work / "node")
+    assert "V8" not in what_attach_finds(daemon, start_and_warm(daemon, impostor, 600))
+
+
+def test_cpython_perf_jit(daemon, python313):
+    pid = daemon.run(python313, "-X", "perf_jit", SPLIT_PY, 3).pid
+    stacks = daemon.folded("--pid", pid)
+    assert_split(stacks, [f"{name} ({SPLIT_PY})" for name in SPLIT])
+    report = daemon.report("--pid", pid)
+    assert complete_percent(report) >= 99
+    assert row_named(report, "run_rounds")["total_ns"] > 0.9 * report["cpu_ns"]
