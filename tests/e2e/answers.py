@@ -8,6 +8,7 @@ from pytest import approx
 
 SPLIT = ("burn_50", "burn_30", "burn_20")
 MEMORY_BUDGET = 50e6
+UNNAMED = "[generated code]"
 
 
 def assert_split(stacks, names=SPLIT, expected=(50, 30, 20), points=2):
@@ -57,3 +58,14 @@ def daemon_memory(session):
 def engine_of(session):
     """The monitor's oldest child."""
     return children_of(session.daemon.pid)[0]
+
+
+def assert_callees(jit, expected, stray=0.03):
+    """The fake JIT spent the `expected` seconds under each name, and next to none under others."""
+    seconds = jit.callees()
+    total = sum(expected.values())
+    shares = {name: part / sum(seconds.values()) for name, part in seconds.items()}
+    for name in {*seconds, *expected}:
+        wanted = approx(expected.get(name, 0) / total, abs=stray)
+        assert shares.get(name, 0) == wanted, (name, seconds, jit.session.folded("--pid", jit.pid))
+    assert sum(seconds.values()) >= 0.8 * total, (seconds, jit.session.folded("--pid", jit.pid))

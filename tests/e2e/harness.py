@@ -174,10 +174,15 @@ class Session:
         """Sends SIGKILL to all of the daemon's processes at once."""
         assert self.daemon
         children = children_of(self.daemon.pid)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.daemon.pid, signal.SIGKILL)
+        self.signal(signal.SIGKILL)
         wait_until(lambda: all(map(has_ended, children)), "the daemon has ended")
         self.wait_for_daemon()
+
+    def signal(self, number: int) -> None:
+        """Signals all of the daemon's processes: they are a process group of their own."""
+        assert self.daemon
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.daemon.pid, number)
 
     def wait_for_daemon(self) -> int:
         assert self.daemon

@@ -1,11 +1,13 @@
 """What the store keeps, and how samples are selected from it."""
 
+import random
 import shutil
 import time
 from subprocess import PIPE
 
 import pytest
 from answers import assert_split, assert_time
+from fakejit import FakeJit, Socket
 from harness import cgroup_of, cpu_seconds, let_run, workload
 
 
@@ -53,6 +55,26 @@ def test_sigkill_loses_at_most_the_last_5_seconds(daemon):
     daemon.start("--frequency", 0)
     assert daemon.folded("--pid", ended).seconds >= 0.97 * 0.6
     assert daemon.folded("--pid", running.pid).having("main").seconds >= 0.97 * safe
+
+
+def test_the_store_stays_within_its_size(session):
+    size = 2 << 20
+    session.start("--frequency", 999, "--store-size", size)
+    jit = FakeJit(session)
+    socket, address, noise = Socket(jit), jit.emit(), random.Random(1)
+    sizes = []
+    # Names that do not compress: four times the store in all.
+    for batch in range(8):
+        for _ in range(128):
+            socket.load(address, b"batch%d " % batch + noise.randbytes(8000).hex().encode())
+            jit.call(0.0025, address)
+        batches = {name.split()[0] for name in jit.callees()}
+        assert f"batch{batch}" in batches
+        files = [path for path in (session.dir / "store").rglob("*") if path.is_file()]
+        sizes.append(sum(path.stat().st_size for path in files))
+    assert size / 4 < max(sizes) <= size
+    assert 0 < session.status()["store_bytes"] <= size
+    assert "batch0" not in batches
 
 
 def test_a_saved_profile_reads_as_the_live_one(daemon):

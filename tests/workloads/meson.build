@@ -7,7 +7,12 @@ workload_options = [
   'b_coverage=false',
 ]
 no_frame_pointers = ['-fomit-frame-pointer', '-fasynchronous-unwind-tables']
-workload = {'include_directories': includes, 'override_options': workload_options}
+workload = {
+  'include_directories': includes,
+  'override_options': workload_options,
+  # Tests copy a program, and its libraries beside it, to where other users can reach them.
+  'build_rpath': '$ORIGIN',
+}
 
 plugins = {}
 foreach name, frame_bytes : {'first': 8, 'other': 72}
