@@ -1,5 +1,7 @@
 """Drives tests/workloads/fakejit.c, which generates, names and runs code as a test tells it to.
 
+For example:
+
     jit = FakeJit(session)
     names = PerfMap(jit)
     address = jit.emit()

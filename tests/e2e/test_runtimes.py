@@ -94,7 +94,7 @@ def test_node_older_than_the_daemon(session, node, flags):
 
 def test_typescript_compiler(session, node, typescript):
     session.start()
-    job = ["--noEmit", "--lib", "esnext,dom", "--types", "", typescript / "lib/typescript.d.ts"]
+    job = ["--noEmit", "--lib", "esnext,dom", typescript / "lib/typescript.d.ts"]
     compiler = session.spawn(node, *NODE_JITDUMP, typescript / "lib/tsc.js", *job)
     session.command("attach", compiler.pid)
     assert compiler.wait() == 0

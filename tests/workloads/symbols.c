@@ -8,13 +8,14 @@
 #include "tests/workloads/spin.h"
 
 void exported_work(double seconds);
+void local_work(double seconds) __attribute__((visibility("hidden")));
 void method_work(double seconds) __asm__("_ZN6shapes6CircleIdE4growEd");
 
 FRAME void exported_work(double seconds) {
     spin(seconds);
 }
 
-static FRAME void local_work(double seconds) {
+FRAME void local_work(double seconds) {
     spin(seconds);
 }
 
