@@ -160,7 +160,7 @@ def test_a_program_called_node_is_no_runtime(daemon):
 def test_cpython_perf_jit(daemon, python313):
     pid = daemon.run(python313, "-X", "perf_jit", SPLIT_PY, 3).pid
     stacks = daemon.folded("--pid", pid)
-    assert_split(stacks, [f"{name} ({SPLIT_PY})" for name in SPLIT])
+    assert_split(stacks, [f"py::{name}:{SPLIT_PY}" for name in SPLIT])
     report = daemon.report("--pid", pid)
     assert complete_percent(report) >= 99
-    assert row_named(report, "run_rounds")["total_ns"] > 0.9 * report["cpu_ns"]
+    assert row_named(report, f"py::run_rounds:{SPLIT_PY}")["total_ns"] > 0.9 * report["cpu_ns"]

@@ -32,6 +32,7 @@ foreach name, extra : {
   'launch': {},
   'split': {},
   'embedder': {'dependencies': dependency('dl')},
+  'fakejit': {'dependencies': libjitprof_dep},
   'family': {'dependencies': threads},
   'reload': {'dependencies': dependency('dl')},
   'scenes': {'link_with': plugins['first']},
