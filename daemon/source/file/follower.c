@@ -79,9 +79,10 @@ static void look(struct follower *follower, struct source_batch *batch) {
 static int follower_read(struct source *source, struct source_batch *batch) {
     struct follower *follower = (struct follower *)source;
     unsigned known = batch->events->len;
+    bool resumed = follower->catching_up && !was_rewritten(follower);
 
     batch->more = false;
-    if (!follower->catching_up || was_rewritten(follower))
+    if (!resumed)
         look(follower, batch);
     follower->catching_up = false;
     if (follower->error || follower->offset >= follower->size)
@@ -94,8 +95,9 @@ static int follower_read(struct source *source, struct source_batch *batch) {
 
     if (result < 0)
         follower->error = result;
+    /* The file may have grown during a long catching-up, so one more look follows it. */
+    batch->more = follower->catching_up || resumed || follower->error;
     /* The good events go out by themselves, and the next read reports the error. */
-    batch->more = follower->catching_up || follower->error;
     return batch->events->len > known ? 0 : follower->error;
 }
 

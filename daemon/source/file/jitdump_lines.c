@@ -11,6 +11,9 @@
 #define PREAMBLE_SIZE 16               /* the code's address, and the number of entries */
 #define ENTRY_SIZE_MAX (16 + PATH_MAX) /* an address, a line, a column and a file */
 
+/* Erlang's first entry lies this far, at most, before its code. */
+#define LEAD_MAX 4096
+
 /* In place of a file, this says "as in the entry before". */
 #define SAME_FILE "\xff"
 
@@ -32,6 +35,8 @@ static bool read_entries(struct follower *follower, struct jitdump_body body,
         cursor_u32(&entry);
         const char *file = cursor_string(&entry);
 
+        if (-offset <= LEAD_MAX)
+            offset = 0;
         if (entry.failed || offset < previous || offset > load->size + ELF_HEADER_BIAS)
             return false;
         if (strcmp(file, SAME_FILE) != 0) {
