@@ -171,27 +171,30 @@ static bool parse_wasm(struct text text, struct code *code) {
     return false;
 }
 
-static bool parse_regexp(struct text text, struct code *code) {
+static void parse_regexp(struct text text, struct code *code) {
     static const struct text source = LITERAL(" src: '"), between = LITERAL("' flags: '"),
                              quote = LITERAL("'");
     struct text pattern = text, flags = {text.end, text.end};
 
-    if (take_prefix(&pattern, source) && take_suffix(&pattern, quote)) {
-        flags.end = pattern.end;
-        while (length_of(pattern) && g_ascii_islower(pattern.end[-1]))
-            pattern.end--;
-        flags.start = pattern.end;
-        if (!take_suffix(&pattern, between))
-            return false;
-    } else {
-        pattern = text;
+    /* V8 cuts a long name short, and its flags with it. */
+    if (take_prefix(&pattern, source)) {
+        struct text rest = pattern;
+
+        take_suffix(&rest, quote);
+        const char *flags_end = rest.end;
+        while (length_of(rest) && g_ascii_islower(rest.end[-1]))
+            rest.end--;
+        const char *flags_start = rest.end;
+        if (take_suffix(&rest, between)) {
+            pattern = rest;
+            flags = (struct text){flags_start, flags_end};
+        }
     }
 
     g_autofree char *name = g_strdup_printf("/%.*s/%.*s", (int)length_of(pattern), pattern.start,
                                             (int)length_of(flags), flags.start);
     code->owner.name = code_string(name, strlen(name));
     code->tier = PROFILE_TIER_REGEXP;
-    return true;
 }
 
 enum kind {
@@ -224,8 +227,10 @@ bool v8_parse_name(const char *name, size_t length, struct code *code) {
         /* "Stub::run" is a C++ or Rust name. */
         if (!length_of(text) || has_prefix(text, colon))
             return false;
-        if (tags[i].kind == REGEXP)
-            return parse_regexp(text, code);
+        if (tags[i].kind == REGEXP) {
+            parse_regexp(text, code);
+            return true;
+        }
         /* And "Handler:Run ()" is Mono's. */
         if (memchr(text.start, ' ', length_of(text)))
             return false;
