@@ -1,0 +1,90 @@
+"""The unmodified unit, sampling a whole machine that has Debian's 6.1 kernel and settings."""
+
+import pytest
+
+# An emulated CPU takes too long over a sample for the usual rate of a recording.
+ATTACH = "jitprof-attach -F 99"
+USER = 1234
+AS_USER = f"setpriv --reuid={USER} --regid={USER}"
+AS_NOBODY = "setpriv --reuid=nobody --regid=nogroup"
+READ_ZEROS = "dd if=/dev/zero of=/dev/null bs=1M"
+
+
+def complete_share(report):
+    return 100 * report["complete_samples"] / report["samples"]
+
+
+def test_kernel_and_daemon_have_their_defaults(guest):
+    status = guest.status()
+
+    assert guest.output("uname -r").startswith("6.1.")
+    assert guest.output("sysctl -n kernel.perf_event_paranoid") == "3"
+    assert (status["frequency"], status["depth"], status["store_size"]) == (49, 512, 1 << 30)
+
+
+def test_native_stacks(guest):
+    pid = guest.spawn("/opt/split 6")
+    guest.await_end(pid)
+
+    stacks = guest.folded(f"--pid {pid} --comm split")
+    burning = stacks.having("run_rounds")
+    assert burning.seconds > 3
+    descent = ("main", *("descend_a", "descend_b", "descend_c") * 20, "run_rounds")
+    assert burning.share(lambda stack: stack.frames[0] == "_start" and stack.has(*descent)) == 100
+    assert burning.seconds > 0.95 * stacks.seconds
+    # There are only 300 samples; the end-to-end tests hold the split to two points.
+    assert stacks.split("burn_50", "burn_30", "burn_20") == pytest.approx([50, 30, 20], abs=10)
+
+
+def test_node_stacks(guest):
+    pid = guest.spawn("node --perf-prof --interpreted-frames-native-stack /opt/split.js 5")
+    guest.run(f"{ATTACH} {pid}")
+    guest.await_end(pid)
+
+    report = guest.report("")
+    assert report["samples"] > 300
+    assert complete_share(report) >= 97
+    rows = {row["name"]: row for row in report["rows"]}
+    burners = [rows[name] for name in ("burn50", "burn30", "burn20")]
+    assert {row["script"] for row in burners} == {"/opt/split.js"}
+    total = sum(row["total_ns"] for row in burners)
+    shares = [100 * row["total_ns"] / total for row in burners]
+    assert shares == pytest.approx([50, 30, 20], abs=10)
+
+
+def test_user_sees_own_process_without_kernel_names(guest):
+    guest.run(f"useradd --uid {USER} user")
+    pid = guest.spawn(READ_ZEROS, f"--uid={USER}")
+
+    guest.run(f"{AS_USER} --clear-groups {ATTACH} -d 2 {pid}")
+
+    own = guest.folded("", f"{AS_USER} --clear-groups")
+    assert own.share(lambda stack: stack.frames[-1] == "[kernel]") > 50
+    assert all(stack.frames.count("[kernel]") <= 1 for stack in own)
+    assert "vfs_read" not in own.names
+    assert "vfs_read" in guest.folded(f"--pid {pid}").names
+    assert "vfs_read" in guest.folded(f"--pid {pid}", f"{AS_NOBODY} --groups=jitprof").names
+    stranger = f"{AS_NOBODY} --clear-groups"
+    assert guest.run(f"{stranger} jitprof-report --pid {pid} --format folded", False).stdout == ""
+    assert guest.run(f"{stranger} {ATTACH} {pid}", check=False).returncode == 1
+
+
+def test_missing_btf_is_explained(guest):
+    hidden = "mount -t tmpfs tmpfs /sys/kernel/btf; exec jitprofd --session-dir /tmp/no-btf"
+
+    failed = guest.run(f"timeout 120 unshare --mount sh -ec '{hidden}'", check=False)
+
+    assert failed.returncode == 1
+    assert "CONFIG_DEBUG_INFO_BTF" in failed.stderr
+
+
+def test_history_survives_a_reboot(guest):
+    guest.await_end(guest.spawn("/opt/split 2"))
+    before = guest.folded("--comm split").seconds
+    guest.run("systemctl enable jitprofd")
+
+    guest.reboot()
+
+    guest.run("systemctl is-system-running --wait; systemctl is-active jitprofd")
+    assert guest.folded("--comm split").seconds == pytest.approx(before)
+    assert before > 1
