@@ -1,1 +1,15 @@
-lib_sources += files('vocabulary.c')
+lib_sources += files(
+  'block.c',
+  'columns.c',
+  'intern.c',
+  'reader.c',
+  'renames.c',
+  'rewrite.c',
+  'selection.c',
+  'stacks.c',
+  'survey.c',
+  'tables.c',
+  'tree.c',
+  'vocabulary.c',
+  'writer.c',
+)

@@ -12,7 +12,8 @@
 
 #include "lib/profile/vocabulary.h"
 
-#define PROFILE_NAME_MAX 16384 /* bytes kept of any string */
+#define PROFILE_NAME_MAX 16384  /* bytes kept of any string */
+#define PROFILE_DEPTH_MAX 16384 /* innermost frames kept of any stack */
 #define PROFILE_RECORDINGS_MAX 4
 
 /* One program image: exec starts another. The first four members identify it. */
@@ -92,3 +93,21 @@ struct profile_file {
     int fd;
     int kernel_fd; /* or -1 */
 };
+
+/* The wall times of the earliest and the latest of some samples. */
+struct profile_span {
+    uint64_t first, last;
+};
+
+#define PROFILE_SPAN_EMPTY ((struct profile_span){.first = UINT64_MAX})
+
+static inline bool profile_span_is_empty(struct profile_span span) {
+    return span.first > span.last;
+}
+
+static inline void profile_span_include(struct profile_span *span, uint64_t time) {
+    if (time < span->first)
+        span->first = time;
+    if (time > span->last)
+        span->last = time;
+}

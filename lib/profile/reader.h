@@ -25,6 +25,8 @@ struct profile_batch {
     uint32_t n_processes, n_threads, n_owners, n_frames, n_stacks;
     const struct profile_sample *samples;
     size_t n_samples;
+    uint64_t wall_offset;    /* what was added to the times that were written */
+    const uint32_t *origins; /* by frame, the id that renames know it by */
 };
 
 struct profile_visitor {

@@ -16,9 +16,17 @@ struct profile_selection {
     uint64_t recording;
     uint64_t since; /* wall nanoseconds, inclusive; 0 is open */
     uint64_t until; /* exclusive; 0 is open */
+    bool inverted;  /* selects all the other samples instead; the JSON form leaves it out */
 };
 
 void profile_selection_clear(struct profile_selection *selection);
+
+/* The two halves of a match. Neither looks at `inverted`. */
+bool profile_selection_has_thread(const struct profile_selection *selection,
+                                  const struct profile_process *process,
+                                  const struct profile_thread *thread);
+bool profile_selection_overlaps(const struct profile_selection *selection,
+                                struct profile_span span);
 
 /* The form that travels to the daemon. Parsing distrusts it, and returns 0 or -EINVAL. */
 json_t *profile_selection_to_json(const struct profile_selection *selection);

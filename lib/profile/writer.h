@@ -32,4 +32,34 @@ void profile_writer_rename(struct profile_writer *writer, const struct profile_r
 /* A JSON object about the whole file, such as what a saved profile covers. */
 void profile_writer_note(struct profile_writer *writer, const char *json);
 
+/* After a failure the file may have a torn tail, and every later flush fails too. */
 int profile_writer_flush(struct profile_writer *writer);
+
+/* For the store. */
+
+/* A writer of nothing but renames, for the end of a finished segment. */
+struct profile_writer *profile_writer_new_appendix(int fd);
+
+/* Compresses what is pending, and returns how many bytes a flush would now add to both files. */
+size_t profile_writer_seal(struct profile_writer *writer);
+
+/* The bytes that wait for a flush, some of them not compressed yet. */
+size_t profile_writer_pending(const struct profile_writer *writer);
+
+/* The memory that definitions hold. It is the only part that has no cap, and it never shrinks. */
+size_t profile_writer_names_memory(const struct profile_writer *writer);
+
+/* Of every sample so far, written or not. */
+struct profile_span profile_writer_span(const struct profile_writer *writer);
+
+/* For rewriting. */
+
+/* Says in the header that the samples are per-minute totals. Call it first. */
+void profile_writer_mark_totals(struct profile_writer *writer);
+
+/* What turns the times of the samples that follow into wall times, in place of the clock's. */
+void profile_writer_set_wall_offset(struct profile_writer *writer, uint64_t wall_offset);
+
+/* As profile_writer_frame(), for a frame that renames know by the id `origin`. */
+uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct profile_owner *owner,
+                                   const struct profile_frame *frame, uint32_t origin);
