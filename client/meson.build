@@ -1,6 +1,6 @@
 # Each folder adds to client_sources. A NAME in client_commands makes jitprof-NAME from NAME.c.
 client_sources = []
-client_commands = []
+client_commands = ['report']
 subdir('control')
 subdir('command')
 subdir('query')
