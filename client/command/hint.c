@@ -19,8 +19,7 @@ struct hints {
 };
 
 void hint_warn(uint32_t pid, const char *comm, const char *hint) {
-    log_line("warning: %s (pid %" PRIu32 ") gives no names for its generated code: %s", comm, pid,
-             hint);
+    log_line("warning: %s (pid %" PRIu32 ") gives no names for its code. %s", comm, pid, hint);
 }
 
 static void suspect_free(void *data) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/command/status.h"
+#include "client/control/recording.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -85,8 +86,7 @@ static int query(struct input *input, bool latest) {
         g_autofree char *words = status_describe_recording(recording);
         g_autofree char *covers = g_strconcat("the recording of ", words, NULL);
 
-        input->filter = (struct profile_selection){
-            .recording = (uint64_t)json_integer_value(json_object_get(recording, "id"))};
+        input->filter = (struct profile_selection){.recording = recording_id(reply)};
         set_covers(input, covers);
     }
     return 0;

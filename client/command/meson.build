@@ -1,1 +1,11 @@
-client_sources += files('hint.c', 'input.c', 'selection.c', 'status.c', 'times.c')
+client_sources += files(
+  'child.c',
+  'hint.c',
+  'input.c',
+  'output.c',
+  'selection.c',
+  'status.c',
+  'times.c',
+  'watch.c',
+)
+client_commands += ['attach', 'run', 'ctl']

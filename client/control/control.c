@@ -140,14 +140,17 @@ static int receive_reply(struct control *control, json_t **reply, struct fd_parc
     return json_is_object(*reply) ? 0 : -EPROTO;
 }
 
-static int check_refusal(const json_t *reply) {
-    const char *error = json_string_value(json_object_get(reply, "error"));
+void control_log_refusal(const json_t *reply) {
+    log_line("%s", json_string_value(json_object_get(reply, "error")));
+}
 
-    if (!error)
+static int check_refusal(const json_t *reply) {
+    if (!json_is_string(json_object_get(reply, "error")))
         return 0;
     if (json_is_true(json_object_get(reply, "out_of_scope")))
         return -EXDEV;
-    return log_fail(-EREMOTEIO, "%s", error);
+    control_log_refusal(reply);
+    return -EREMOTEIO;
 }
 
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,

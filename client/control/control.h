@@ -35,6 +35,9 @@ void control_free(struct control *control);
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
                  struct fd_parcel *parcel);
 
+/* Logs the cause in a refusal. */
+void control_log_refusal(const json_t *reply);
+
 /* Becomes readable, between calls, only when the daemon has closed the connection. */
 int control_fd(const struct control *control);
 

@@ -1,1 +1,1 @@
-client_sources += files('control.c')
+client_sources += files('control.c', 'private.c', 'recording.c')

@@ -11,7 +11,8 @@ int options_fail(const char *format, ...) {
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    return log_fail(-EINVAL, "%s; see %s --help", cause, program_invocation_short_name);
+    return log_fail(-EINVAL, "%s; see `%s --help`", cause,
+                    g_get_prgname() ?: program_invocation_short_name);
 }
 
 int options_number(const char *what, const char *text, uint32_t min, uint32_t max,

@@ -1,0 +1,234 @@
+/* jitprof-ctl: asks the daemon how it is, and tells it what to do. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/command/output.h"
+#include "client/command/status.h"
+#include "lib/base/options.h"
+#include "lib/control/message.h"
+
+/* A verb returns an exit status. Its `argv` starts with the verb. */
+struct verb {
+    const char *name;
+    const char *synopsis;
+    const char *summary;
+    const char *details;
+    int (*run)(GOptionContext *context, int argc, char **argv);
+};
+
+static int exit_status(int result) {
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int wrong_usage(const char *cause) {
+    options_fail("%s", cause);
+    return EXIT_USAGE;
+}
+
+/* One request on a connection of its own, as control_call() takes it. */
+static int call(const char *command, json_t *arguments, json_t **reply) {
+    g_autoptr(Control) control = NULL;
+    int result = control_open(&control);
+
+    if (result == 0)
+        return control_call(control, command, arguments, reply, NULL);
+    json_decref(arguments);
+    return result;
+}
+
+static int run_status(GOptionContext *context, int argc, char **argv) {
+    g_autofree char *format = NULL;
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
+        {0},
+    };
+    json_auto_t *status = NULL;
+
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (options_parse(context, &argc, &argv) < 0)
+        return EXIT_USAGE;
+    if (argc != 1)
+        return wrong_usage("status takes no arguments");
+
+    bool as_json = g_strcmp0(format, "json") == 0;
+    if (format && !as_json && !g_str_equal(format, "text"))
+        return wrong_usage("--format is text or json");
+    if (call("status", NULL, &status) < 0)
+        return EXIT_FAILURE;
+
+    if (as_json) {
+        json_dumpf(status, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        status_print(stdout, status);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return log_fail(EXIT_FAILURE, "cannot write the status: %s", g_strerror(errno));
+    return EXIT_SUCCESS;
+}
+
+static int run_set(GOptionContext *context, int argc, char **argv) {
+    if (options_parse(context, &argc, &argv) < 0)
+        return EXIT_USAGE;
+    if (argc != 3)
+        return wrong_usage("set takes a key (frequency, depth or store-size) and a value");
+
+    json_t *setting =
+        json_pack("{s:o, s:o}", "key", message_text(argv[1]), "value", message_text(argv[2]));
+    return exit_status(call("set", setting, NULL));
+}
+
+static int run_detach(GOptionContext *context, int argc, char **argv) {
+    uint32_t pid;
+
+    if (options_parse(context, &argc, &argv) < 0)
+        return EXIT_USAGE;
+    if (argc != 2)
+        return wrong_usage("detach takes one pid");
+    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+        return EXIT_USAGE;
+    return exit_status(call("detach", json_pack("{s:I}", "pid", (json_int_t)pid), NULL));
+}
+
+static int parse_selection(GOptionContext *context, int argc, char **argv,
+                           struct selection *selection) {
+    selection_add_options(selection, context);
+    if (options_parse(context, &argc, &argv) < 0)
+        return -EINVAL;
+    return selection_finish(selection, argv + 1);
+}
+
+static int run_dump(GOptionContext *context, int argc, char **argv) {
+    auto_selection struct selection selection = {0};
+    g_autofree char *name = NULL;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &name,
+         "Where to save the profile (" INPUT_DEFAULT_FILE ")", "FILE"},
+        {0},
+    };
+    g_autoptr(Control) control = NULL;
+    g_autoptr(Output) output = NULL;
+    g_autoptr(Input) input = NULL;
+
+    g_option_context_add_main_entries(context, entries, NULL);
+    if (parse_selection(context, argc, argv, &selection) < 0)
+        return EXIT_USAGE;
+
+    /* The input would fall back on ./jitprof.data, which nobody means to dump onto itself. */
+    if (!selection.files && !control_is_set_up() && control_open(&control) < 0)
+        return EXIT_FAILURE;
+    if (output_open(name ? name : INPUT_DEFAULT_FILE, &output) < 0 ||
+        input_open(&selection, &input) < 0)
+        return EXIT_FAILURE;
+    log_line("dumping %s", input_covers(input));
+    return exit_status(output_save(output, input, NULL));
+}
+
+static int run_reset(GOptionContext *context, int argc, char **argv) {
+    auto_selection struct selection selection = {0};
+    json_auto_t *reply = NULL;
+
+    if (parse_selection(context, argc, argv, &selection) < 0)
+        return EXIT_USAGE;
+    if (selection.files)
+        return wrong_usage("reset deletes from the daemon's store, and takes no file");
+    if (!selection_has_selector(&selection))
+        return wrong_usage("reset needs a selection, such as --pid N, --until TIME or --all");
+
+    json_t *arguments =
+        json_pack("{s:o}", "selection", profile_selection_to_json(&selection.filter));
+    if (call("reset", arguments, &reply) < 0)
+        return EXIT_FAILURE;
+
+    json_int_t n = json_integer_value(json_object_get(reply, "samples"));
+    log_line("deleted %" JSON_INTEGER_FORMAT " sample%s", n, n == 1 ? "" : "s");
+    return EXIT_SUCCESS;
+}
+
+static int run_shutdown(GOptionContext *context, int argc, char **argv) {
+    g_autoptr(Control) control = NULL;
+
+    if (options_parse(context, &argc, &argv) < 0)
+        return EXIT_USAGE;
+    if (argc != 1)
+        return wrong_usage("shutdown takes no arguments");
+    if (control_open(&control) < 0 || control_call(control, "shutdown", NULL, NULL, NULL) < 0)
+        return EXIT_FAILURE;
+    return exit_status(control_wait_closed(control));
+}
+
+static const struct verb verbs[] = {
+    {"status", "", "Show the settings, and account for every sample",
+     "Examples:\n"
+     "  jitprof-ctl status\n"
+     "  jitprof-ctl status --format json | jq .lost\n",
+     run_status},
+    {"set", "KEY VALUE", "Change a setting until the daemon restarts",
+     "Keys:\n"
+     "  frequency     always-on samples per second; 0 samples attached processes only\n"
+     "  depth         the most frames kept of a stack\n"
+     "  store-size    the most disk space that the history takes\n"
+     "\n"
+     "Examples:\n"
+     "  jitprof-ctl set frequency 99\n"
+     "  jitprof-ctl set store-size 4G\n",
+     run_set},
+    {"detach", "PID", "Stop recording a process; its samples are kept",
+     "Example:\n"
+     "  jitprof-ctl detach 1234\n",
+     run_detach},
+    {"dump", "[FILE...]", "Save selected samples, to read later or elsewhere",
+     "With no selection it saves your latest recording, or else the last five minutes.\n"
+     "The previous output is kept as FILE.old.\n" SELECTION_HELP "\n"
+     "Examples:\n"
+     "  jitprof-ctl dump\n"
+     "  jitprof-ctl dump --comm node --since 02:00 --until 02:30 -o night.data\n",
+     run_dump},
+    {"reset", "", "Delete selected samples from the history",
+     "It needs a selection. --all is everything that you may see.\n" SELECTION_HELP "\n"
+     "Examples:\n"
+     "  jitprof-ctl reset --pid 1234\n"
+     "  jitprof-ctl reset --until yesterday\n",
+     run_reset},
+    {"shutdown", "", "Stop the daemon, and wait until it has stored everything",
+     "Example:\n"
+     "  jitprof-ctl shutdown\n",
+     run_shutdown},
+};
+
+static int run_verb(const struct verb *verb, int argc, char **argv) {
+    g_autofree char *name = g_strconcat("jitprof-ctl ", verb->name, NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(verb->synopsis);
+
+    g_set_prgname(name);
+    g_option_context_set_summary(context, verb->summary);
+    g_option_context_set_description(context, verb->details);
+    return verb->run(context, argc, argv);
+}
+
+/* Serves --help and --version. Anything else is wrong usage. */
+static int run_without_verb(int argc, char **argv) {
+    g_autoptr(GOptionContext) context = g_option_context_new("COMMAND ...");
+    g_autoptr(GString) summary = g_string_new("Inspect and control jitprofd.\n\nCommands:");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        g_string_append_printf(summary, "\n  %-9s %-10s %s", verbs[i].name, verbs[i].synopsis,
+                               verbs[i].summary);
+    g_option_context_set_summary(context, summary->str);
+    g_option_context_set_description(
+        context, "`jitprof-ctl COMMAND --help` has a command's options and examples.\n");
+    g_option_context_set_strict_posix(context, true);
+    if (options_parse(context, &argc, &argv) < 0)
+        return EXIT_USAGE;
+    if (argc < 2)
+        return wrong_usage("name a command, such as status");
+    options_fail("there is no command '%s'", argv[1]);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(verbs); i++)
+        if (g_str_equal(argv[1], verbs[i].name))
+            return run_verb(&verbs[i], argc - 1, argv + 1);
+    return run_without_verb(argc, argv);
+}

@@ -1,0 +1,5 @@
+unit_tests += {
+  'command-selection': {'sources': files('selection.c'), 'dependencies': client_dep},
+  'command-status': {'sources': files('status.c'), 'dependencies': client_dep},
+  'command-times': {'sources': files('times.c'), 'dependencies': client_dep},
+}
