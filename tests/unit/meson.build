@@ -1,6 +1,7 @@
 # Each folder adds {name: {'sources': ..., 'dependencies': ..., 'depends': ...}} to unit_tests.
 unit_tests = {}
 subdir('client')
+subdir('command')
 subdir('daemon')
 subdir('lib')
 subdir('source')

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <stdbool.h>
 
 #include "lib/base/clock.h"
 #include "tests/unit/unit.h"
