@@ -28,7 +28,7 @@ static int find_daemon(char **path) {
     g_autofree char *self = realpath("/proc/self/exe", NULL);
 
     if (!self)
-        return log_fail(-errno, "cannot find jitprofd: /proc/self/exe: %s", g_strerror(errno));
+        return log_fail(-ENOENT, "cannot find jitprofd without /proc/self/exe; mount /proc");
 
     g_autofree char *folder = g_path_get_dirname(self);
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
@@ -50,7 +50,7 @@ static int make_dir(char **dir) {
     g_autofree char *path = g_build_filename(fits ? parent : "/tmp", DIR_TEMPLATE, NULL);
 
     if (!mkdtemp(path))
-        return log_fail(-errno, "cannot make %s: %s; set TMPDIR to a directory that you can write",
+        return log_fail(-EIO, "cannot make %s: %s; set TMPDIR to a directory that you can write",
                         path, g_strerror(errno));
     *dir = g_steal_pointer(&path);
     return 0;
