@@ -1,0 +1,10 @@
+unit_tests += {'report-names': {'sources': files('names.c'), 'dependencies': client_dep}}
+foreach name : ['totals', 'views']
+  unit_tests += {
+    'report-' + name: {
+      'sources': files(name + '.c', 'fixture.c'),
+      'dependencies': client_dep,
+      'depends': client_programs['report'],
+    },
+  }
+endforeach

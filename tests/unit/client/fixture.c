@@ -1,0 +1,168 @@
+#include "tests/unit/client/fixture.h"
+
+#include <check.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/wait.h>
+
+#include "lib/base/fd.h"
+
+static char *folder;
+static int fd = -1;
+static struct profile_writer *writer;
+static uint32_t thread;
+static struct ran ran;
+static json_t *parsed;
+
+static void end_file(void) {
+    if (writer)
+        ck_assert_int_eq(profile_writer_flush(writer), 0);
+    g_clear_pointer(&writer, profile_writer_free);
+    fd_close(&fd);
+}
+
+static void forget_run(void) {
+    g_clear_pointer(&ran.out, g_free);
+    g_clear_pointer(&ran.err, g_free);
+}
+
+void fixture_setup(void) {
+    folder = g_dir_make_tmp("jitprof-report-XXXXXX", NULL);
+    ck_assert_int_eq(g_chdir(folder), 0);
+    fixture_file("a");
+}
+
+void fixture_teardown(void) {
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+
+    end_file();
+    forget_run();
+    g_clear_pointer(&parsed, json_decref);
+    for (const char *name; (name = g_dir_read_name(dir));)
+        g_unlink(name);
+    ck_assert_int_eq(g_chdir("/"), 0);
+    g_rmdir(folder);
+    g_clear_pointer(&folder, g_free);
+}
+
+void fixture_file(const char *name) {
+    end_file();
+    fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ck_assert_int_ge(fd, 0);
+    writer = profile_writer_new((struct profile_file){fd, -1});
+    profile_writer_note(writer, "{}");
+    fixture_process((struct profile_process){.pid = 7, .comm = "app"});
+}
+
+static void fill(const char **text) {
+    if (!*text)
+        *text = "";
+}
+
+void fixture_process(struct profile_process process) {
+    fill(&process.exe);
+    fill(&process.cgroup);
+    fill(&process.runtime);
+    fill(&process.hint);
+
+    struct profile_thread main_thread = {
+        .process = profile_writer_process(writer, &process),
+        .tid = process.pid,
+        .name = process.comm,
+    };
+    thread = profile_writer_thread(writer, &main_thread);
+}
+
+uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
+    fill(&owner.name);
+    fill(&owner.script);
+    fill(&owner.module);
+    fill(&owner.build_id);
+    fill(&frame.variant);
+    return profile_writer_frame(writer, &owner, &frame);
+}
+
+void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end) {
+    struct profile_sample sample = {
+        .time = clock_now(), .cpu_ns = ns, .count = 1, .thread = thread, .end = end};
+
+    profile_writer_sample(writer, &sample, frames, n_frames);
+}
+
+static uint32_t marked_frame(const char *word) {
+    static const struct {
+        char mark;
+        enum profile_tier tier;
+        const char *module;
+    } marks[] = {
+        {'~', PROFILE_TIER_INTERPRETED, "[jit]"},
+        {'^', PROFILE_TIER_BASELINE, "[jit]"},
+        {'*', PROFILE_TIER_OPTIMIZED, "[jit]"},
+        {'!', PROFILE_TIER_KERNEL, "[kernel]"},
+    };
+    struct profile_owner owner = {.name = word, .module = "/bin/app"};
+    struct profile_frame frame = {.tier = PROFILE_TIER_NATIVE, .walker = PROFILE_WALKER_EH_FRAME};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        if (word[0] != marks[i].mark)
+            continue;
+        owner = (struct profile_owner){.name = word + 1, .module = marks[i].module};
+        frame.tier = marks[i].tier;
+        frame.walker = word[0] == '!' ? PROFILE_WALKER_KERNEL : PROFILE_WALKER_FRAME_POINTER;
+    }
+    return fixture_frame(owner, frame);
+}
+
+void fixture_stack(const char *stack, uint64_t ms, enum profile_end end) {
+    g_auto(GStrv) words = g_strsplit(stack, " ", -1);
+    g_autofree uint32_t *frames = g_new(uint32_t, g_strv_length(words));
+    size_t n_frames = 0;
+
+    for (; words[n_frames]; n_frames++)
+        frames[n_frames] = marked_frame(words[n_frames]);
+    fixture_sample(frames, n_frames, ms * NS_PER_MS, end);
+}
+
+const struct ran *fixture_shell(const char *script) {
+    g_autofree char *program =
+        g_build_filename(g_getenv("JITPROF_BUILD_DIR"), "client", "jitprof-report", NULL);
+    const char *argv[] = {"/bin/sh", "-c", script, NULL};
+    int status;
+
+    ck_assert_int_eq(profile_writer_flush(writer), 0);
+    forget_run();
+    g_setenv("R", program, true);
+    g_setenv("JITPROF_SESSION_DIR", folder, true);
+    ck_assert(g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_DEFAULT, NULL, NULL, &ran.out,
+                           &ran.err, &status, NULL));
+    ck_assert(WIFEXITED(status));
+    ran.status = WEXITSTATUS(status);
+    return &ran;
+}
+
+const char *fixture_report(const char *arguments) {
+    g_autofree char *script = g_strconcat("\"$R\" ", arguments, NULL);
+
+    ck_assert_msg(fixture_shell(script)->status == 0, "%s: %.1000s", arguments, ran.err);
+    return ran.out;
+}
+
+json_t *fixture_json(const char *arguments) {
+    g_autofree char *all = g_strconcat(arguments, " --format json", NULL);
+    json_error_t error;
+
+    json_decref(parsed);
+    parsed = json_loads(fixture_report(all), JSON_REJECT_DUPLICATES, &error);
+    ck_assert_msg(parsed, "%s: %s", arguments, error.text);
+    return parsed;
+}
+
+uint64_t fixture_number(const json_t *object, const char *key) {
+    ck_assert_msg(json_is_integer(json_object_get(object, key)), "no number %s", key);
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+const char *fixture_text(const json_t *object, const char *key) {
+    ck_assert_msg(json_is_string(json_object_get(object, key)), "no string %s", key);
+    return json_string_value(json_object_get(object, key));
+}

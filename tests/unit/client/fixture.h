@@ -1,0 +1,41 @@
+/* Builds a profile from stacks written as text, and runs jitprof-report on it. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "lib/base/clock.h"
+#include "lib/profile/writer.h"
+
+/* Goes to a new temporary folder, and opens a profile called "a" there. For Check's fixtures. */
+void fixture_setup(void);
+void fixture_teardown(void);
+
+/* Ends the current profile, and starts another. */
+void fixture_file(const char *name);
+
+/* Makes this the process of the samples that follow. It starts as "app", pid 7. */
+void fixture_process(struct profile_process process);
+
+uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame);
+void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end);
+
+/* "main ~f *g": native, unless marked ~ interpreted, ^ baseline, * optimized or ! kernel. */
+void fixture_stack(const char *stack, uint64_t ms, enum profile_end end);
+
+/* Borrowed until the next run. */
+struct ran {
+    int status;
+    char *out;
+    char *err;
+};
+
+/* `script` is for sh, in which $R is jitprof-report. */
+const struct ran *fixture_shell(const char *script);
+
+/* The output of a run that must succeed. */
+const char *fixture_report(const char *arguments);
+json_t *fixture_json(const char *arguments);
+
+uint64_t fixture_number(const json_t *object, const char *key);
+const char *fixture_text(const json_t *object, const char *key);
