@@ -19,7 +19,7 @@ struct text {
 };
 
 #define LITERAL(string)                                                                            \
-    { string, string + sizeof(string) - 1 }
+    { (string), &(string)[sizeof(string) - 1] }
 
 static size_t length_of(struct text text) {
     return (size_t)(text.end - text.start);

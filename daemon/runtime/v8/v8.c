@@ -1,19 +1,12 @@
 #include "daemon/runtime/v8/v8.h"
 
-#include <stdint.h>
 #include <stdio.h>
 
-#define VERSION_SYMBOL(part) "_ZN2v88internal7Version6" part "_E"
-
 static void read_version(const struct runtime_probe *probe, char *version, size_t size) {
-    uint32_t major = 0, minor = 0, build = 0;
+    const char *text = probe->string(probe, "_ZN2v88internal7Version15version_string_E");
 
-    if (!probe->read(probe, VERSION_SYMBOL("major"), &major, sizeof(major)))
-        return;
-    /* A part that is zero lies in .bss, where the file has no bytes to read. */
-    probe->read(probe, VERSION_SYMBOL("minor"), &minor, sizeof(minor));
-    probe->read(probe, VERSION_SYMBOL("build"), &build, sizeof(build));
-    snprintf(version, size, "%u.%u.%u", major, minor, build);
+    if (text)
+        snprintf(version, size, "%s", text);
 }
 
 const struct runtime v8_runtime = {

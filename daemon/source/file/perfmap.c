@@ -88,6 +88,17 @@ static void parse_unended_line(struct perfmap *map, struct cursor line,
     map->unended_read = follower->until;
 }
 
+/* The length of the first line with its LF, CRLF or CR, or 0 if it has no end. */
+static size_t measure_line(struct cursor text) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\n')
+            return i + 1;
+        if (text.data[i] == '\r')
+            return i + 1 < text.size && text.data[i + 1] == '\n' ? i + 2 : i + 1;
+    }
+    return 0;
+}
+
 static int parse_map(struct follower *follower, struct source_batch *batch) {
     struct perfmap *map = (struct perfmap *)follower;
 
@@ -95,20 +106,20 @@ static int parse_map(struct follower *follower, struct source_batch *batch) {
         map->skipped = 0;
     while (!follower_pause(follower, batch)) {
         struct cursor line = follower_peek(follower, follower->offset, FOLLOWER_PEEK_MAX);
-        const uint8_t *newline = memchr(line.data, '\n', line.size);
+        size_t ended = measure_line(line);
 
-        if (!newline && line.size < FOLLOWER_PEEK_MAX) {
+        if (!ended && line.size < FOLLOWER_PEEK_MAX) {
             if (line.size && !map->skipped)
                 parse_unended_line(map, line, batch);
             break;
         }
 
-        size_t length = newline ? (size_t)(newline - line.data) + 1 : line.size;
+        size_t length = ended ?: line.size;
         follower->offset += length;
         if (!map->skipped &&
             !parse_line(follower, (const char *)line.data, length, follower->offset, batch))
             batch->malformed++;
-        map->skipped = newline ? 0 : map->skipped + length;
+        map->skipped = ended ? 0 : map->skipped + length;
         if (map->skipped > LINE_SKIP_MAX)
             return -EFBIG;
     }

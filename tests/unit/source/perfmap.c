@@ -30,6 +30,7 @@ static const char *const spellings[] = {
     "1a0\t2f\tone two\nb00 \t 8\t\tthree\n",
     "     1a0     2f   one two  \n\tb00 8 three\t\n",
     "1a0 2f one two\r\nb00 8 three\r\n",
+    "1a0 2f one two\rb00 8 three\r",
     "\n\n1a0 2f one two\n \t\r\n\nb00 8 three\n\n",
     "\357\273\2771a0 2f one two\nb00 8 three\n",
 };

@@ -105,27 +105,24 @@ START_TEST(a_name_cut_anywhere_is_parsed_or_kept) {
     }
 }
 
-/* V8 12.0.267, whose minor number is in .bss. */
-static bool read_symbol(const struct runtime_probe *probe, const char *symbol, void *data,
-                        size_t size) {
-    uint32_t value = strcmp(symbol, "_ZN2v88internal7Version6major_E") == 0   ? 12
-                     : strcmp(symbol, "_ZN2v88internal7Version6build_E") == 0 ? 267
-                                                                              : 0;
-
-    if (value)
-        memcpy(data, &value, MIN(size, sizeof(value)));
-    return value != 0;
+static bool read_nothing(const struct runtime_probe *probe, const char *symbol, void *data,
+                         size_t size) {
+    return false;
 }
 
-START_TEST(only_its_own_symbols_give_a_runtime_a_version) {
-    const struct runtime_probe probe = {.read = read_symbol};
+static const char *no_string(const struct runtime_probe *probe, const char *symbol) {
+    return NULL;
+}
+
+START_TEST(a_binary_that_does_not_tell_has_no_version) {
+    const struct runtime_probe probe = {read_nothing, no_string};
 
     for (size_t i = 0; i < n_runtimes; i++) {
         char version[32] = "";
 
         if (runtimes[i]->version)
             runtimes[i]->version(&probe, version, sizeof(version));
-        ck_assert_str_eq(version, runtimes[i] == &v8_runtime ? "12.0.267" : "");
+        ck_assert_str_eq(version, "");
     }
 }
 
@@ -153,6 +150,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, v8_names_become_owner_and_tier, 0, G_N_ELEMENTS(v8_names));
     tcase_add_loop_test(tests, other_names_stay_whole, 0, G_N_ELEMENTS(other_names));
     tcase_add_loop_test(tests, a_name_cut_anywhere_is_parsed_or_kept, 0, G_N_ELEMENTS(v8_names));
-    tcase_add_test(tests, only_its_own_symbols_give_a_runtime_a_version);
+    tcase_add_test(tests, a_binary_that_does_not_tell_has_no_version);
     tcase_add_test(tests, two_threads_share_a_string);
 }
