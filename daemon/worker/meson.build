@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'arch' / arch + '_decode.c',
   'arch' / arch + '_frame.c',
   'arch' / arch + '_infer.c',
   'arch' / arch + '_stubs.c',

@@ -8,25 +8,29 @@ struct probe {
     const struct symtab *tables;
 };
 
-/* Which is the first of `names` that the binary defines, or `count`. One pass serves them all. */
-static size_t find_first(const struct probe *probe, const char *const *names, size_t count,
-                         uint64_t *address) {
-    for (size_t i = 0; i < SYMTABS; i++) {
-        struct symtab table = probe->tables[i];
+/* Which is the first of `names` that the table defines, or `count`. One pass serves them all. */
+static size_t search(struct symtab table, const char *const *names, size_t count,
+                     uint64_t *address) {
+    for (Elf64_Sym symbol; count && symtab_next(&table, &symbol);) {
+        size_t length;
+        const char *name = symtab_name(&table, symbol.st_name, &length);
 
-        for (Elf64_Sym symbol; count && symtab_next(&table, &symbol);) {
-            size_t length;
-            const char *name = symtab_name(&table, symbol.st_name, &length);
-
-            for (size_t n = 0; n < count; n++)
-                if (names[n] && *names[n] == *name && strncmp(names[n], name, length) == 0 &&
-                    !names[n][length]) {
-                    *address = symbol.st_value;
-                    count = n;
-                }
-        }
+        for (size_t i = 0; i < count; i++)
+            if (*names[i] == *name && strncmp(names[i], name, length) == 0 && !names[i][length]) {
+                *address = symbol.st_value;
+                count = i;
+            }
     }
     return count;
+}
+
+static size_t find_first(const struct probe *probe, const char *const *names, size_t count,
+                         uint64_t *address) {
+    for (size_t i = 0; i < count; i++)
+        if (search(symtab_narrow(probe->tables[SYMTAB_DYNAMIC], names[i]), &names[i], 1, address) ==
+            0)
+            return i;
+    return search(probe->tables[SYMTAB_FULL], names, count, address);
 }
 
 static bool read_symbol(const struct runtime_probe *lent, const char *symbol, void *data,

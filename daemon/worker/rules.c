@@ -116,6 +116,8 @@ static struct machine_code find_sigreturn(struct sweep *sweep, struct machine_co
 }
 
 static void fill_gap(struct sweep *sweep, struct machine_code code) {
+    if (code.size < PADDING_MAX && code_padding_size(code) == code.size)
+        return;
     for (struct machine_code found; (found = find_sigreturn(sweep, code)).size;) {
         /* From one byte early, because a walker looks up the return address minus one. */
         uint32_t before = found.start - code.start;

@@ -45,28 +45,32 @@ static void sort_from(uint32_t *records, size_t count, struct shape shape, int s
             uint32_t *record = records + next[digit] * shape.words;
             size_t home = next[(record[shape.key] >> shift) % DIGITS]++;
 
-            swap(record, records + home * shape.words, shape);
+            if (record != records + home * shape.words)
+                swap(record, records + home * shape.words, shape);
         }
         if (shift > 0 && end[digit] - first > 1)
-            sort_from(records + first * shape.words, end[digit] - first, shape, shift - DIGIT_BITS);
+            sort_from(records + first * shape.words, end[digit] - first, shape,
+                      MAX(shift - DIGIT_BITS, 0));
     }
 }
 
 void span_sort(void *records, size_t count, size_t words, size_t key) {
-    sort_from(records, count, (struct shape){words, key}, 32 - DIGIT_BITS);
+    uint32_t bits = DIGITS - 1;
+
+    for (size_t i = 0; i < count; i++)
+        bits |= ((const uint32_t *)records)[i * words + key];
+    sort_from(records, count, (struct shape){words, key}, (int)g_bit_storage(bits) - DIGIT_BITS);
 }
 
 size_t span_search(const void *records, size_t count, size_t record_size, uint64_t offset) {
+    const char *first = records;
     size_t low = 0;
 
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        const struct span *span = (const void *)((const char *)records + middle * record_size);
+    /* The comparison only picks a number, so that no branch is mispredicted. */
+    for (; count > 0; count /= 2) {
+        const struct span *middle = (const void *)(first + (low + count / 2) * record_size);
 
-        if (span->start <= offset)
-            low = middle + 1;
-        else
-            count = middle;
+        low += (count - count / 2) * (middle->start <= offset);
     }
     return low;
 }

@@ -240,11 +240,15 @@ static void write_spans(const struct collection *all) {
 
 static GArray *list_undescribed(const struct collection *all) {
     GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct span));
+    const struct span *fdes = (const void *)all->fdes->data;
 
-    for (size_t i = 0; i < all->symbols->len; i++) {
+    for (size_t i = 0, next = 0; i < all->symbols->len; i++) {
         const struct symbol *symbol = symbol_at(all, i);
 
-        if (!(symbol->rank & RANK_FRAGMENT) && !span_holding(all->fdes, symbol->span.start))
+        while (next < all->fdes->len && span_end(&fdes[next]) <= symbol->span.start)
+            next++;
+        bool is_described = next < all->fdes->len && fdes[next].start <= symbol->span.start;
+        if (!is_described && !(symbol->rank & RANK_FRAGMENT))
             g_array_append_val(functions, symbol->span);
     }
     return functions;

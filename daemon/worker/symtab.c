@@ -9,27 +9,12 @@
 #define MINI_DEBUG_INFO_MAX (UINT64_C(256) << 20)
 #define CRC_CHUNK 65536
 
-/* No tag gives the count. The last symbol ends the chain that starts last. */
-static uint64_t count_by_gnu_hash(struct cursor hash) {
-    uint32_t n_buckets = cursor_u32(&hash);
-    uint32_t first_hashed = cursor_u32(&hash);
-    uint32_t n_bloom_words = cursor_u32(&hash);
-    uint64_t last = 0;
-
-    cursor_u32(&hash); /* the Bloom filter's shift */
-    cursor_bytes(&hash, n_bloom_words * sizeof(uint64_t));
-    for (uint32_t i = 0; i < n_buckets && !hash.failed; i++) {
-        uint32_t first = cursor_u32(&hash);
-
-        last = MAX(last, first);
-    }
-    if (last < first_hashed)
-        return first_hashed;
-    cursor_bytes(&hash, (last - first_hashed) * sizeof(uint32_t));
-    while (!(cursor_u32(&hash) & 1) && !hash.failed)
-        last++;
-    return last + 1;
-}
+/* The symbols of one bucket are neighbours, and the low bit of a chain's word marks its last. */
+struct gnu_hash {
+    uint32_t first_hashed;
+    struct cursor buckets;
+    struct cursor chains;
+};
 
 static struct cursor dynamic_bytes(const struct image *image, int64_t tag) {
     uint64_t address = image_dynamic(image, tag);
@@ -37,15 +22,65 @@ static struct cursor dynamic_bytes(const struct image *image, int64_t tag) {
     return address ? image_at(image, address) : (struct cursor){.failed = true};
 }
 
+static struct gnu_hash read_gnu_hash(const struct image *image) {
+    struct cursor bytes = dynamic_bytes(image, DT_GNU_HASH);
+    uint32_t n_buckets = cursor_u32(&bytes);
+    struct gnu_hash hash = {.first_hashed = cursor_u32(&bytes)};
+    uint32_t n_bloom_words = cursor_u32(&bytes);
+
+    cursor_u32(&bytes); /* the Bloom filter's shift */
+    cursor_bytes(&bytes, n_bloom_words * sizeof(uint64_t));
+    hash.buckets = cursor_slice(&bytes, n_buckets * sizeof(uint32_t));
+    hash.chains = bytes;
+    return hash;
+}
+
+/* The number after the last symbol of the chain that starts with symbol `first`. */
+static uint64_t chain_end(struct gnu_hash hash, uint64_t first) {
+    if (!first || first < hash.first_hashed)
+        return first;
+    cursor_bytes(&hash.chains, (first - hash.first_hashed) * sizeof(uint32_t));
+    while (!(cursor_u32(&hash.chains) & 1) && !hash.chains.failed)
+        first++;
+    return first + 1;
+}
+
+/* No tag gives the count, but either hash table implies it. */
+static uint64_t count_dynamic_symbols(const struct image *image) {
+    struct cursor plain = dynamic_bytes(image, DT_HASH);
+    struct gnu_hash hash = read_gnu_hash(image);
+    uint32_t last_chain = 0;
+
+    while (cursor_left(&hash.buckets)) {
+        uint32_t first = cursor_u32(&hash.buckets);
+
+        last_chain = MAX(last_chain, first);
+    }
+    cursor_u32(&plain); /* the number of buckets */
+    return cursor_u32(&plain) ?: chain_end(hash, last_chain);
+}
+
 /* As the dynamic linker finds it, so that section headers are not needed. */
 static struct symtab dynamic_table(struct image *image) {
     struct cursor entries = dynamic_bytes(image, DT_SYMTAB);
-    struct cursor hash = dynamic_bytes(image, DT_HASH);
 
-    cursor_u32(&hash); /* the number of buckets */
-    uint64_t count = cursor_u32(&hash) ?: count_by_gnu_hash(dynamic_bytes(image, DT_GNU_HASH));
-    return (struct symtab){image, cursor_slice(&entries, count * sizeof(Elf64_Sym)),
+    return (struct symtab){image,
+                           cursor_slice(&entries, count_dynamic_symbols(image) * sizeof(Elf64_Sym)),
                            dynamic_bytes(image, DT_STRTAB)};
+}
+
+struct symtab symtab_narrow(struct symtab dynamic, const char *name) {
+    struct gnu_hash hash = read_gnu_hash(dynamic.image);
+
+    if (!hash.buckets.size)
+        return dynamic;
+    cursor_seek(&hash.buckets, elf_gnu_hash(name) * sizeof(uint32_t) % hash.buckets.size);
+
+    uint64_t first = cursor_u32(&hash.buckets);
+    cursor_seek(&dynamic.entries, first * sizeof(Elf64_Sym));
+    dynamic.entries =
+        cursor_slice(&dynamic.entries, (chain_end(hash, first) - first) * sizeof(Elf64_Sym));
+    return dynamic;
 }
 
 uint32_t symtab_imported_name(const struct image *image, uint32_t number) {

@@ -19,6 +19,9 @@ enum {
 /* A table that is missing is empty. Debug files are asked for on `socket`. */
 void symtab_find_all(struct image *image, int socket, struct symtab tables[SYMTABS]);
 
+/* The few dynamic symbols that could be called `name`. */
+struct symtab symtab_narrow(struct symtab dynamic, const char *name);
+
 /* Takes the next symbol that the binary defines. */
 bool symtab_next(struct symtab *table, Elf64_Sym *symbol);
 

@@ -1,4 +1,4 @@
-/* One x86-64 instruction, through Zydis, and what it does to the flow of control. */
+/* Decodes the x86-64 instruction that starts some code, through Zydis. For one thread only. */
 #pragma once
 
 #include <Zydis/Zydis.h>
@@ -7,44 +7,26 @@
 
 #define WORD_SIZE 8
 
-struct instruction {
-    ZydisDecoder decoder;
-    ZydisDecoderContext context;
-    ZydisDecodedInstruction is;
-    uint64_t end; /* as an offset in the table */
+/* What is the same whatever the instruction's displacement and immediate values are. */
+struct outline {
+    uint16_t mnemonic;
+    uint8_t length;
+    uint8_t relative_size; /* of the distance, from the instruction's end, that ends it */
+    bool is_jump;          /* conditional or not, direct or not */
+    bool reads_relative;   /* that distance leads to data, not to code */
+    bool falls_through;
+    bool leaves_frame;
 };
 
-/* Decodes the instruction that starts the code. Operands are left for those who need them. */
-static inline bool decode(struct machine_code code, struct instruction *instruction) {
-    ZydisDecoderInit(&instruction->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&instruction->decoder, &instruction->context,
-                                                    code.bytes, code.size, &instruction->is)))
-        return false;
-    instruction->end = (uint64_t)code.start + instruction->is.length;
-    return true;
-}
+/* NULL if there is no whole instruction. Valid until the next call. */
+const struct outline *decode_outline(struct machine_code code);
 
-/* Decodes an instruction and steps over it. */
-static inline bool decode_next(struct machine_code *code, struct instruction *instruction) {
-    if (!decode(*code, instruction))
-        return false;
-    *code = code_from(*code, instruction->is.length);
-    return true;
-}
+/* Where the distance that ends the instruction leads. */
+uint64_t decode_relative(struct machine_code code, const struct outline *outline);
 
-/* Where a direct jump, conditional or not, goes; UINT64_MAX for any other instruction. */
-static inline uint64_t decode_target(const struct instruction *instruction) {
-    const ZydisDecodedInstruction *is = &instruction->is;
+/* Where a direct jump goes; UINT64_MAX for any other instruction. */
+uint64_t decode_target(struct machine_code code, const struct outline *outline);
 
-    if (!is->raw.imm[0].is_relative || is->mnemonic == ZYDIS_MNEMONIC_CALL)
-        return UINT64_MAX;
-    return instruction->end + (uint64_t)is->raw.imm[0].value.s;
-}
-
-static inline bool decode_falls_through(const struct instruction *instruction) {
-    ZydisMnemonic mnemonic = instruction->is.mnemonic;
-
-    return mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
-           mnemonic != ZYDIS_MNEMONIC_INT3 && mnemonic != ZYDIS_MNEMONIC_UD2 &&
-           mnemonic != ZYDIS_MNEMONIC_HLT;
-}
+/* All of the instruction, at many times the cost. */
+bool decode_operands(struct machine_code code, ZydisDecodedInstruction *instruction,
+                     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT]);

@@ -6,10 +6,6 @@
 #define FRAME_POINTER_SLOT (-2 * WORD_SIZE)
 #define NO_REGISTER (-1)
 
-enum {
-    OPCODE_POP_RBP = 0x5d
-};
-
 static const struct frame unknown = {FRAME_UNKNOWN};
 
 /* The DWARF number of the general register that an operand is, or is a part of. */
@@ -145,33 +141,27 @@ static bool step_stack(struct frame *frame, const ZydisDecodedInstruction *is,
     }
 }
 
-static void step_frameless(struct frame *frame, const struct instruction *instruction) {
-    const ZydisDecodedInstruction *is = &instruction->is;
+static void step_frameless(struct frame *frame, struct machine_code code) {
+    ZydisDecodedInstruction is;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&instruction->decoder, &instruction->context, is,
-                                                 operands, is->operand_count))) {
+    if (!decode_operands(code, &is, operands)) {
         *frame = unknown;
         return;
     }
-    if (step_stack(frame, is, operands))
+    if (step_stack(frame, &is, operands))
         return;
-    for (size_t i = 0; i < is->operand_count && frame->kind != FRAME_UNKNOWN; i++)
+    for (size_t i = 0; i < is.operand_count && frame->kind != FRAME_UNKNOWN; i++)
         if (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             overwrite(frame, register_of(&operands[i]));
 }
 
-/* Inside a frame the depth is not followed, since V8's callees pop their own arguments. */
-static bool leaves_frame(const ZydisDecodedInstruction *is) {
-    return is->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-           (is->mnemonic == ZYDIS_MNEMONIC_POP && is->opcode == OPCODE_POP_RBP && !is->raw.rex.B);
-}
-
-void frame_step(struct frame *frame, const struct instruction *instruction) {
-    if (frame->kind == FRAME_LESS || frame->kind == FRAME_POPPED)
-        step_frameless(frame, instruction);
-    else if (frame->kind == FRAME_POINTER && leaves_frame(&instruction->is))
+void frame_step(struct frame *frame, struct machine_code code, const struct outline *outline) {
+    /* Inside a frame the depth is not followed, since V8's callees pop their own arguments. */
+    if (frame->kind == FRAME_POINTER && outline->leaves_frame)
         *frame = (struct frame){FRAME_LESS, .base = frame->base};
+    else if ((frame->kind == FRAME_LESS || frame->kind == FRAME_POPPED) && !outline->is_jump)
+        step_frameless(frame, code);
 }
 
 bool frame_merge(struct frame *frame, const struct frame *other) {

@@ -21,7 +21,8 @@ struct frame {
     int16_t base;
 };
 
-void frame_step(struct frame *frame, const struct instruction *instruction);
+/* Runs the instruction that starts the code. */
+void frame_step(struct frame *frame, struct machine_code code, const struct outline *outline);
 
 /* Makes `frame` hold for another path to the same instruction too. Returns whether it changed. */
 bool frame_merge(struct frame *frame, const struct frame *other);

@@ -25,19 +25,22 @@ static bool arrive(struct flow *flow, uint64_t target, const struct frame *frame
 
 /* Runs straight on from an offset. Returns false if the code is not a function that is called. */
 static bool follow(struct flow *flow, uint32_t offset) {
-    for (struct instruction next; decode(code_from(flow->code, offset), &next);) {
-        struct frame frame = flow->frames[offset];
-        uint64_t target = decode_target(&next);
+    struct machine_code rest = code_from(flow->code, offset);
 
-        flow->lengths[offset] = next.is.length;
-        offset += next.is.length;
-        flow->reach = MAX(flow->reach, offset);
-        frame_step(&frame, &next);
+    for (const struct outline *next; (next = decode_outline(rest));) {
+        struct frame frame = flow->frames[offset];
+        uint64_t target = decode_target(rest, next);
+
+        frame_step(&frame, rest, next);
         if (frame.kind == FRAME_FOREIGN)
             return false;
+        flow->lengths[offset] = next->length;
+        offset += next->length;
+        rest = code_from(rest, next->length);
+        flow->reach = MAX(flow->reach, offset);
         if (arrive(flow, target, &frame))
             g_array_append_val(flow->pending, (uint32_t){(uint32_t)(target - flow->code.start)});
-        if (!decode_falls_through(&next) || !arrive(flow, next.end, &frame))
+        if (!next->falls_through || !arrive(flow, rest.start, &frame))
             break;
     }
     return true;

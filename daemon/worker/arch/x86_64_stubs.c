@@ -3,48 +3,24 @@
 
 #include "daemon/worker/arch/x86_64_decode.h"
 #include "daemon/worker/span.h"
-#include "lib/base/cursor.h"
 
 #define ENTRY_STUB_MAX 256
 
-enum {
-    BYTE_NOP = 0x90,
-    BYTE_INT3 = 0xcc,
-    PREFIX_OPERAND_SIZE = 0x66,
-    PREFIX_CS = 0x2e,
-    BYTE_ESCAPE = 0x0f,
-    BYTE_LONG_NOP = 0x1f,
-    MODRM_HAS_SIB = 0x04,
-    MODRM_DISPLACEMENT_8 = 0x40,
-    MODRM_DISPLACEMENT_32 = 0x80,
-    MODRM_RM_RELATIVE = 5,
-};
-
-/* By hand, because this runs after every function and the decoder would triple its cost. */
-static bool skip_filler(struct cursor *bytes) {
-    uint8_t byte = cursor_u8(bytes);
-
-    while (byte == PREFIX_OPERAND_SIZE || byte == PREFIX_CS)
-        byte = cursor_u8(bytes);
-    if (byte != BYTE_ESCAPE)
-        return !bytes->failed && (byte == BYTE_NOP || byte == BYTE_INT3 || byte == 0);
-    if (cursor_u8(bytes) != BYTE_LONG_NOP)
-        return false;
-
-    uint8_t modrm = cursor_u8(bytes);
-    cursor_bytes(bytes, (modrm & MODRM_HAS_SIB ? sizeof(uint8_t) : 0) +
-                            (modrm & MODRM_DISPLACEMENT_8 ? sizeof(uint8_t) : 0) +
-                            (modrm & MODRM_DISPLACEMENT_32 ? sizeof(uint32_t) : 0));
-    return !bytes->failed;
-}
-
 uint32_t code_padding_size(struct machine_code code) {
-    struct cursor bytes = cursor_over(code.bytes, code.size);
-    size_t size = 0;
+    struct machine_code rest = code;
 
-    while (skip_filler(&bytes))
-        size = bytes.offset;
-    return (uint32_t)size;
+    while (rest.size) {
+        const struct outline *next = decode_outline(rest);
+
+        if (rest.bytes[0] == 0) /* linkers fill between sections with zeros */
+            rest = code_from(rest, 1);
+        else if (next &&
+                 (next->mnemonic == ZYDIS_MNEMONIC_NOP || next->mnemonic == ZYDIS_MNEMONIC_INT3))
+            rest = code_from(rest, next->length);
+        else
+            break;
+    }
+    return code.size - rest.size;
 }
 
 struct machine_code code_find_sigreturn(struct machine_code code) {
@@ -65,27 +41,23 @@ uint32_t code_entry_stub_size(struct machine_code code) {
     struct machine_code rest = code_head(code, ENTRY_STUB_MAX);
     bool has_called = false;
 
-    for (struct instruction next; decode_next(&rest, &next);) {
-        has_called |= next.is.mnemonic == ZYDIS_MNEMONIC_CALL;
-        if (next.is.mnemonic == ZYDIS_MNEMONIC_RET ||
-            (!has_called && decode_target(&next) != UINT64_MAX))
+    for (const struct outline *next; (next = decode_outline(rest));) {
+        rest = code_from(rest, next->length);
+        has_called |= next->mnemonic == ZYDIS_MNEMONIC_CALL;
+        if (next->mnemonic == ZYDIS_MNEMONIC_RET || (next->is_jump && !has_called))
             return 0;
-        if (!decode_falls_through(&next))
+        if (!next->falls_through)
             break;
     }
     return has_called ? rest.start - code.start : 0;
 }
 
 uint64_t code_jump_target(struct machine_code code) {
-    for (struct instruction next; decode_next(&code, &next);)
-        if (next.is.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
-            return next.is.mnemonic == ZYDIS_MNEMONIC_JMP ? decode_target(&next) : UINT64_MAX;
+    for (const struct outline *next; (next = decode_outline(code));
+         code = code_from(code, next->length))
+        if (next->is_jump || !next->falls_through || next->mnemonic == ZYDIS_MNEMONIC_CALL)
+            return next->falls_through ? UINT64_MAX : decode_target(code, next);
     return UINT64_MAX;
-}
-
-static bool uses_got(const struct instruction *instruction) {
-    return (instruction->is.attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
-           instruction->is.raw.modrm.mod == 0 && instruction->is.raw.modrm.rm == MODRM_RM_RELATIVE;
 }
 
 /* A stub starts with its jump through the GOT, or an endbr64 before that, and runs to the next. */
@@ -93,17 +65,17 @@ void code_list_plt_stubs(struct machine_code code, GArray *stubs) {
     uint32_t end = code.start + code.size, start = code.start;
     size_t first = stubs->len;
 
-    for (struct instruction next; decode_next(&code, &next);) {
-        if (next.is.mnemonic == ZYDIS_MNEMONIC_JMP && uses_got(&next)) {
-            struct span stub = {(uint32_t)(next.end + (uint64_t)next.is.raw.disp.value),
-                                end - start, start};
+    for (const struct outline *next; (next = decode_outline(code));
+         code = code_from(code, next->length)) {
+        if (next->is_jump && next->reads_relative) {
+            struct span stub = {(uint32_t)decode_relative(code, next), end - start, start};
 
             if (stubs->len > first)
                 g_array_index(stubs, struct span, stubs->len - 1).size -= stub.size;
             g_array_append_val(stubs, stub);
         }
-        if (next.is.mnemonic != ZYDIS_MNEMONIC_ENDBR64)
-            start = code.start;
+        if (next->mnemonic != ZYDIS_MNEMONIC_ENDBR64)
+            start = code.start + next->length;
     }
 }
 
@@ -111,17 +83,17 @@ void code_list_plt_stubs(struct machine_code code, GArray *stubs) {
 void code_add_plt_rows(struct machine_code code, struct table_builder *builder) {
     struct unwind_rule rule = {
         .kind = UNWIND_CFA, .cfa_register = ARCH_REGISTER_SP, .ra = -WORD_SIZE};
-    uint32_t start = code.start;
     int32_t words = 1;
 
-    for (struct instruction next; decode_next(&code, &next); start = code.start) {
-        bool pushes = next.is.mnemonic == ZYDIS_MNEMONIC_PUSH;
+    for (const struct outline *next; (next = decode_outline(code));
+         code = code_from(code, next->length)) {
+        bool pushes = next->mnemonic == ZYDIS_MNEMONIC_PUSH;
 
-        if (pushes && uses_got(&next))
+        if (pushes && next->reads_relative)
             words = 2;
         rule.cfa_offset = words * WORD_SIZE;
-        table_builder_add(builder, start, &rule);
-        words = decode_falls_through(&next) ? words + pushes : 1;
+        table_builder_add(builder, code.start, &rule);
+        words = next->falls_through ? words + pushes : 1;
     }
     if (code.size)
         table_builder_add(builder, code.start, &(struct unwind_rule){.kind = UNWIND_NONE});
