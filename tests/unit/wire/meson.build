@@ -1,0 +1,16 @@
+wire_test_dependencies = [daemon_dep, libjitprof_static_dep, threads]
+unit_tests += {
+  'wire': {'sources': files('wire_test.c'), 'dependencies': daemon_dep},
+  'libjitprof': {
+    'sources': files('library_test.c', 'support.c'),
+    'dependencies': wire_test_dependencies,
+  },
+  'registry': {
+    'sources': files('registry_test.c', 'support.c'),
+    'dependencies': wire_test_dependencies,
+  },
+  'registry-races': {
+    'sources': files('race_test.c', 'support.c'),
+    'dependencies': wire_test_dependencies,
+  },
+}
