@@ -5,8 +5,8 @@
 
 #include "client/command/hint.h"
 #include "client/command/input.h"
-#include "client/render/output.h"
 #include "client/render/request.h"
+#include "client/render/sink.h"
 #include "lib/base/options.h"
 
 typedef struct hints Hints;
@@ -61,8 +61,8 @@ static int show(const struct request *request, struct query *query, const struct
         [FORMAT_JSON] = render_json,
         [FORMAT_FOLDED] = render_folded,
     };
-    struct output output = {0};
-    int result = output_open(&output, request->output, request->format == FORMAT_TEXT);
+    struct sink sink = {0};
+    int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
 
     if (result < 0)
         return result;
@@ -73,11 +73,11 @@ static int show(const struct request *request, struct query *query, const struct
         .depth = request->depth,
         .covered = input_covers(input),
         .status = input_status(input),
-        .out = output.stream,
-        .width = output.width,
-        .colour = output.colour,
+        .out = sink.stream,
+        .width = sink.width,
+        .colour = sink.colour,
     });
-    return output_close(&output);
+    return sink_close(&sink);
 }
 
 static void warn(const struct counters *counters, const struct selection *selection,
@@ -100,7 +100,7 @@ static int report(const struct selection *selection, const struct request *reque
     g_autoptr(Hints) hints = hints_new();
     struct reading reading = {query, hints};
 
-    if ((!request->output && output_check_stdout() < 0) || input_open(selection, &input) < 0 ||
+    if ((!request->output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
         input_read(input, &(struct profile_visitor){on_batch, NULL, &reading}) < 0)
         return EXIT_FAILURE;
     if (query_finish(query) < 0)

@@ -1,22 +1,24 @@
 /*
- * Every selected stack, merged into one tree that all views are computed from.
+ * Every selected stack, merged into one tree, from which the views are computed.
  *
  * Node 0 is the root, and stands for no frame. A parent's id is lower than its child's.
  */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "lib/profile/vocabulary.h"
 
 #define CALLS_MAX (UINT32_C(1) << 28) /* nodes */
-#define TIER_NONE PROFILE_TIER_COUNT  /* of what is not code, such as a process */
+#define TIER_BITS 4
+#define TIER_NONE PROFILE_TIER_COUNT /* of what is not code, such as a process */
 
 /* An entry, running in one tier. */
 struct site {
-    uint32_t entry : 28;
-    uint32_t tier : 4;
+    uint32_t entry : 32 - TIER_BITS;
+    uint32_t tier : TIER_BITS;
 };
 
 struct call {
@@ -34,7 +36,7 @@ struct calls {
     bool full; /* a node was refused, so the tree is of no use */
 
     /* Most nodes have one child. Only the others' later children are in this hash table. */
-    uint32_t *branches;
+    struct call_slot *branches;
     uint32_t n_branches;
     uint32_t n_slots;
 };
@@ -55,6 +57,9 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site);
 
 /* Call once, after the last node is added. */
 void calls_finish(struct calls *calls);
+
+/* Adds a finished tree to `sums`, by entry. Only an entry's outermost call adds to its total. */
+void calls_sum(const struct calls *calls, struct times *sums, size_t n_entries);
 
 static inline uint64_t calls_self(const struct calls *calls, uint32_t id) {
     uint64_t ns = calls->nodes[id].ns;

@@ -2,29 +2,6 @@
 
 #include <stdlib.h>
 
-/* Walks the tree depth first. Only an entry's outermost call adds to its total. */
-static void sum_calls(const struct calls *calls, struct flat_row *rows, size_t n_rows) {
-    g_autofree uint32_t *active = g_new0(uint32_t, n_rows);
-    const struct call *nodes = calls->nodes;
-
-    for (uint32_t id = nodes[0].child; id;) {
-        struct site site = nodes[id].site;
-        uint64_t total = active[site.entry]++ ? 0 : nodes[id].ns;
-
-        times_add(&rows[site.entry].times, site.tier, total, calls_self(calls, id));
-        if (nodes[id].child) {
-            id = nodes[id].child;
-            continue;
-        }
-        for (; id; id = nodes[id].parent) {
-            active[nodes[id].site.entry]--;
-            if (nodes[id].sibling)
-                break;
-        }
-        id = nodes[id].sibling;
-    }
-}
-
 static int compare_rows(const void *left, const void *right) {
     const struct flat_row *a = left, *b = right;
 
@@ -36,14 +13,13 @@ static int compare_rows(const void *left, const void *right) {
 }
 
 struct flat flat_compute(const struct query *query, uint64_t min_ns) {
-    uint32_t n_entries = entries_count(query->entries);
-    struct flat flat = {.rows = g_new0(struct flat_row, n_entries)};
+    uint32_t n_entries = query->sums->len;
+    struct flat flat = {.rows = g_new(struct flat_row, n_entries)};
 
     if (n_entries == 0)
         return flat;
-    sum_calls(&query->calls, flat.rows, n_entries);
     for (uint32_t entry = 0; entry < n_entries; entry++) {
-        struct times times = flat.rows[entry].times;
+        struct times times = g_array_index(query->sums, struct times, entry);
 
         if (times.total_ns >= min_ns) {
             flat.rows[flat.n_rows++] = (struct flat_row){entry, times};

@@ -47,6 +47,7 @@ struct query *query_new(enum query_by by) {
     query->by = by;
     query->entries = entries_new();
     calls_init(&query->calls);
+    query->sums = g_array_new(false, true, sizeof(struct times));
     query->translation = g_new0(struct translation, 1);
     query->translation->frames = g_array_new(false, true, sizeof(uint32_t));
     query->translation->threads = g_array_new(false, true, sizeof(uint32_t));
@@ -60,6 +61,7 @@ void query_free(struct query *query) {
     g_clear_pointer(&query->translation, translation_free);
     counters_clear(&query->counters);
     calls_clear(&query->calls);
+    g_array_unref(query->sums);
     entries_free(query->entries);
     g_free(query);
 }
@@ -217,11 +219,24 @@ static void follow_tables(struct translation *translation, const struct profile_
     }
 }
 
+/* Sums need no memory of stacks, so a flat view holds only those of one table at a time. */
+static void drain_calls(struct query *query) {
+    if (query->calls.full)
+        return;
+    g_array_set_size(query->sums, entries_count(query->entries));
+    calls_finish(&query->calls);
+    calls_sum(&query->calls, (void *)query->sums->data, query->sums->len);
+    calls_clear(&query->calls);
+    calls_init(&query->calls);
+}
+
 void query_add(struct query *query, const struct profile_batch *batch) {
     counters_add(&query->counters, batch);
     if (query->by == QUERY_COUNTERS)
         return;
 
+    if (batch->new_stacks && query->by != QUERY_STACKS)
+        drain_calls(query);
     follow_tables(query->translation, batch);
     for (size_t i = 0; i < batch->n_samples; i++) {
         uint32_t node = sample_node(query, batch, &batch->samples[i]);
@@ -233,6 +248,9 @@ void query_add(struct query *query, const struct profile_batch *batch) {
 int query_finish(struct query *query) {
     g_clear_pointer(&query->translation, translation_free);
     counters_finish(&query->counters);
-    calls_finish(&query->calls);
+    if (query->by == QUERY_STACKS)
+        calls_finish(&query->calls);
+    else
+        drain_calls(query);
     return query->calls.full ? -ENOMEM : 0;
 }

@@ -1,5 +1,6 @@
 /*
- * Sums the batches of any number of profiles into counters and one tree of calls.
+ * Sums the batches of any number of profiles into counters, and either one tree of calls or
+ * the times of each entry.
  *
  * Each frame and each stack of a segment is translated once, and only if a sample uses it.
  */
@@ -31,7 +32,8 @@ extern const char *const query_by_names[];
 struct query {
     enum query_by by;
     struct entries *entries;
-    struct calls calls;
+    struct calls calls; /* once finished, empty unless it is QUERY_STACKS */
+    GArray *sums;       /* of struct times, by entry; what the other kinds are left with */
     struct counters counters;
     struct translation *translation; /* of the current segment's ids */
 };

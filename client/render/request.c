@@ -92,7 +92,7 @@ int request_finish(struct request *request) {
     request->depth = UINT32_MAX;
     if (request->output && !*request->output)
         return options_fail("-o takes the name of a file");
-    if (g_strcmp0(request->output, "-") == 0)
+    if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
     if (finish_view(request) < 0 || finish_threshold(request) < 0)
         return -EINVAL;

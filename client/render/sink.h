@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* Start it zeroed. */
-struct output {
+struct sink {
     FILE *stream;
     unsigned width; /* in columns */
     bool colour;
@@ -20,10 +20,10 @@ struct output {
 };
 
 /* Fails if standard output is closed. Call it before anything else can take its descriptor. */
-int output_check_stdout(void);
+int sink_check_stdout(void);
 
 /* Borrows `path`, which is NULL for standard output. Only `for_people` brings a pager. */
-int output_open(struct output *output, const char *path, bool for_people);
+int sink_open(struct sink *sink, const char *path, bool for_people);
 
-/* Must follow a successful output_open(). Waits for the pager. */
-int output_close(struct output *output);
+/* Must follow a successful sink_open(). Waits for the pager. */
+int sink_close(struct sink *sink);
