@@ -70,6 +70,7 @@ static int show(const struct request *request, struct query *query, const struct
         .query = query,
         .view = request->view,
         .threshold = request->threshold,
+        .exact = request->exact,
         .depth = request->depth,
         .covered = input_covers(input),
         .status = input_status(input),

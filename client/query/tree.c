@@ -3,6 +3,10 @@
 /* A process this close to the threshold would show little but its name. */
 #define SMALL_PROCESS_THRESHOLDS 10
 
+/* A main caller is this near to the function, with at least this fraction of its self time. */
+#define NEAR_DEPTH 3
+#define NEAR_DIVISOR 10
+
 /* A node of the query's calls, and how much of its time belongs to the branch that holds it. */
 struct member {
     uint64_t ns;
@@ -35,6 +39,7 @@ struct walk {
     GArray *next;     /* the members one level on from the current node */
     GArray *children; /* the branches that those form */
     struct place *places;
+    uint64_t top_ns; /* the total of the current top node */
 };
 
 static bool is_small(const struct call *process, uint64_t min_ns) {
@@ -114,6 +119,13 @@ static void group_by_entry(struct walk *walk) {
     g_array_sort(walk->children, lightest_first);
 }
 
+static bool is_visible(const struct walk *walk, uint64_t ns, uint32_t depth) {
+    bool near = walk->shape->near_callers && depth > 0 && depth <= NEAR_DEPTH;
+
+    return depth <= walk->shape->max_depth &&
+           (ns >= walk->shape->min_ns || (near && ns >= walk->top_ns / NEAR_DIVISOR));
+}
+
 /* Turns `next` into branches, with the heaviest on top of the stack. Returns the time it hid. */
 static uint64_t split(struct walk *walk, uint32_t depth) {
     guint n_members = walk->members->len, n_branches = walk->branches->len;
@@ -123,7 +135,7 @@ static uint64_t split(struct walk *walk, uint32_t depth) {
     for (guint i = 0; i < walk->children->len; i++) {
         struct branch child = g_array_index(walk->children, struct branch, i);
 
-        if (child.ns < walk->shape->min_ns || depth > walk->shape->max_depth) {
+        if (!is_visible(walk, child.ns, depth)) {
             hidden_ns += child.ns;
             continue;
         }
@@ -171,6 +183,8 @@ static struct tree_node take_branch(struct walk *walk) {
     }
     g_array_set_size(walk->members, start);
     g_array_set_size(walk->branches, walk->branches->len - 1);
+    if (branch.depth == 0)
+        walk->top_ns = branch.ns;
     node.hidden_ns = split(walk, branch.depth + 1);
     return node;
 }

@@ -12,6 +12,7 @@ struct tree_shape {
     bool inverted;      /* from the innermost frames to their callers */
     uint64_t min_ns;    /* hides nodes whose total is less */
     uint32_t max_depth; /* hides nodes that are deeper */
+    bool near_callers;  /* shows the main callers of a visible function, even under `min_ns` */
 };
 
 struct tree_node {

@@ -8,6 +8,7 @@
 
 #define GAP 2
 #define HOT_PERCENT 10
+#define ROUNDS_TO_ZERO 0.05
 
 #define STYLE_RED "31"
 #define STYLE_GREEN "32"
@@ -30,7 +31,9 @@ void cell_print(const struct report *report, const char *style, const char *text
 
 void cell_share(const struct report *report, uint64_t ns) {
     double percent = cell_percent(ns, report->query->counters.cpu_ns);
-    g_autofree char *text = g_strdup_printf("%*.1f%%", SHARE_WIDTH - 1, percent);
+    g_autofree char *text = percent < ROUNDS_TO_ZERO
+                                ? g_strdup(" <0.1%")
+                                : g_strdup_printf("%*.1f%%", SHARE_WIDTH - 1, percent);
 
     cell_print(report, percent >= HOT_PERCENT ? STYLE_BOLD : STYLE_PLAIN, ns ? text : "",
                SHARE_WIDTH + 1);
@@ -124,8 +127,8 @@ void cell_entry(const struct report *report, uint32_t id, size_t width, bool pad
 }
 
 void cell_hidden(const struct report *report, const char *what, uint64_t ns) {
-    g_autofree char *text = g_strdup_printf("Hidden: %.1f%% of the time, in %s.",
-                                            cell_percent(ns, report->query->counters.cpu_ns), what);
+    g_autofree char *text = g_strdup_printf("Hidden: %s, where %.1f%% of the time ends up.", what,
+                                            cell_percent(ns, report->query->counters.cpu_ns));
 
     fputc('\n', report->out);
     cell_print(report, STYLE_FAINT, text, 0);

@@ -28,6 +28,7 @@ struct report {
     struct query *query;
     enum view view;
     double threshold;     /* percent */
+    bool exact;           /* the threshold was asked for, so it has no exceptions */
     uint32_t depth;       /* frames shown of each stack, or UINT32_MAX */
     const char *covered;  /* printable */
     const json_t *status; /* the daemon's, or NULL */
@@ -47,6 +48,7 @@ static inline struct tree_shape report_shape(const struct report *report) {
     return (struct tree_shape){
         .inverted = report->view == VIEW_CALLERS,
         .min_ns = (uint64_t)limit,
+        .near_callers = report->view == VIEW_CALLERS && !report->exact,
         /* The top of the tree is a process; that of its inverse is a frame. */
         .max_depth = report->view == VIEW_CALLERS ? report->depth - 1 : report->depth,
     };

@@ -72,6 +72,7 @@ static int finish_threshold(struct request *request) {
         request->threshold = request->format == FORMAT_TEXT ? TEXT_THRESHOLD : 0;
         return 0;
     }
+    request->exact = true;
     request->threshold = g_ascii_strtod(typed, &end);
     if (end == typed || (*end && !g_str_equal(end, "%")) ||
         !(request->threshold >= 0 && request->threshold <= 100))

@@ -9,6 +9,7 @@ struct request {
     enum query_by by;
     enum format format;
     double threshold; /* percent */
+    bool exact;       /* that threshold was given */
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
     struct {

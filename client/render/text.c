@@ -70,19 +70,19 @@ static void print_counters(const struct report *report) {
     status_print(out, report->status);
 }
 
-void render_text(const struct report *wanted) {
-    struct report report = *wanted;
+void render_text(const struct report *report) {
+    struct report fitted = *report;
 
-    report.width = CLAMP(report.width, WIDTH_MIN, WIDTH_MAX);
-    print_header(&report);
-    if (!report.query->counters.samples && report.view != VIEW_COUNTERS)
+    fitted.width = CLAMP(fitted.width, WIDTH_MIN, WIDTH_MAX);
+    print_header(&fitted);
+    if (!fitted.query->counters.samples && fitted.view != VIEW_COUNTERS)
         return;
 
-    fputc('\n', report.out);
-    if (report.view == VIEW_FLAT)
-        text_flat(&report);
-    else if (report.view == VIEW_COUNTERS)
-        print_counters(&report);
+    fputc('\n', fitted.out);
+    if (fitted.view == VIEW_FLAT)
+        text_flat(&fitted);
+    else if (fitted.view == VIEW_COUNTERS)
+        print_counters(&fitted);
     else
-        text_tree(&report);
+        text_tree(&fitted);
 }

@@ -81,7 +81,7 @@ static void print_node(void *context, const struct tree_node *node) {
 }
 
 static char *describe_hidden(const struct report *report) {
-    GString *what = g_string_new(report->view == VIEW_CALLERS ? "paths" : "calls");
+    GString *what = g_string_new("branches");
 
     if (report->threshold > 0)
         g_string_append_printf(what, " under --threshold %g", report->threshold);

@@ -83,7 +83,7 @@ START_TEST(the_tree_indents_only_at_forks) {
         " 20.0%                      └ [truncated: depth limit]\n"
         " 20.0%  20.0%  optimized      parse\n"
         "\n"
-        "Hidden: 0.3% of the time, in calls under --threshold 0.5.\n");
+        "Hidden: branches under --threshold 0.5, where 0.3% of the time ends up.\n");
 }
 
 START_TEST(callers_lead_from_self_time_to_the_process) {
@@ -100,6 +100,14 @@ START_TEST(callers_lead_from_self_time_to_the_process) {
                " 29.7%         optimized    check\n"
                "\n"
                "Hidden: ");
+}
+
+START_TEST(by_default_a_small_function_keeps_its_main_callers) {
+    fixture_stack("busy", 994, ROOT);
+    fixture_stack("left lookup", 3, ROOT);
+    fixture_stack("right lookup", 3, ROOT);
+    assert_has(fixture_report("a --callers"), " right ");
+    ck_assert(!strstr(fixture_report("a --callers --threshold 0.5"), " right "));
 }
 
 START_TEST(folded_has_one_line_for_each_distinct_stack) {
@@ -345,6 +353,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, an_owner_is_one_row_across_tiers_processes_and_files);
     tcase_add_test(tests, the_tree_indents_only_at_forks);
     tcase_add_test(tests, callers_lead_from_self_time_to_the_process);
+    tcase_add_test(tests, by_default_a_small_function_keeps_its_main_callers);
     tcase_add_test(tests, folded_has_one_line_for_each_distinct_stack);
     tcase_add_test(tests, anonymous_functions_on_one_line_stay_apart);
     tcase_add_test(tests, every_grouping_has_its_own_rows);
