@@ -4,8 +4,11 @@
 
 #include <jitprof/jitprof.h>
 
+#include "agents/libjitprof/internal.h"
+
 /* Returns 0, or why the daemon would not accept the code's tables. */
-int encode_check(const struct jitprof_code *code);
+int encode_check(const struct jitprof_code *code) INTERNAL(encode_check);
 
 /* Writes at most `capacity` bytes, and returns how many the attributes need. */
-size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capacity);
+size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capacity)
+    INTERNAL(encode_attributes);

@@ -12,8 +12,8 @@
  *
  * Reclaiming (sweep.c). Now and then one writer works out which regions are live at some position,
  * while the others go on. If enough is dead, it appends a carried copy of each live load and then
- * publishes a checkpoint with that position as its base. What lies before the base stays for one
- * more round, for readers on their way; then `tail` passes it and its pages are given back. A
+ * publishes a checkpoint with that position as its base. The last few MiB before the base stay
+ * for readers on their way; `tail` passes the rest, and its pages are given back. A
  * writer that was overtaken by a sweep appends its record again, which is harmless if the first
  * was seen after all.
  *

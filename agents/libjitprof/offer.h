@@ -2,5 +2,7 @@
 /* Hands a registry to the daemon over its socket. */
 #pragma once
 
+#include "agents/libjitprof/internal.h"
+
 /* Gives up silently rather than wait: the daemon can find the registry by itself. Borrows `fd`. */
-void offer_registry(int fd);
+void offer_registry(int fd) INTERNAL(offer_registry);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "agents/libjitprof/regions.h"
 
-#include <stddef.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "agents/libjitprof/rules.h"
@@ -94,8 +94,16 @@ void regions_unload(struct regions *regions, uint64_t address, uint64_t size) {
 static void place(struct regions *regions, struct region region) {
     struct region *nodes = regions->nodes;
 
-    /* The search that finds nothing more to end leaves a neighbour at the root. */
-    regions_unload(regions, region.start, region.end - region.start);
+    for (struct region *old; (old = find(regions, region.start, region.end));) {
+        /* Code that fits where older code was can have its node, and the tree stays as it is. */
+        if (old->start <= region.start && region.end <= old->end) {
+            memcpy(region.child, old->child, sizeof(region.child));
+            *old = region;
+            return;
+        }
+        remove_root(regions);
+    }
+    /* The search that found nothing more to end left a neighbour at the root. */
     if (regions->root) {
         struct region *neighbour = &nodes[regions->root];
         int side = side_of(neighbour, region.start);

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agents/libjitprof/internal.h"
+
 struct region {
     uint64_t start;
     uint64_t end;      /* 0 in a node that is not in use */
@@ -27,10 +29,13 @@ struct regions {
 };
 
 /* The caller must not load more than `capacity` regions. */
-bool regions_open(struct regions *regions, uint64_t capacity);
-void regions_close(struct regions *regions);
+bool regions_open(struct regions *regions, uint64_t capacity) INTERNAL(regions_open);
+void regions_close(struct regions *regions) INTERNAL(regions_close);
 
 /* These mean what the wire records do. */
-void regions_load(struct regions *regions, uint64_t address, uint64_t size, uint32_t record);
-void regions_move(struct regions *regions, uint64_t from, uint64_t to, uint32_t record);
-void regions_unload(struct regions *regions, uint64_t address, uint64_t size);
+void regions_load(struct regions *regions, uint64_t address, uint64_t size, uint32_t record)
+    INTERNAL(regions_load);
+void regions_move(struct regions *regions, uint64_t from, uint64_t to, uint32_t record)
+    INTERNAL(regions_move);
+void regions_unload(struct regions *regions, uint64_t address, uint64_t size)
+    INTERNAL(regions_unload);

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "agents/libjitprof/internal.h"
 #include "agents/libjitprof/layout.h"
 
 #define REGISTRY_CHUNK_MAX (UINT64_C(2) * JITPROF_WIRE_RECORD_MAX)
@@ -40,10 +41,10 @@ struct registry {
 };
 
 /* Returns this process's registry, which the first call makes, or NULL with *error set. */
-struct registry *registry_get(int *error);
+struct registry *registry_get(int *error) INTERNAL(registry_get);
 
 /*
  * Runs `work` with signals and cancellation held off, so that its thread cannot leave it half done
  * or fork in the middle of it. Keeps errno.
  */
-void registry_undisturbed(void (*work)(void *), void *argument);
+void registry_undisturbed(void (*work)(void *), void *argument) INTERNAL(registry_undisturbed);

@@ -25,10 +25,11 @@ static inline struct registry_entry *ring_entry(const struct registry *registry,
  * -ESTALE in the child of a fork that interrupted the caller.
  */
 int ring_reserve(struct registry *registry, uint64_t record_size, enum ring_priority priority,
-                 uint64_t *position);
+                 uint64_t *position) INTERNAL(ring_reserve);
 
 /* Returns false if the record came too late to count, and has to be appended again. */
-bool ring_commit(struct registry *registry, uint64_t position, enum registry_kind kind);
+bool ring_commit(struct registry *registry, uint64_t position, enum registry_kind kind)
+    INTERNAL(ring_commit);
 
 /* Gives back what lies before `position`. Only a sweep calls it. */
-void ring_release(struct registry *registry, uint64_t position);
+void ring_release(struct registry *registry, uint64_t position) INTERNAL(ring_release);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "agents/libjitprof/sweep.h"
 
-#include <stddef.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,14 +9,18 @@
 #include "agents/libjitprof/ring.h"
 
 /*
- * Shares of the ring. Live records can reach twice their cap before a sweep notices, and the ring
+ * Live records can reach twice this before a sweep notices, and the ring
  * must hold those, the dead among them, their copies, and what is appended meanwhile.
  */
 #define LIVE_CAP(ring_size) ((ring_size) / 8)
-#define HISTORY_MAX(ring_size) ((ring_size) / 4)
 
 /* The least that is appended between sweeps, and so how far a reader may safely fall behind. */
 #define INTERVAL_MIN(ring_size) MIN((ring_size) / 16, UINT64_C(2) << 20)
+
+/* What stays before a new base: that much, even if padding has just skipped a chunk. */
+#define HISTORY_MAX(ring_size) (3 * INTERVAL_MIN(ring_size))
+
+#define BACKLOG_PER_YIELD(ring_size) ((ring_size) / 128)
 
 #define RELIEF_SHARE                                                                               \
     16 /* a full registry is looked at again once 1 region in this many has ended */
@@ -164,22 +168,34 @@ static void run_sweep(struct registry *registry) {
     regions_close(&sweep.regions);
 }
 
-static bool is_due(const struct registry *registry) {
-    return shared_load(&registry->header->head) >= registry->sweep_due;
-}
-
 static void try_sweep(void *argument) {
     struct registry *registry = argument;
 
     if (!*registry->ours || atomic_exchange(&registry->sweeping, true))
         return;
-    if (is_due(registry))
+    if (shared_load(&registry->header->head) >= registry->sweep_due)
         run_sweep(registry);
     registry->sweeping = false;
 }
 
+/*
+ * Threads that do nothing but announce can outrun a sweep and fill the ring. They do not wait for
+ * it, but the further ahead they are, the more often they offer it their processor.
+ */
+static void give_way(const struct registry *registry, uint64_t backlog) {
+    for (uint64_t n = backlog / BACKLOG_PER_YIELD(registry->ring_size); n > 0; n--)
+        sched_yield();
+}
+
 void sweep_if_due(struct registry *registry) {
-    if (is_due(registry) && !registry->sweeping)
+    uint64_t due = registry->sweep_due;
+    uint64_t head = shared_load(&registry->header->head);
+
+    if (head < due)
+        return;
+    if (registry->sweeping)
+        give_way(registry, head - due);
+    else
         registry_undisturbed(try_sweep, registry);
 }
 
@@ -189,5 +205,5 @@ void sweep_note_unload(struct registry *registry, uint64_t size) {
     uint64_t regions = size / registry->region_size;
 
     if ((registry->relief_due -= (int64_t)MAX(1, MIN(regions, INT32_MAX))) <= 0)
-        registry->sweep_due = 0;
+        registry->sweep_due = shared_load(&registry->header->head);
 }

@@ -142,10 +142,10 @@ START_TEST(stalled_sweep_costs_names_but_gives_no_wrong_one) {
 
     announce_at(0, 8, 1);
     follower_read(follower);
-    registry->sweeping = true;
+    registry->sweep_due = UINT64_MAX;
     churn_run(&churn, 2 * CALLS_PER_LAP);
     ck_assert_int_eq(jitprof_unload((void *)0, 8), -ENOSPC);
-    registry->sweeping = false;
+    registry->sweep_due = 0;
     /* This one finds no room either, and then does the sweep. */
     ck_assert_int_eq(jitprof_unload((void *)0, 8), -ENOSPC);
 
