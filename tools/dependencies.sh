@@ -10,15 +10,16 @@ PATH=$PATH:/usr/sbin:/sbin
 {
     build_packages=(
         bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
-        libbpf-dev libc6-dev libcap-dev libelf-dev libglib2.0-dev libiberty-dev libjansson-dev
-        liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
+        libbpf-dev libc6-dev libcap-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev
+        libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev libzstd-dev
+        libzydis-dev zlib1g-dev
     )
     demo_packages=(node:nodejs)
     lint_packages=(
         ca-certificates clang-format clang-tidy git mypy node:nodejs npm:npm python3-pip shellcheck
     )
     test_packages=(
-        binutils check debootstrap e2fsprogs g++ libdw-dev linux-perf lld procps python3-pytest
+        binutils check debootstrap e2fsprogs g++ linux-perf lld procps python3-pytest
         qemu-system-x86 systemd-container xz-utils
     )
 }
