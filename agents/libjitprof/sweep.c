@@ -14,10 +14,10 @@
  */
 #define LIVE_CAP(ring_size) ((ring_size) / 8)
 
-/* The least that is appended between sweeps, and so how far a reader may safely fall behind. */
+/* The least that is appended between sweeps. A reader may safely fall behind by half of it. */
 #define INTERVAL_MIN(ring_size) MIN((ring_size) / 16, UINT64_C(2) << 20)
 
-/* What stays before a new base: that much, even if padding has just skipped a chunk. */
+/* What stays before a new base: enough for such a reader even if padding has skipped a chunk. */
 #define HISTORY_MAX(ring_size) (3 * INTERVAL_MIN(ring_size))
 
 #define BACKLOG_PER_YIELD(ring_size) ((ring_size) / 128)
@@ -31,6 +31,7 @@ struct sweep {
     uint64_t end;
     uint64_t void_time;
     uint64_t announced; /* entries between from.base and end */
+    uint64_t announced_bytes;
     struct regions regions;
 };
 
@@ -63,22 +64,23 @@ static void apply(struct sweep *sweep, uint32_t handle) {
         regions_unload(&sweep->regions, range->address, range->size);
 }
 
-/* Applies the entries of one kind from the base to `end`, and returns how many there were. */
-static uint64_t replay(struct sweep *sweep, enum registry_kind wanted, uint64_t end) {
-    uint64_t count = 0;
-
+/* Applies the entries of one kind from the base to `end`. */
+static void replay(struct sweep *sweep, enum registry_kind wanted, uint64_t end) {
     for (uint64_t position = sweep->from.base; position < end;) {
         const struct registry_entry *entry = ring_entry(sweep->registry, position);
         enum registry_kind kind =
             registry_stamp_kind(sweep->registry->salt, position, shared_load(&entry->stamp));
+        uint64_t size =
+            kind == REGISTRY_GAP ? REGISTRY_ALIGN : registry_entry_size(entry->record.size);
 
-        if (kind == wanted) {
+        if (kind == wanted)
             apply(sweep, (uint32_t)(position - sweep->from.base));
-            count++;
+        if (kind == wanted && kind == REGISTRY_ANNOUNCED) {
+            sweep->announced++;
+            sweep->announced_bytes += size;
         }
-        position += kind == REGISTRY_GAP ? REGISTRY_ALIGN : registry_entry_size(entry->record.size);
+        position += size;
     }
-    return count;
 }
 
 static struct census take_census(const struct sweep *sweep) {
@@ -151,14 +153,16 @@ static void run_sweep(struct registry *registry) {
     };
     uint64_t used = sweep.end - sweep.from.base;
 
-    ring_release(registry, sweep.from.base);
     if (!regions_open(&sweep.regions, used / sizeof(struct jitprof_wire_range))) {
         registry->sweep_due = sweep.end + INTERVAL_MIN(registry->ring_size);
         return;
     }
     registry->sealed = sweep.end;
     replay(&sweep, REGISTRY_CARRIED, sweep.from.carried_end);
-    sweep.announced = replay(&sweep, REGISTRY_ANNOUNCED, sweep.end);
+    replay(&sweep, REGISTRY_ANNOUNCED, sweep.end);
+    /* Padding can bring on a sweep before readers have had any time to reach the base. */
+    if (sweep.announced_bytes >= INTERVAL_MIN(registry->ring_size) / 2)
+        ring_release(registry, sweep.from.base);
 
     struct census live = take_census(&sweep);
     bool worth_copying = live.entry_bytes < used / 4 * 3;

@@ -42,7 +42,9 @@ static int announce_interrupted_by(void (*action)(void)) {
 
 static void assert_all_is_known(void) {
     follower_read(follower);
-    ck_assert(model_equal(&follower->model, &truth) && !follower->missed && !churn.failures);
+    ck_assert_uint_eq(churn.failures, 0);
+    ck_assert(model_equal(&follower->model, &truth));
+    ck_assert_uint_eq(follower->missed, 0);
     assert_newcomer_learns(registry_fd, &truth);
 }
 
