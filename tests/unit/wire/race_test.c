@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agents/libjitprof/layout.h"
 #include "tests/unit/wire/support.h"
 
 #define PAGE 4096
@@ -48,18 +49,21 @@ static void assert_all_is_known(void) {
     assert_newcomer_learns(registry_fd, &truth);
 }
 
-static int rounds_while_stuck;
+static uint64_t stuck_until; /* a position */
 
 static void churn_and_check(void) {
-    for (int round = 0; round < rounds_while_stuck; round++) {
-        churn_run(&churn, 50);
+    struct registry_header header;
+
+    do {
+        churn_run(&churn, 25);
         assert_all_is_known();
-    }
+        ck_assert_int_eq(pread(registry_fd, &header, sizeof(header), 0), sizeof(header));
+    } while (header.head < stuck_until);
 }
 
-/* From less than a sweep's interval to several laps of the ring. */
+/* After whole laps, the writer wakes where the newest entries would be if nobody made room. */
 START_TEST(stuck_writer_holds_up_nobody_and_loses_nothing) {
-    rounds_while_stuck = 1 << _i;
+    stuck_until = _i * (SMALL_RING / 2) + PAGE / 2;
     ck_assert_int_eq(announce_interrupted_by(churn_and_check), 0);
     model_load(&truth, 0, STUCK_SIZE, STUCK_ID);
     assert_all_is_known();
@@ -77,7 +81,7 @@ START_TEST(dead_writer_holds_up_nobody) {
         announce_interrupted_by(abandon_call);
         ck_abort_msg("the call was not interrupted");
     }
-    rounds_while_stuck = 256;
+    stuck_until = 3 * SMALL_RING;
     churn_and_check();
 }
 
@@ -201,7 +205,7 @@ START_TEST(threads_handlers_and_forks_at_once) {
 
 void unit_add_tests(TCase *tests) {
     session_add_fixture(tests);
-    tcase_add_loop_test(tests, stuck_writer_holds_up_nobody_and_loses_nothing, 0, 9);
+    tcase_add_loop_test(tests, stuck_writer_holds_up_nobody_and_loses_nothing, 0, 7);
     tcase_add_test(tests, dead_writer_holds_up_nobody);
     tcase_add_test(tests, fork_in_the_middle_of_a_call_gives_each_its_own);
     tcase_add_loop_test(tests, kill_at_any_moment_leaves_a_whole_registry, 0, 30);
