@@ -191,10 +191,11 @@ def test_libjitprof_in_a_container_that_cannot_see_the_socket(daemon):
 
 
 def test_tinyjit(daemon):
-    pid = daemon.run(built("examples/tinyjit")).pid
+    pid = daemon.run(built("examples/tinyjit"), 3).pid
     report = daemon.report("--pid", pid)
-    assert complete_percent(report) >= 99
-    assert row_named(report, "main")["total_ns"] > 0.95 * report["cpu_ns"]
-    generated = [row for row in report["rows"] if row["module"] == "[jit]"]
-    assert {row["kind"] for row in generated} == {"function"}
-    assert any(set(row["total_tiers"]) == {"baseline", "optimized"} for row in generated)
+    assert complete_percent(report) >= 99.5
+    rows = [row_named(report, name) for name in ("scramble", "stir", "settle")]
+    assert [(row["script"], row["line"]) for row in rows] == [("demo.tiny", n) for n in (1, 6, 11)]
+    assert all(set(row["tiers"]) == {"baseline", "optimized"} for row in rows)
+    shares = [100 * row["total_ns"] / report["cpu_ns"] for row in rows]
+    assert shares == pytest.approx([50, 30, 20], abs=4)
