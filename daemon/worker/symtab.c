@@ -74,6 +74,8 @@ struct symtab symtab_narrow(struct symtab dynamic, const char *name) {
 
     if (!hash.buckets.size)
         return dynamic;
+    /* A few scattered reads can make much of the table resident, where its pages are large. */
+    image_consume(dynamic.image, dynamic.entries.size);
     cursor_seek(&hash.buckets, elf_gnu_hash(name) * sizeof(uint32_t) % hash.buckets.size);
 
     uint64_t first = cursor_u32(&hash.buckets);

@@ -79,8 +79,6 @@ static void pop(struct frame *frame, int reg) {
         *slot = UNWIND_SAME;
     if (!takes_ra) {
         grow(frame, -WORD_SIZE);
-    } else if (reg == ARCH_REGISTER_FP) {
-        frame->kind = FRAME_FOREIGN; /* it leaves a frame that it did not make */
     } else if (frame->kind == FRAME_LESS) {
         frame->kind = FRAME_POPPED;
         frame->ra_register = (uint8_t)reg;
@@ -125,8 +123,7 @@ static bool step_stack(struct frame *frame, const ZydisDecodedInstruction *is,
             *frame = unknown;
         return true;
     case ZYDIS_MNEMONIC_RET:
-    case ZYDIS_MNEMONIC_LEAVE:
-        if (frame->kind == FRAME_POPPED || frame->depth || is->mnemonic == ZYDIS_MNEMONIC_LEAVE)
+        if (frame->kind == FRAME_POPPED || frame->depth)
             frame->kind = FRAME_FOREIGN;
         return true;
     case ZYDIS_MNEMONIC_MOV:

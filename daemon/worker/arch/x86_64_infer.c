@@ -14,6 +14,8 @@ struct flow {
     uint8_t *lengths;
     GArray *pending; /* offsets whose frame has changed, which each can do only three times */
     uint32_t reach;
+    bool saves_fp;
+    bool restores_fp;
 };
 
 /* Returns whether the instruction at `target` has to be looked at, or looked at again. */
@@ -34,6 +36,8 @@ static bool follow(struct flow *flow, uint32_t offset) {
         frame_step(&frame, rest, next);
         if (frame.kind == FRAME_FOREIGN)
             return false;
+        flow->saves_fp |= frame.fp != UNWIND_SAME && frame.fp != UNWIND_LOST;
+        flow->restores_fp |= next->leaves_frame;
         flow->lengths[offset] = next->length;
         offset += next->length;
         rest = code_from(rest, next->length);
@@ -52,7 +56,8 @@ static bool follow_all(struct flow *flow) {
     for (size_t i = 0; i < flow->pending->len; i++)
         if (!follow(flow, g_array_index(flow->pending, uint32_t, i)))
             return false;
-    return flow->reach > 0;
+    /* Code that leaves a frame which it did not make was jumped to, from inside that frame. */
+    return flow->reach > 0 && (flow->saves_fp || !flow->restores_fp);
 }
 
 static void add_rows(const struct flow *flow, struct table_builder *builder) {

@@ -1,0 +1,13 @@
+worker_support = declare_dependency(
+  sources: 'support.c',
+  compile_args: [
+    '-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+    '-DCOMPILER="@0@"'.format(' '.join(cc.cmd_array())),
+  ],
+  dependencies: [daemon_dep, dependency('libdw')],
+)
+foreach name : ['cfi', 'infer', 'process', 'rules', 'symbols']
+  unit_tests += {
+    'worker-' + name: {'sources': files('test_' + name + '.c'), 'dependencies': worker_support},
+  }
+endforeach
