@@ -109,7 +109,8 @@ static void find_build_id(struct image *image, uint64_t offset, uint64_t size, u
         struct cursor owner = take_note_part(&notes, note.n_namesz, alignment);
         struct cursor id = take_note_part(&notes, note.n_descsz, alignment);
 
-        if (note.n_type == NT_GNU_BUILD_ID && strcmp(cursor_string(&owner), ELF_NOTE_GNU) == 0 &&
+        if (owner.data && note.n_type == NT_GNU_BUILD_ID && owner.size == sizeof(ELF_NOTE_GNU) &&
+            memcmp(owner.data, ELF_NOTE_GNU, owner.size) == 0 &&
             id.size <= sizeof(image->build_id.bytes) &&
             image_read(&id, image->build_id.bytes, id.size))
             image->build_id.size = (uint32_t)id.size;

@@ -28,10 +28,15 @@ struct collection {
     const GArray *fdes;
     struct output *output;
     GArray *symbols;
+    bool is_stripped;
 };
 
 static struct symbol *symbol_at(const struct collection *all, size_t i) {
     return &g_array_index(all->symbols, struct symbol, i);
+}
+
+static uint64_t next_start(const struct collection *all, size_t i) {
+    return i + 1 < all->symbols->len ? symbol_at(all, i + 1)->span.start : UINT64_MAX;
 }
 
 /* The symbol among the first `count`, which are sorted, that starts at `offset`. */
@@ -202,6 +207,15 @@ static void write_span(struct output *output, uint64_t start, uint64_t end, uint
                      sizeof(struct span));
 }
 
+/* Where only exported functions have symbols, the next one may be far past others. */
+static uint32_t reach_of(const struct collection *all, const struct span *span) {
+    struct machine_code code = image_code(all->image, span->start, span_end(span));
+
+    if (!all->is_stripped || !code.size || span_holding(all->fdes, span->start))
+        return span->size;
+    return code_infer_rows(code, NULL);
+}
+
 /* Drops the labels inside sized symbols, and ends the other sizeless symbols at the next one. */
 static void bound_sizeless(struct collection *all) {
     uint64_t covered = 0;
@@ -210,13 +224,15 @@ static void bound_sizeless(struct collection *all) {
     for (size_t i = 0; i < all->symbols->len; i++) {
         struct symbol symbol = *symbol_at(all, i);
 
-        if (!(symbol.rank & RANK_SIZELESS))
+        if (!(symbol.rank & RANK_SIZELESS)) {
             covered = MAX(covered, span_end(&symbol.span));
-        else if (symbol.span.start < covered)
+        } else if (symbol.span.start < covered) {
             continue;
-        else if (i + 1 < all->symbols->len)
+        } else {
             symbol.span.size =
-                MIN(symbol.span.size, symbol_at(all, i + 1)->span.start - symbol.span.start);
+                (uint32_t)MIN(symbol.span.size, next_start(all, i) - symbol.span.start);
+            symbol.span.size = reach_of(all, &symbol.span);
+        }
         *symbol_at(all, kept++) = symbol;
     }
     g_array_set_size(all->symbols, kept);
@@ -229,7 +245,7 @@ static void write_spans(const struct collection *all) {
     output_begin_part(all->output, RESULT_SYMBOLS);
     for (size_t i = 0; i < all->symbols->len; i++) {
         const struct span *span = &symbol_at(all, i)->span;
-        uint64_t next = i + 1 < all->symbols->len ? symbol_at(all, i + 1)->span.start : UINT64_MAX;
+        uint64_t next = next_start(all, i);
 
         if (span_end(span) >= span_end(&outer))
             outer = *span;
@@ -257,7 +273,7 @@ static GArray *list_undescribed(const struct collection *all) {
 GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], const GArray *fdes,
                       struct output *output) {
     g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-    struct collection all = {image, fdes, output, symbols};
+    struct collection all = {image, fdes, output, symbols, !tables[SYMTAB_FULL].entries.size};
 
     for (size_t i = 0; i < SYMTABS; i++)
         add_table(&all, tables[i]);

@@ -5,6 +5,7 @@
 #define MEMO_BITS 13
 #define HEAD_MAX 6
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+#define OPCODE_PUSH_RBP 0x55
 #define OPCODE_POP_RBP 0x5d
 #define MODRM_RM_RELATIVE 5
 
@@ -53,6 +54,8 @@ static struct outline outline_of(const ZydisDecodedInstruction *is) {
         .falls_through = mnemonic != ZYDIS_MNEMONIC_JMP && mnemonic != ZYDIS_MNEMONIC_RET &&
                          mnemonic != ZYDIS_MNEMONIC_INT3 && mnemonic != ZYDIS_MNEMONIC_UD2 &&
                          mnemonic != ZYDIS_MNEMONIC_HLT,
+        .pushes_fp =
+            mnemonic == ZYDIS_MNEMONIC_PUSH && is->opcode == OPCODE_PUSH_RBP && !is->raw.rex.B,
         .leaves_frame =
             mnemonic == ZYDIS_MNEMONIC_LEAVE ||
             (mnemonic == ZYDIS_MNEMONIC_POP && is->opcode == OPCODE_POP_RBP && !is->raw.rex.B),

@@ -15,6 +15,7 @@ struct outline {
     bool is_jump;          /* conditional or not, direct or not */
     bool reads_relative;   /* that distance leads to data, not to code */
     bool falls_through;
+    bool pushes_fp;
     bool leaves_frame;
 };
 

@@ -36,7 +36,7 @@ static bool follow(struct flow *flow, uint32_t offset) {
         frame_step(&frame, rest, next);
         if (frame.kind == FRAME_FOREIGN)
             return false;
-        flow->saves_fp |= frame.fp != UNWIND_SAME && frame.fp != UNWIND_LOST;
+        flow->saves_fp |= next->pushes_fp;
         flow->restores_fp |= next->leaves_frame;
         flow->lengths[offset] = next->length;
         offset += next->length;
@@ -83,11 +83,11 @@ uint32_t code_infer_rows(struct machine_code code, struct table_builder *builder
     g_autofree uint8_t *lengths = g_malloc0(code.size);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     struct flow flow = {code, frames, lengths, pending};
+    bool is_sound = follow_all(&flow);
 
-    if (!follow_all(&flow)) {
+    if (builder && is_sound)
+        add_rows(&flow, builder);
+    else if (builder)
         table_builder_add(builder, code.start, &(struct unwind_rule){.kind = UNWIND_NONE});
-        return code.size;
-    }
-    add_rows(&flow, builder);
-    return flow.reach;
+    return is_sound ? flow.reach : code.size;
 }

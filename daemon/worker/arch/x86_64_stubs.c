@@ -34,22 +34,30 @@ struct machine_code code_find_sigreturn(struct machine_code code) {
 }
 
 /*
- * A stub runs straight to a call and never returns. The test matters because linkers have pointed
- * the entry of a library at whatever code came first.
+ * A stub runs straight to a call, and has not made room on the stack as a function would have. The
+ * test matters because linkers have pointed the entry of a library at whatever code came first.
  */
 uint32_t code_entry_stub_size(struct machine_code code) {
     struct machine_code rest = code_head(code, ENTRY_STUB_MAX);
-    bool has_called = false;
+    uint32_t to_first_call = 0;
+    bool makes_room = false;
 
     for (const struct outline *next; (next = decode_outline(rest));) {
         rest = code_from(rest, next->length);
-        has_called |= next->mnemonic == ZYDIS_MNEMONIC_CALL;
-        if (next->mnemonic == ZYDIS_MNEMONIC_RET || (next->is_jump && !has_called))
-            return 0;
+        if (!to_first_call) {
+            if (next->is_jump)
+                return 0;
+            makes_room |=
+                next->mnemonic == ZYDIS_MNEMONIC_PUSH || next->mnemonic == ZYDIS_MNEMONIC_SUB;
+            to_first_call = next->mnemonic == ZYDIS_MNEMONIC_CALL ? rest.start - code.start : 0;
+        }
+        /* Either this is a function, or the stub ended with its call and another follows. */
+        if (next->mnemonic == ZYDIS_MNEMONIC_RET)
+            return makes_room ? 0 : to_first_call;
         if (!next->falls_through)
             break;
     }
-    return has_called ? rest.start - code.start : 0;
+    return to_first_call ? rest.start - code.start : 0;
 }
 
 uint64_t code_jump_target(struct machine_code code) {

@@ -19,7 +19,7 @@ static void check_rules(const char *path) {
                                     .flags = UNWIND_FP_AT_FP | UNWIND_BASE_AT_FP};
     struct unwind_rule found = rule_of(binary, "at_realigned", 0);
 
-    ck_assert_mem_eq(&found, &realigned, sizeof(found));
+    ck_assert(memcmp(&found, &realigned, sizeof(found)) == 0);
     ck_assert_int_eq(rule_of(binary, "realigned", 5).cfa_register, 10);
     ck_assert_int_eq(rule_of(binary, "at_loaded", 0).cfa_extra, 8);
     ck_assert_int_eq(rule_of(binary, "at_unsupported", 0).kind, UNWIND_UNSUPPORTED);
@@ -65,11 +65,15 @@ START_TEST(lazy_plt_pushes_are_counted) {
 }
 
 START_TEST(entry_stub_is_the_root) {
-    shell(COMPILER " -nostdlib -static " FIXTURES "/start.s -o program; strip -o stripped program");
-    g_autoptr(Binary) binary = load(_i ? "stripped" : "program");
+    bool ends_with_call = _i / 2;
+
+    shell(COMPILER " -nostdlib -static %s " FIXTURES
+                   "/start.s -o program; strip -o stripped program",
+          ends_with_call ? "-Wa,--defsym,ENDS_WITH_CALL=1" : "");
+    g_autoptr(Binary) binary = load(_i % 2 ? "stripped" : "program");
 
     ck_assert_int_eq(rule_of(binary, "_start", 0).kind, UNWIND_ROOT);
-    ck_assert_int_eq(rule_of(binary, "start_user", 1).kind, UNWIND_ROOT);
+    ck_assert_int_eq(rule_of(binary, "after_start", -1).kind, UNWIND_ROOT);
     ck_assert_int_eq(rule_of(binary, "after_start", 0).kind, UNWIND_CFA);
 }
 
@@ -117,7 +121,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, every_linking_gives_the_same_rules, 0, LINKINGS);
     tcase_add_test(tests, eh_frame_needs_no_header);
     tcase_add_loop_test(tests, lazy_plt_pushes_are_counted, 0, 2);
-    tcase_add_loop_test(tests, entry_stub_is_the_root, 0, 2);
+    tcase_add_loop_test(tests, entry_stub_is_the_root, 0, 4);
     tcase_add_test(tests, an_ordinary_function_at_the_entry_is_no_root);
     tcase_add_test(tests, vdso_loads_from_memory);
     tcase_add_loop_test(tests, mappings_find_their_addresses, 0, LINKINGS);

@@ -79,6 +79,7 @@ START_TEST(dynamic_symbols_need_no_sections) {
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         ck_assert_pstr_eq(name_of(binary, names[i], 0), names[i]);
     ck_assert_pstr_eq(name_of(binary, "local_function", 0), NULL);
+    ck_assert_pstr_eq(name_of(binary, "after_sizeless", 0), NULL);
 }
 
 static void check_local_name(const char *expected) {
