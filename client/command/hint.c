@@ -4,12 +4,12 @@
 
 #include "lib/base/log.h"
 
-/* A process is described anew when it starts to give names, so all descriptions are merged. */
+/* A process is described anew when its hint comes or goes. The latest description holds. */
 struct suspect {
     uint32_t pid;
     char *comm;
     char *hint;
-    bool gave_names;
+    uint64_t time; /* of the first sample with this description */
 };
 
 struct hints {
@@ -48,7 +48,7 @@ void hints_free(struct hints *hints) {
     g_free(hints);
 }
 
-static void add_process(struct hints *hints, const struct profile_process *process) {
+static void add_process(struct hints *hints, const struct profile_process *process, uint64_t time) {
     if (!*process->runtime && !*process->hint)
         return;
 
@@ -58,12 +58,16 @@ static void add_process(struct hints *hints, const struct profile_process *proce
                         process->start_ns, process->exec_count);
     struct suspect *suspect = g_hash_table_lookup(hints->by_identity, identity);
     if (!suspect) {
-        suspect = g_new(struct suspect, 1);
-        *suspect = (struct suspect){process->pid, g_strdup(process->comm), g_strdup(process->hint)};
+        suspect = g_new0(struct suspect, 1);
         g_ptr_array_add(hints->suspects, suspect);
         g_hash_table_insert(hints->by_identity, g_steal_pointer(&identity), suspect);
     }
-    suspect->gave_names |= !*process->hint;
+    if (time < suspect->time)
+        return;
+    g_free(suspect->comm);
+    g_free(suspect->hint);
+    *suspect =
+        (struct suspect){process->pid, g_strdup(process->comm), g_strdup(process->hint), time};
 }
 
 void hints_add(struct hints *hints, const struct profile_batch *batch) {
@@ -76,7 +80,7 @@ void hints_add(struct hints *hints, const struct profile_batch *batch) {
         bool *seen = &g_array_index(hints->seen, bool, id);
 
         if (id && !*seen)
-            add_process(hints, &batch->processes[id]);
+            add_process(hints, &batch->processes[id], batch->samples[i].time);
         *seen = true;
     }
 }
@@ -87,7 +91,7 @@ void hints_warn(const struct hints *hints) {
     for (size_t i = 0; i < hints->suspects->len; i++) {
         const struct suspect *suspect = hints->suspects->pdata[i];
 
-        if (!suspect->gave_names && g_hash_table_add(given, suspect->hint))
+        if (*suspect->hint && g_hash_table_add(given, suspect->hint))
             hint_warn(suspect->pid, suspect->comm, suspect->hint);
     }
 }

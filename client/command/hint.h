@@ -15,5 +15,5 @@ void hints_free(struct hints *hints);
 /* Call with every batch. */
 void hints_add(struct hints *hints, const struct profile_batch *batch);
 
-/* Warns about the sampled processes that never named their code, once for each distinct hint. */
+/* Warns about the sampled processes that still had a hint at the end, once for each hint. */
 void hints_warn(const struct hints *hints);
