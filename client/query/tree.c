@@ -3,7 +3,9 @@
 /* A process this close to the threshold would show little but its name. */
 #define SMALL_PROCESS_THRESHOLDS 10
 
-/* A main caller is this near to the function, with at least this fraction of its self time. */
+/* A function's main callers: its heaviest direct ones, and near ones with a good part of its time.
+ */
+#define NEAR_DIRECT 3
 #define NEAR_DEPTH 3
 #define NEAR_DIVISOR 10
 
@@ -119,11 +121,15 @@ static void group_by_entry(struct walk *walk) {
     g_array_sort(walk->children, lightest_first);
 }
 
-static bool is_visible(const struct walk *walk, uint64_t ns, uint32_t depth) {
-    bool near = walk->shape->near_callers && depth > 0 && depth <= NEAR_DEPTH;
-
-    return depth <= walk->shape->max_depth &&
-           (ns >= walk->shape->min_ns || (near && ns >= walk->top_ns / NEAR_DIVISOR));
+/* `rank` is 1 for the heaviest of its siblings. */
+static bool is_visible(const struct walk *walk, uint64_t ns, uint32_t depth, guint rank) {
+    if (depth > walk->shape->max_depth)
+        return false;
+    if (ns >= walk->shape->min_ns)
+        return true;
+    if (!walk->shape->near_callers || depth == 0 || depth > NEAR_DEPTH)
+        return false;
+    return ns >= walk->top_ns / NEAR_DIVISOR || (depth == 1 && rank <= NEAR_DIRECT);
 }
 
 /* Turns `next` into branches, with the heaviest on top of the stack. Returns the time it hid. */
@@ -135,7 +141,7 @@ static uint64_t split(struct walk *walk, uint32_t depth) {
     for (guint i = 0; i < walk->children->len; i++) {
         struct branch child = g_array_index(walk->children, struct branch, i);
 
-        if (!is_visible(walk, child.ns, depth)) {
+        if (!is_visible(walk, child.ns, depth, walk->children->len - i)) {
             hidden_ns += child.ns;
             continue;
         }
