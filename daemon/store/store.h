@@ -49,7 +49,11 @@ struct store_stats store_stats(const struct store *store);
 /* Who owns the samples of `uid`: root for recycled uids, and a subordinate uid's owner. */
 uid_t store_owner_of(struct store *store, uid_t uid);
 
-/* The segment for an owner's always-on or recorded samples, or NULL if none can be made now. */
+/*
+ * The segment for an owner's always-on or recorded samples, or NULL if none can be made now.
+ * A sample that is dropped for that reason is the caller's to count. Only recorded segments are
+ * searched for a recording's samples.
+ */
 struct store_segment *store_segment(struct store *store, uid_t owner, bool recorded);
 
 /* As profile_writer_sample(). */

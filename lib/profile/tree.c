@@ -97,6 +97,10 @@ uint32_t tree_add(struct tree *tree, uint32_t thread, const uint32_t *frames, si
     return id;
 }
 
+size_t tree_memory(const struct tree *tree) {
+    return tree->capacity * sizeof(*tree->nodes) + tree->n_slots * sizeof(*tree->slots);
+}
+
 void tree_clear(struct tree *tree) {
     for (size_t i = 0; i < TREE_PATHS; i++)
         g_free(tree->paths[i]);

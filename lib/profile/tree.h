@@ -27,4 +27,5 @@ bool tree_is_full(const struct tree *tree, size_t n_frames);
 /* Returns the stack's id, and puts the branch that it adds, if any, in `out`. */
 uint32_t tree_add(struct tree *tree, uint32_t thread, const uint32_t *frames, size_t n_frames,
                   struct columns_out *out);
+size_t tree_memory(const struct tree *tree);
 void tree_clear(struct tree *tree);

@@ -37,18 +37,18 @@ struct profile_writer {
     bool tree_restarted;
 };
 
-struct profile_writer *profile_writer_new_appendix(int fd) {
+struct profile_writer *profile_writer_new_appendix(void) {
     struct profile_writer *writer = g_new0(struct profile_writer, 1);
 
-    writer->fd = fd;
     writer->sealed = g_byte_array_new();
     writer->span = writer->times = PROFILE_SPAN_EMPTY;
     return writer;
 }
 
 static struct profile_writer *new_segment(int fd) {
-    struct profile_writer *writer = profile_writer_new_appendix(fd);
+    struct profile_writer *writer = profile_writer_new_appendix();
 
+    writer->fd = fd;
     block_put_segment_header(writer->sealed, 0);
     return writer;
 }
@@ -309,6 +309,11 @@ int profile_writer_flush(struct profile_writer *writer) {
     return write_sealed(writer);
 }
 
+int profile_writer_append(struct profile_writer *appendix, int fd) {
+    appendix->fd = fd;
+    return profile_writer_flush(appendix);
+}
+
 size_t profile_writer_pending(const struct profile_writer *writer) {
     size_t size = 0;
 
@@ -317,8 +322,8 @@ size_t profile_writer_pending(const struct profile_writer *writer) {
     return size;
 }
 
-size_t profile_writer_names_memory(const struct profile_writer *writer) {
-    size_t size = 0;
+size_t profile_writer_memory(const struct profile_writer *writer) {
+    size_t size = tree_memory(&writer->tree);
 
     for (; writer; writer = writer->kernel)
         for (size_t i = 0; i < N_TABLES; i++)

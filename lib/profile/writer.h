@@ -37,8 +37,9 @@ int profile_writer_flush(struct profile_writer *writer);
 
 /* For the store. */
 
-/* A writer of nothing but renames, for the end of a finished segment. */
-struct profile_writer *profile_writer_new_appendix(int fd);
+/* A writer of nothing but renames, and its flush to the end of a finished segment. */
+struct profile_writer *profile_writer_new_appendix(void);
+int profile_writer_append(struct profile_writer *appendix, int fd);
 
 /* Compresses what is pending, and returns how many bytes a flush would now add to both files. */
 size_t profile_writer_seal(struct profile_writer *writer);
@@ -46,8 +47,8 @@ size_t profile_writer_seal(struct profile_writer *writer);
 /* The bytes that wait for a flush, some of them not compressed yet. */
 size_t profile_writer_pending(const struct profile_writer *writer);
 
-/* The memory that definitions hold. It is the only part that has no cap, and it never shrinks. */
-size_t profile_writer_names_memory(const struct profile_writer *writer);
+/* What it holds between flushes. The part for stacks has a cap; the part for names only grows. */
+size_t profile_writer_memory(const struct profile_writer *writer);
 
 /* Of every sample so far, written or not. */
 struct profile_span profile_writer_span(const struct profile_writer *writer);
