@@ -7,6 +7,11 @@
 #define NO_REGISTER (-1)
 
 static const struct frame unknown = {FRAME_UNKNOWN};
+static const struct frame adrift = {FRAME_ADRIFT, .base = UNWIND_LOST};
+
+static bool keeps_callers_fp(const struct frame *frame) {
+    return frame->kind != FRAME_POINTER && frame->kind != FRAME_UNKNOWN && frame->fp == UNWIND_SAME;
+}
 
 /* The DWARF number of the general register that an operand is, or is a part of. */
 static int register_of(const ZydisDecodedOperand *operand) {
@@ -38,8 +43,9 @@ static void overwrite(struct frame *frame, int reg) {
 
     if (slot && *slot == UNWIND_SAME)
         *slot = UNWIND_LOST;
-    if (reg == ARCH_REGISTER_SP || (frame->kind == FRAME_POPPED && reg == frame->ra_register))
-        *frame = unknown;
+    if (reg == ARCH_REGISTER_SP || frame->kind == FRAME_ADRIFT ||
+        (frame->kind == FRAME_POPPED && reg == frame->ra_register))
+        *frame = keeps_callers_fp(frame) ? adrift : unknown;
 }
 
 /* While the return address is in a register the depth means nothing: arguments are being moved. */
@@ -157,7 +163,9 @@ void frame_step(struct frame *frame, struct machine_code code, const struct outl
     /* Inside a frame the depth is not followed, since V8's callees pop their own arguments. */
     if (frame->kind == FRAME_POINTER && outline->leaves_frame)
         *frame = (struct frame){FRAME_LESS, .base = frame->base};
-    else if ((frame->kind == FRAME_LESS || frame->kind == FRAME_POPPED) && !outline->is_jump)
+    else if (frame->kind == FRAME_ADRIFT && outline->pushes_fp)
+        *frame = unknown;
+    else if (frame->kind != FRAME_POINTER && frame->kind != FRAME_UNKNOWN && !outline->is_jump)
         step_frameless(frame, code);
 }
 
@@ -168,20 +176,21 @@ bool frame_merge(struct frame *frame, const struct frame *other) {
         *frame = *other;
     else if (frame->kind != other->kind || frame->depth != other->depth ||
              frame->ra_register != other->ra_register || frame->fp != other->fp)
-        *frame = unknown;
+        *frame = keeps_callers_fp(frame) && keeps_callers_fp(other) ? adrift : unknown;
     else if (frame->base != other->base)
         frame->base = UNWIND_LOST;
     return memcmp(frame, &before, sizeof(before)) != 0;
 }
 
-struct unwind_rule frame_rule(const struct frame *frame) {
+struct unwind_rule frame_rule(const struct frame *frame, bool jumps_away) {
     struct unwind_rule rule = {.kind = UNWIND_CFA,
                                .cfa_register = ARCH_REGISTER_SP,
                                .fp = frame->fp,
                                .base = frame->base,
                                .flags = UNWIND_INFERRED};
 
-    if (frame->kind == FRAME_LESS) {
+    /* However the arguments were moved, a tail call has the return address on top. */
+    if (frame->kind == FRAME_LESS || (frame->kind == FRAME_ADRIFT && jumps_away)) {
         rule.cfa_offset = frame->depth + WORD_SIZE;
         rule.ra = -WORD_SIZE;
     } else if (frame->kind == FRAME_POPPED) {

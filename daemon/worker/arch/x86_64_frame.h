@@ -9,6 +9,7 @@ enum frame_kind {
     FRAME_LESS,    /* the return address is `depth` bytes above the stack pointer */
     FRAME_POPPED,  /* the return address is in a register */
     FRAME_POINTER, /* rbp points to the caller's rbp, below the return address */
+    FRAME_ADRIFT,  /* there is no frame and rbp is untouched, but the depth is not known */
     FRAME_UNKNOWN,
     FRAME_FOREIGN, /* the code contradicts having been called, so none of this holds */
 };
@@ -27,4 +28,5 @@ void frame_step(struct frame *frame, struct machine_code code, const struct outl
 /* Makes `frame` hold for another path to the same instruction too. Returns whether it changed. */
 bool frame_merge(struct frame *frame, const struct frame *other);
 
-struct unwind_rule frame_rule(const struct frame *frame);
+/* `jumps_away` says that the instruction is an indirect jump. */
+struct unwind_rule frame_rule(const struct frame *frame, bool jumps_away);

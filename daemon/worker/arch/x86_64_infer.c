@@ -8,11 +8,17 @@
 
 #define FUNCTION_SIZE_MAX (128 << 10)
 
+/* The instruction at one offset. */
+struct step {
+    struct frame frame; /* on entry to it */
+    uint8_t length;
+    bool jumps_away;
+};
+
 struct flow {
     struct machine_code code;
-    struct frame *frames; /* on entry to the instruction at each offset */
-    uint8_t *lengths;
-    GArray *pending; /* offsets whose frame has changed, which each can do only three times */
+    struct step *steps;
+    GArray *pending; /* offsets whose frame has changed, which each can do only a few times */
     uint32_t reach;
     bool saves_fp;
     bool restores_fp;
@@ -22,7 +28,7 @@ struct flow {
 static bool arrive(struct flow *flow, uint64_t target, const struct frame *frame) {
     uint64_t offset = target - flow->code.start;
 
-    return offset < flow->code.size && frame_merge(&flow->frames[offset], frame);
+    return offset < flow->code.size && frame_merge(&flow->steps[offset].frame, frame);
 }
 
 /* Runs straight on from an offset. Returns false if the code is not a function that is called. */
@@ -30,7 +36,7 @@ static bool follow(struct flow *flow, uint32_t offset) {
     struct machine_code rest = code_from(flow->code, offset);
 
     for (const struct outline *next; (next = decode_outline(rest));) {
-        struct frame frame = flow->frames[offset];
+        struct frame frame = flow->steps[offset].frame;
         uint64_t target = decode_target(rest, next);
 
         frame_step(&frame, rest, next);
@@ -38,7 +44,8 @@ static bool follow(struct flow *flow, uint32_t offset) {
             return false;
         flow->saves_fp |= next->pushes_fp;
         flow->restores_fp |= next->leaves_frame;
-        flow->lengths[offset] = next->length;
+        flow->steps[offset].length = next->length;
+        flow->steps[offset].jumps_away = next->is_jump && !next->relative_size;
         offset += next->length;
         rest = code_from(rest, next->length);
         flow->reach = MAX(flow->reach, offset);
@@ -51,7 +58,7 @@ static bool follow(struct flow *flow, uint32_t offset) {
 }
 
 static bool follow_all(struct flow *flow) {
-    flow->frames[0].kind = FRAME_LESS;
+    flow->steps[0].frame.kind = FRAME_LESS;
     g_array_append_val(flow->pending, (uint32_t){0});
     for (size_t i = 0; i < flow->pending->len; i++)
         if (!follow(flow, g_array_index(flow->pending, uint32_t, i)))
@@ -61,28 +68,25 @@ static bool follow_all(struct flow *flow) {
 }
 
 static void add_rows(const struct flow *flow, struct table_builder *builder) {
-    struct frame latest = {FRAME_FOREIGN};
+    struct unwind_rule latest = {.kind = UNWIND_ROOT};
 
-    for (uint32_t offset = 0; offset < flow->reach; offset += MAX(flow->lengths[offset], 1)) {
-        const struct frame *frame = &flow->frames[offset];
+    /* What only a jump table or an exception leads to stays unreached, so it gets no rule. */
+    for (uint32_t offset = 0; offset < flow->reach; offset += MAX(flow->steps[offset].length, 1)) {
+        struct unwind_rule rule =
+            frame_rule(&flow->steps[offset].frame, flow->steps[offset].jumps_away);
 
-        /* What only a jump table or an exception leads to stays unreached, so it gets no rule. */
-        if (memcmp(frame, &latest, sizeof(latest)) != 0) {
-            struct unwind_rule rule = frame_rule(frame);
-
+        if (memcmp(&rule, &latest, sizeof(latest)) != 0)
             table_builder_add(builder, flow->code.start + offset, &rule);
-            latest = *frame;
-        }
+        latest = rule;
     }
 }
 
 uint32_t code_infer_rows(struct machine_code code, struct table_builder *builder) {
     code = code_head(code, FUNCTION_SIZE_MAX);
 
-    g_autofree struct frame *frames = g_new0(struct frame, code.size);
-    g_autofree uint8_t *lengths = g_malloc0(code.size);
+    g_autofree struct step *steps = g_new0(struct step, code.size);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    struct flow flow = {code, frames, lengths, pending};
+    struct flow flow = {code, steps, pending};
     bool is_sound = follow_all(&flow);
 
     if (builder && is_sound)
