@@ -108,7 +108,7 @@ static int commit(struct replacement *replacement, struct ring *ring, struct ent
         ring_remove(ring, entry);
         return 0;
     }
-    if (!replacement->deleted && entry_measure(ring->dir_fd, next) > replacement->size_limit)
+    if (!replacement->deleted && entry_measure(ring->dir_fd, next) >= replacement->size_limit)
         return 0;
 
     int result =

@@ -4,3 +4,5 @@ unit_tests += {
   'profile-damage': {'sources': files('damage.c', 'script.c'), 'dependencies': lib_dep},
   'selection': {'sources': files('selection.c'), 'dependencies': lib_dep},
 }
+
+executable('measure-format', 'measure.c', dependencies: lib_dep)

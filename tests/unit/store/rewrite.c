@@ -234,10 +234,11 @@ START_TEST(old_segments_shrink_before_they_go) {
 }
 
 START_TEST(a_segment_that_would_not_shrink_stays_whole) {
-    fill((struct put){ALICE, .name = "names"}, SIZE);
+    reopen(4 * SIZE);
+    fill((struct put){ALICE, .name = "names"}, 4 * SIZE);
     settle(0);
     ck_assert(n_files("*/*.totals") == 0 && n_files("*/*.new") == 0);
-    assert_within(SIZE);
+    assert_within(4 * SIZE);
 }
 
 START_TEST(a_rename_and_a_reset_meet_a_shrink) {
