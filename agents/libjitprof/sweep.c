@@ -206,8 +206,9 @@ void sweep_if_due(struct registry *registry) {
 void sweep_note_unload(struct registry *registry, uint64_t size) {
     if (!registry->full)
         return;
-    uint64_t regions = size / registry->region_size;
+    uint64_t typical = registry->region_size;
+    int64_t ended = (int64_t)MAX(1, MIN(size / typical, INT32_MAX));
 
-    if ((registry->relief_due -= (int64_t)MAX(1, MIN(regions, INT32_MAX))) <= 0)
+    if (atomic_fetch_sub(&registry->relief_due, ended) <= ended)
         registry->sweep_due = shared_load(&registry->header->head);
 }
