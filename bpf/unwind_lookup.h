@@ -16,6 +16,21 @@ static inline __attribute__((always_inline)) uint32_t unwind_table_word(unwind_t
     return word ? *word : 0;
 }
 
+/*
+ * One round of a binary search for the first key above `wanted`; both are below 2^63. It has no
+ * branch for the processor to mispredict, or for the verifier to follow both ways.
+ */
+static inline __attribute__((always_inline)) void
+unwind_halve(uint32_t *low, uint32_t *high, uint32_t middle, uint64_t key, uint64_t wanted) {
+    uint64_t difference = wanted - key;
+
+    __asm__("" : "+r"(difference));
+    uint32_t above = (uint32_t)((int64_t)difference >> 63);
+    __asm__("" : "+r"(above));
+    *low = (*low & above) | ((middle + 1) & ~above);
+    *high = (middle & above) | (*high & ~above);
+}
+
 /* Returns where in the table the rule for `offset` is, or 0 if it has none. */
 static inline __attribute__((always_inline)) uint32_t unwind_find_rule(unwind_table_ref table,
                                                                        uint64_t offset) {
@@ -33,10 +48,7 @@ static inline __attribute__((always_inline)) uint32_t unwind_find_rule(unwind_ta
         uint32_t middle = (low + high) / 2;
         uint32_t row = unwind_table_word(table, rows + middle * sizeof(uint32_t));
 
-        if (UNWIND_ROW_OFFSET(row) <= (offset & UNWIND_PAGE_MASK))
-            low = middle + 1;
-        else
-            high = middle;
+        unwind_halve(&low, &high, middle, UNWIND_ROW_OFFSET(row), offset & UNWIND_PAGE_MASK);
     }
     if (low == 0)
         return 0;

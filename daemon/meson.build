@@ -1,6 +1,44 @@
 daemon_sources = files(
+  'config.c',
+  'codemap/codemap.c',
+  'codemap/describe.c',
   'codemap/event.c',
+  'codemap/late.c',
+  'codemap/span.c',
+  'engine/counters.c',
+  'engine/engine.c',
   'engine/job.c',
+  'engine/quota.c',
+  'monitor/cgroup.c',
+  'monitor/collector.c',
+  'monitor/monitor.c',
+  'monitor/opener.c',
+  'monitor/privilege.c',
+  'monitor/request.c',
+  'monitor/session.c',
+  'process/discover.c',
+  'process/feed.c',
+  'process/inspect.c',
+  'process/module.c',
+  'process/process.c',
+  'process/procfs.c',
+  'process/space.c',
+  'process/tracker.c',
+  'resolver/backlog.c',
+  'resolver/namer.c',
+  'resolver/resolver.c',
+  'sampler/recording.c',
+  'sampler/sampler.c',
+  'sampler/sideband.c',
+  'server/announce.c',
+  'server/attach.c',
+  'server/command.c',
+  'server/history.c',
+  'server/server.c',
+  'server/status.c',
+  'unwind/arena.c',
+  'unwind/finish.c',
+  'unwind/publish.c',
   'unwind/table.c',
 )
 subdir('runtime')
@@ -10,6 +48,14 @@ subdir('worker')
 
 daemon_libraries = [lib_dep, libbpf, libcap, libelf, libseccomp, libsystemd, lzma, zlib, zydis]
 daemon_dep = declare_dependency(
-  link_with: static_library('daemon', daemon_sources, dependencies: daemon_libraries),
+  link_with: static_library(
+    'daemon',
+    daemon_sources,
+    collector_skeleton,
+    c_args: '-DCONFIG_PATH="@0@"'.format(sysconfdir / 'jitprof/jitprofd.conf'),
+    dependencies: daemon_libraries,
+  ),
   dependencies: daemon_libraries,
 )
+
+jitprofd = executable('jitprofd', 'main.c', dependencies: daemon_dep, install: true)

@@ -1,5 +1,7 @@
-/* The x86-64 registers that unwind rules speak of, by their DWARF numbers. */
+/* x86-64, as unwind rules and walks speak of it. Registers go by their DWARF numbers. */
 #pragma once
+
+#include <stdint.h>
 
 enum {
     ARCH_REGISTER_BASE = 3, /* rbx: the dynamic linker's resolver keeps its frame there */
@@ -7,4 +9,17 @@ enum {
     ARCH_REGISTER_SP = 7,
     ARCH_REGISTER_PC = 16,
     ARCH_REGISTER_COUNT = 17,
+};
+
+/* A function's epilogue may still refer to what it has popped, just below the stack pointer. */
+#define ARCH_RED_ZONE 128
+#define ARCH_PAGE_SIZE 4096
+
+#define ARCH_LEAF_REACH 24
+
+/* Machine code that tells whether an interrupted function without a rule has a frame. */
+struct arch_leaf {
+    uint8_t before[ARCH_LEAF_REACH]; /* up to the interrupted instruction */
+    uint8_t after[ARCH_LEAF_REACH];  /* from it on */
+    uint8_t call[8];                 /* what ends at the address on top of the stack */
 };

@@ -16,6 +16,7 @@ struct job {
 static GThreadPool *pool;
 static GAsyncQueue *finished;
 static int finished_fd;
+static void (*on_progress)(void);
 
 static void run_job(void *data, void *unused) {
     struct job *job = data;
@@ -34,6 +35,8 @@ static int on_finished(sd_event_source *source, int fd, uint32_t events, void *u
 
         job->done(job->data);
     }
+    if (on_progress)
+        on_progress();
     return 0;
 }
 
@@ -44,6 +47,10 @@ int job_start_pool(sd_event *loop) {
     finished = g_async_queue_new();
     pool = g_thread_pool_new(run_job, NULL, JOB_THREADS_MAX, FALSE, NULL);
     return sd_event_add_io(loop, NULL, finished_fd, EPOLLIN, on_finished, NULL);
+}
+
+void job_on_progress(void (*progress)(void)) {
+    on_progress = progress;
 }
 
 void job_submit(job_fn *run, job_fn *done, void *data) {

@@ -11,4 +11,8 @@
 typedef void job_fn(void *data);
 
 int job_start_pool(sd_event *loop);
+
+/* `progress` is called on the loop after one or more jobs are done. */
+void job_on_progress(void (*progress)(void));
+
 void job_submit(job_fn *run, job_fn *done, void *data);

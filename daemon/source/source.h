@@ -34,7 +34,7 @@ struct source *jitdump_source_new(int fd);
  */
 struct source *registry_source_new(int fd, uint64_t forked);
 
-/* Whether the file starts as one of these. They block. */
+/* Whether the file starts as one of these; an empty one may yet be a dump. They block. */
 bool jitdump_recognise(int fd);
 bool registry_recognise(int fd);
 

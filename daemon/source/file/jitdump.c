@@ -213,8 +213,9 @@ struct source *jitdump_source_new(int fd) {
 }
 
 bool jitdump_recognise(int fd) {
-    uint32_t magic;
+    uint32_t magic = MAGIC;
 
-    return fd_read_at(fd, &magic, sizeof(magic), 0) == sizeof(magic) &&
+    /* A writer that buffers has mapped its dump long before the first byte is in it. */
+    return fd_read_at(fd, &magic, sizeof(magic), 0) >= 0 &&
            (magic == MAGIC || magic == bswap_32(MAGIC));
 }

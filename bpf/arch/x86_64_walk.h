@@ -1,0 +1,94 @@
+/* What a stack walk needs to know about x86-64 code and its kernel's signal frame. */
+#pragma once
+
+#include "bpf/unwind_table.h"
+
+#define ARCH_WORD 8
+
+/* push %rbp; mov %rsp,%rbp has been run. */
+#define ARCH_RULE_FRAMED                                                                           \
+    ((struct unwind_rule){.kind = UNWIND_CFA,                                                      \
+                          .cfa_register = ARCH_REGISTER_FP,                                        \
+                          .cfa_offset = 2 * ARCH_WORD,                                             \
+                          .ra = -ARCH_WORD,                                                        \
+                          .fp = -2 * ARCH_WORD,                                                    \
+                          .base = UNWIND_LOST})
+
+/* The return address lies under `words` pushed words, and the frame pointer is the caller's. */
+#define ARCH_RULE_FRAMELESS(words)                                                                 \
+    ((struct unwind_rule){.kind = UNWIND_CFA,                                                      \
+                          .cfa_register = ARCH_REGISTER_SP,                                        \
+                          .cfa_offset = ((words) + 1) * ARCH_WORD,                                 \
+                          .ra = -ARCH_WORD,                                                        \
+                          .flags = UNWIND_INFERRED})
+
+/* How far into a function a direct call to it still counts as evidence. */
+#define ARCH_CALL_REACH 1024
+
+/* Where the signal frame keeps a register, from the stack pointer of the handler's caller. */
+static inline __attribute__((always_inline)) uint64_t arch_signal_offset(uint32_t number) {
+    const uint64_t mcontext = 40;
+    /* One hex digit each, from the right: rax rdx rcx rbx rsi rdi rbp rsp r8 ... r15. */
+    const uint64_t slots = 0x76543210fa89becd;
+
+    return mcontext + ARCH_WORD * (number < ARCH_REGISTER_PC ? (slots >> (4 * number)) & 15 : 16);
+}
+
+enum arch_leaf_kind {
+    ARCH_LEAF_FRAMED,     /* nothing says otherwise */
+    ARCH_LEAF_FRAMELESS,  /* the return address is on top of the stack */
+    ARCH_LEAF_PUSHED_FP,  /* it is just under the frame pointer */
+    ARCH_LEAF_AFTER_CALL, /* what is on top was pushed by some call, perhaps long ago */
+};
+
+static inline __attribute__((always_inline)) uint32_t arch_bytes(const uint8_t *code, int count) {
+    uint32_t bytes = 0;
+
+    for (int i = 0; i < count; i++)
+        bytes = bytes << 8 | code[i];
+    return bytes;
+}
+
+static inline __attribute__((always_inline)) _Bool arch_is_indirect_call(const uint8_t *code) {
+    return (arch_bytes(code, 2) & 0xff38) == 0xff10;
+}
+
+/* Whether a frame is built just ahead, or was taken down just behind. */
+static inline __attribute__((always_inline)) _Bool arch_at_edge(const struct arch_leaf *leaf) {
+    const uint32_t prologue = 0x554889e5; /* push %rbp; mov %rsp,%rbp */
+    const uint32_t epilogue = 0x488be55d; /* mov %rbp,%rsp; pop %rbp */
+    uint32_t ahead = 0;
+    uint32_t behind = 0;
+
+    for (int i = 0; i < ARCH_LEAF_REACH; i++) {
+        ahead = ahead << 8 | leaf->after[i];
+        behind = behind << 8 | leaf->before[i];
+        if (ahead == prologue || behind == epilogue)
+            return 1;
+    }
+    return 0;
+}
+
+/* `top` is the word on top of the stack. */
+static inline __attribute__((always_inline)) enum arch_leaf_kind
+arch_classify_leaf(const struct arch_leaf *leaf, uint64_t pc, uint64_t top) {
+    const uint8_t *end = leaf->call + sizeof(leaf->call);
+    uint32_t next = arch_bytes(leaf->after, 4);
+
+    if (next >> 8 == 0x4889e5 || next >> 8 == 0x488bec) /* mov %rsp,%rbp, either way round */
+        return ARCH_LEAF_PUSHED_FP;
+    if (next >> 24 == 0xc3 || next >> 24 == 0xc2 || next >> 24 == 0x55 || next == 0xf30f1efa)
+        return ARCH_LEAF_FRAMELESS; /* ret, ret $n, push %rbp, endbr64 */
+
+    _Bool direct = end[-5] == 0xe8;
+    _Bool indirect = arch_is_indirect_call(end - 2) || arch_is_indirect_call(end - 3) ||
+                     arch_is_indirect_call(end - 4) || arch_is_indirect_call(end - 6) ||
+                     arch_is_indirect_call(end - 7);
+    if (!direct && !indirect)
+        return ARCH_LEAF_FRAMED;
+
+    int32_t displacement = (int32_t)__builtin_bswap32(arch_bytes(end - 4, 4));
+    if ((direct && pc - (top + displacement) < ARCH_CALL_REACH) || arch_at_edge(leaf))
+        return ARCH_LEAF_FRAMELESS;
+    return ARCH_LEAF_AFTER_CALL;
+}

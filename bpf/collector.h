@@ -1,0 +1,93 @@
+/* What the BPF collector and the daemon exchange. Pids are those of the daemon's namespace. */
+#pragma once
+
+#include "bpf/unwind_state.h"
+
+#define COLLECTOR_DEPTH_MAX 2048
+#define COLLECTOR_KERNEL_DEPTH 127
+#define COLLECTOR_COPY_PAGES 16
+#define COLLECTOR_ARENA_SIZE (12U << 20)
+#define COLLECTOR_RANGE_BITS 16
+#define COLLECTOR_PROCESSES_MAX 16384
+#define COLLECTOR_COMM_SIZE 16
+#define COLLECTOR_SYMBOL_SIZE 576
+
+/* Mapped into the daemon. */
+struct collector_control {
+    uint64_t tick_ns;    /* the period of the perf events */
+    uint64_t period_ns;  /* of always-on sampling, or 0 for none */
+    uint64_t recordings; /* a bit for each that is live */
+    uint64_t woken;      /* when the collector last woke the daemon for a stack copy */
+    uint64_t pid_namespace;
+    uint32_t pid_level;
+    uint32_t depth;
+    uint32_t asleep; /* the daemon has no timer running, so the next sample must wake it */
+    char symbol[COLLECTOR_SYMBOL_SIZE];
+};
+
+/* Kept for each CPU. */
+struct collector_stats {
+    uint64_t clock_ns; /* ticks so far */
+    uint64_t taken;
+    uint64_t ring_full;
+    uint64_t no_pid;
+    uint64_t cpu_ns;
+};
+
+/* A process that is being recorded. Its children get a copy. */
+struct collector_target {
+    uint64_t recordings;
+    uint64_t period_ns;
+};
+
+/* A process image whose executable ranges lie, in order, in the arena. */
+struct collector_process {
+    uint64_t start_ns;
+    uint32_t exec_count;
+    uint32_t ranges;
+    uint32_t n_ranges;
+    uint32_t reserved;
+};
+
+struct collector_range {
+    uint64_t start;
+    uint64_t end;
+    uint64_t base;  /* the address of the table's offset 0 */
+    uint32_t table; /* where it is in the arena, or 0 for none */
+    uint32_t place; /* enum unwind_place */
+};
+
+/*
+ * A record in the ring. Kernel frames follow, then user frames, both innermost first. If the walk
+ * is unfinished, a struct collector_copy comes last.
+ */
+struct collector_sample {
+    uint64_t time;
+    uint64_t start_ns; /* of the process, since boot */
+    uint64_t cgroup;
+    uint64_t recordings;
+    uint32_t cpu_ns;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t inner_pid; /* as the process sees itself */
+    uint32_t parent_pid;
+    uint32_t exec_count;
+    uint32_t uid;
+    uint32_t mount_namespace;
+    uint16_t n_kernel;
+    uint16_t n_user;
+    uint8_t end;
+    uint8_t unfinished;
+    uint8_t guarded; /* setuid or not dumpable: its user may not look into it */
+    uint8_t reserved;
+    char comm[COLLECTOR_COMM_SIZE];
+    char thread[COLLECTOR_COMM_SIZE];
+};
+
+/* `size` bytes of stack follow. */
+struct collector_copy {
+    struct unwind_state state;
+    uint64_t address;
+    uint32_t size;
+    uint32_t whole; /* the stack's mapping ends where the copy does */
+};

@@ -1,0 +1,89 @@
+/* The kernel's types, as far as the collector reads them. CO-RE finds each member at load time. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdint.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct bpf_perf_event_data;
+
+struct upid {
+    int nr;
+    void *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct mnt_namespace {
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
+};
+
+typedef struct {
+    unsigned int val;
+} kuid_t;
+
+struct cred {
+    kuid_t uid;
+    kuid_t euid;
+};
+
+struct vm_area_struct {
+    unsigned long vm_flags;
+};
+
+struct mm_struct {
+    unsigned long end_code;
+    unsigned long flags;
+};
+
+/* Whether a process is dumpable has had three homes: mm->flags, then these two. */
+struct mm_struct___bitmap {
+    struct {
+        unsigned long __mm_flags[1];
+    } flags;
+};
+
+enum task_dumpable {
+    TASK_DUMPABLE_OWNER = 1
+};
+
+struct task_exec_state {
+    enum task_dumpable dumpable;
+};
+
+struct task_struct {
+    unsigned int flags;
+    int pid;
+    int tgid;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct task_struct *real_parent;
+    struct pid *thread_pid;
+    struct nsproxy *nsproxy;
+    const struct cred *real_cred;
+    struct task_exec_state *exec_state;
+    uint64_t start_boottime;
+    uint64_t self_exec_id;
+    char comm[16];
+};
+
+#pragma clang attribute pop
+
+#define KERNEL_PF_KTHREAD 0x00200000
+#define KERNEL_VM_EXEC 0x4
+#define KERNEL_DUMPABLE_MASK 3

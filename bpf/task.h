@@ -1,0 +1,71 @@
+/* Who a sample belongs to. */
+#pragma once
+
+#include "bpf/maps.h"
+
+/* A pid's number at one level of namespaces. Read it with BPF_CORE_READ(). */
+static __always_inline const struct upid *task_upid(const struct pid *pid, uint64_t level) {
+    uint64_t address = 0;
+
+    /* The verifier allows no variable offset on a typed pointer, so take the type off. */
+    bpf_probe_read_kernel(&address, sizeof(address), &pid);
+    return (const void *)(address + bpf_core_field_offset(pid->numbers) +
+                          level * bpf_core_type_size(struct upid));
+}
+
+/* A thread's id in the daemon's namespace, or 0 if it has none there. */
+static __always_inline uint32_t task_id(const struct task_struct *task) {
+    if (control.pid_level == 0)
+        return task->pid;
+
+    const struct pid *pid = task->thread_pid;
+    if (pid->level < control.pid_level)
+        return 0;
+
+    const struct upid *upid = task_upid(pid, control.pid_level);
+    return (uint64_t)BPF_CORE_READ(upid, ns) == control.pid_namespace ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline _Bool task_is_dumpable(const struct task_struct *task) {
+    const struct mm_struct *mm = task->mm;
+
+    if (bpf_core_field_exists(task->exec_state))
+        return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
+    if (!mm)
+        return 1;
+    if (bpf_core_field_exists(mm->flags))
+        return (mm->flags & KERNEL_DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+
+    const struct mm_struct___bitmap *bitmap = (const void *)mm;
+    return bpf_core_field_exists(bitmap->flags.__mm_flags) &&
+           (bitmap->flags.__mm_flags[0] & KERNEL_DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+}
+
+/* From the moment exec replaces the memory until the new program is loaded, there is none. */
+static __always_inline _Bool task_has_user_stack(const struct task_struct *task) {
+    return !(task->flags & KERNEL_PF_KTHREAD) && task->mm && task->mm->end_code;
+}
+
+static __always_inline void task_describe(const struct task_struct *task,
+                                          struct collector_sample *sample) {
+    const struct task_struct *leader = task->group_leader;
+    const struct pid *pid = leader->thread_pid;
+    const struct cred *cred = task->real_cred;
+
+    sample->start_ns = leader->start_boottime;
+    sample->cgroup = bpf_get_current_cgroup_id();
+    sample->tid = task_id(task);
+    sample->inner_pid = leader->pid;
+    if (pid->level) {
+        const struct upid *innermost = task_upid(pid, pid->level);
+
+        sample->inner_pid = BPF_CORE_READ(innermost, nr);
+    }
+    sample->parent_pid = task_id(leader->real_parent->group_leader);
+    sample->exec_count = (uint32_t)task->self_exec_id;
+    sample->uid = cred->euid.val;
+    sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
+    sample->guarded = cred->uid.val != cred->euid.val || !task_is_dumpable(task);
+    bpf_probe_read_kernel(sample->comm, sizeof(sample->comm), leader->comm);
+    bpf_get_current_comm(sample->thread, sizeof(sample->thread));
+}

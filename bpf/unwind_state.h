@@ -1,0 +1,37 @@
+/* A stack walk in progress. The collector hands one to the daemon when it cannot go on. */
+#pragma once
+
+#include "bpf/unwind_table.h"
+#include "lib/profile/vocabulary.h"
+
+/* What lies at an address. */
+enum unwind_place {
+    UNWIND_PLACE_NOT_CODE,
+    UNWIND_PLACE_NATIVE,
+    UNWIND_PLACE_GENERATED,
+    UNWIND_PLACE_UNREADABLE, /* a binary whose table cannot be had */
+    UNWIND_PLACE_PENDING,    /* code whose table is not at hand yet */
+};
+
+#define UNWIND_ALL_REGISTERS ((1U << ARCH_REGISTER_COUNT) - 1)
+
+/* Describes the next frame, which has not been reported yet. */
+struct unwind_state {
+    uint64_t registers[ARCH_REGISTER_COUNT];
+    uint32_t known; /* a bit for each register */
+    uint8_t walker; /* how the frame was found */
+    uint8_t end;    /* once the walk is over */
+    struct arch_leaf leaf;
+};
+
+/* A reported frame is its address, with its walker in the top byte. */
+#define UNWIND_ADDRESS_BITS 56
+#define UNWIND_FRAME(address, walker) ((address) | (uint64_t)(walker) << UNWIND_ADDRESS_BITS)
+#define UNWIND_FRAME_ADDRESS(frame) ((frame) & ((UINT64_C(1) << UNWIND_ADDRESS_BITS) - 1))
+#define UNWIND_FRAME_WALKER(frame) ((uint8_t)((frame) >> UNWIND_ADDRESS_BITS))
+
+/* An address inside the frame's instruction: a return address is already past its call. */
+static inline __attribute__((always_inline)) uint64_t
+unwind_address(const struct unwind_state *state) {
+    return state->registers[ARCH_REGISTER_PC] - (state->known != UNWIND_ALL_REGISTERS);
+}

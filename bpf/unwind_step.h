@@ -1,0 +1,244 @@
+/*
+ * The stack walker: one step from a frame to its caller's. It is compiled for BPF and for the host.
+ *
+ * Native code steps by its table. Generated code steps by its runtime's rule, or else by the frame
+ * pointer. The stack and the code are the target's, so nothing read from them is trusted. The
+ * includer defines:
+ *
+ *   UNWIND_FUNCTION                      the linkage of the larger functions
+ *   struct walk                          with a member `struct unwind_state state`
+ *   walk_read(walk, address, &word)      0, or the enum profile_end that a failure means
+ *   walk_find(walk, address, &rule)      an enum unwind_place, and the rule there
+ *   walk_load_leaf(walk)                 makes state.leaf describe the present frame
+ *   walk_report(walk, frame)             false if the stack is at its depth limit
+ */
+#pragma once
+
+#include "bpf/unwind_state.h"
+
+#include ARCH_WALK_HEADER
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+enum unwind_progress {
+    UNWIND_GO_ON,
+    UNWIND_ENDED,   /* state.end says why */
+    UNWIND_STALLED, /* the state is as it was: take the step again when the table is there */
+};
+
+UNWIND_INLINE int unwind_end(struct walk *walk, int end) {
+    walk->state.end = (uint8_t)end;
+    return UNWIND_ENDED;
+}
+
+UNWIND_INLINE _Bool unwind_get(const struct unwind_state *state, uint64_t number, uint64_t *value) {
+    /* Keeps the compiler from checking one copy of the number and indexing by another. */
+    __asm__ volatile("" : "+r"(number));
+    if (number >= ARCH_REGISTER_COUNT)
+        return 0;
+    *value = state->registers[number];
+    return state->known >> number & 1;
+}
+
+/* What the return address that `rule` gives points into, and whether a table describes that. */
+UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rule,
+                                _Bool *described) {
+    struct unwind_rule there = {0};
+    uint64_t base = 0;
+    uint64_t address = 0;
+
+    if (!walk || !rule || !described || !unwind_get(&walk->state, rule->cfa_register, &base) ||
+        base < walk->state.registers[ARCH_REGISTER_SP] ||
+        walk_read(walk, base + rule->cfa_offset + rule->ra, &address))
+        return UNWIND_PLACE_NOT_CODE;
+
+    int place = walk_find(walk, address - 1, &there);
+    *described = there.kind != UNWIND_NONE && !(there.flags & UNWIND_INFERRED);
+    return place;
+}
+
+/*
+ * An interrupted function may have no frame, or not yet, and then the frame pointer skips its
+ * caller. Sets `rule` if the evidence says so. Returns false if that evidence is pending.
+ */
+UNWIND_FUNCTION int unwind_guess_leaf(struct walk *walk, struct unwind_rule *rule) {
+    uint64_t top = 0;
+
+    if (!walk || !rule || walk_read(walk, walk->state.registers[ARCH_REGISTER_SP], &top))
+        return 1;
+    walk_load_leaf(walk);
+
+    int kind = arch_classify_leaf(&walk->state.leaf, walk->state.registers[ARCH_REGISTER_PC], top);
+    if (kind == ARCH_LEAF_FRAMED)
+        return 1;
+    if (kind == ARCH_LEAF_AFTER_CALL) {
+        /*
+         * Code that keeps frames leaves old return addresses in its unused slots. Believe this one
+         * if the frame pointer leads nowhere, or if both lead to compiled code: then the frame is
+         * that of a compiled caller.
+         */
+        struct unwind_rule framed = ARCH_RULE_FRAMED;
+        struct unwind_rule frameless = ARCH_RULE_FRAMELESS(0);
+        _Bool framed_described = 0;
+        _Bool top_described = 0;
+        int framed_place = unwind_peek(walk, &framed, &framed_described);
+        int top_place = unwind_peek(walk, &frameless, &top_described);
+
+        if (framed_place == UNWIND_PLACE_PENDING || top_place == UNWIND_PLACE_PENDING)
+            return 0;
+        if (framed_place != UNWIND_PLACE_NOT_CODE && !(framed_described && top_described))
+            return 1;
+    }
+    *rule = ARCH_RULE_FRAMELESS(kind == ARCH_LEAF_PUSHED_FP);
+    return 1;
+}
+
+UNWIND_FUNCTION int unwind_through_signal(struct walk *walk) {
+    if (!walk)
+        return UNWIND_ENDED;
+
+    uint64_t frame = walk->state.registers[ARCH_REGISTER_SP];
+    for (uint32_t number = 0; number < ARCH_REGISTER_COUNT; number++) {
+        uint64_t value = 0;
+        int failure = walk_read(walk, frame + arch_signal_offset(number), &value);
+
+        if (failure)
+            return unwind_end(walk, failure);
+        walk->state.registers[number] = value;
+    }
+    walk->state.known = UNWIND_ALL_REGISTERS;
+    walk->state.walker = PROFILE_WALKER_SIGNAL;
+    return UNWIND_GO_ON;
+}
+
+/* Gives a callee-saved register its caller's value. Returns its bit if that is known. */
+UNWIND_INLINE uint32_t unwind_restore(struct walk *walk, uint32_t number, int16_t offset,
+                                      _Bool at_fp, uint64_t cfa, uint64_t fp) {
+    uint64_t value = 0;
+
+    if (offset == UNWIND_SAME && !at_fp)
+        return walk->state.known & 1U << number;
+    if (offset == UNWIND_LOST || walk_read(walk, (at_fp ? fp : cfa) + offset, &value))
+        return 0;
+    walk->state.registers[number] = value;
+    return 1U << number;
+}
+
+/* Returns 0, or the enum profile_end that keeps the rule from being followed. */
+UNWIND_FUNCTION int unwind_apply(struct walk *walk, const struct unwind_rule *rule) {
+    uint64_t cfa = 0;
+    uint64_t pc = 0;
+    int failure = 0;
+
+    if (!walk || !rule || !unwind_get(&walk->state, rule->cfa_register, &cfa))
+        return PROFILE_END_UNSUPPORTED_RULE;
+
+    struct unwind_state *state = &walk->state;
+    cfa += rule->cfa_offset;
+    if (rule->kind == UNWIND_CFA_LOADED) {
+        failure = walk_read(walk, cfa, &cfa);
+        cfa += rule->cfa_extra;
+    } else if (rule->kind == UNWIND_PLT &&
+               (int16_t)(state->registers[ARCH_REGISTER_PC] & 15) >= rule->cfa_extra) {
+        cfa += ARCH_WORD;
+    }
+    if (failure)
+        return failure;
+
+    if (!(rule->flags & UNWIND_RA_IN_REGISTER))
+        failure = walk_read(walk, cfa + rule->ra, &pc);
+    else if (!unwind_get(state, (uint16_t)rule->ra, &pc))
+        failure = PROFILE_END_UNSUPPORTED_RULE;
+    if (failure)
+        return failure;
+
+    uint64_t fp = state->registers[ARCH_REGISTER_FP];
+    uint32_t known = 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_PC;
+    known |= unwind_restore(walk, ARCH_REGISTER_BASE, rule->base, rule->flags & UNWIND_BASE_AT_FP,
+                            cfa, fp);
+    known |=
+        unwind_restore(walk, ARCH_REGISTER_FP, rule->fp, rule->flags & UNWIND_FP_AT_FP, cfa, fp);
+    state->registers[ARCH_REGISTER_SP] = cfa;
+    state->registers[ARCH_REGISTER_PC] = pc;
+    state->known = known;
+    return 0;
+}
+
+UNWIND_INLINE int unwind_by_frame_pointer(struct walk *walk, int place) {
+    struct unwind_rule rule = ARCH_RULE_FRAMED;
+    uint64_t fp = 0;
+
+    if (!unwind_get(&walk->state, ARCH_REGISTER_FP, &fp))
+        return unwind_end(walk, PROFILE_END_NO_FRAME_POINTER);
+    /* Anywhere else, zero is just what the register happened to hold. */
+    if (!fp && place == UNWIND_PLACE_NATIVE && walk->state.walker == PROFILE_WALKER_FRAME_POINTER)
+        return unwind_end(walk, PROFILE_END_ROOT);
+    if (fp < walk->state.registers[ARCH_REGISTER_SP] || fp % ARCH_WORD)
+        return unwind_end(walk, PROFILE_END_NO_FRAME_POINTER);
+
+    int failure = unwind_apply(walk, &rule);
+    if (failure)
+        return unwind_end(
+            walk, failure == PROFILE_END_UNREADABLE_STACK ? PROFILE_END_NO_FRAME_POINTER : failure);
+    walk->state.walker = PROFILE_WALKER_FRAME_POINTER;
+    return UNWIND_GO_ON;
+}
+
+UNWIND_INLINE int unwind_by_rule(struct walk *walk, int place, const struct unwind_rule *rule) {
+    if (rule->kind == UNWIND_NONE)
+        return unwind_by_frame_pointer(walk, place);
+    if (rule->kind == UNWIND_SIGNAL)
+        return unwind_through_signal(walk);
+    if (rule->kind == UNWIND_ROOT)
+        return unwind_end(walk, PROFILE_END_ROOT);
+    if (rule->kind >= UNWIND_UNSUPPORTED)
+        return unwind_end(walk, PROFILE_END_UNSUPPORTED_RULE);
+
+    int failure = unwind_apply(walk, rule);
+    if (failure)
+        return unwind_end(walk, failure);
+    if (rule->flags & UNWIND_INFERRED)
+        walk->state.walker = PROFILE_WALKER_INFERRED;
+    else if (place == UNWIND_PLACE_NATIVE)
+        walk->state.walker = PROFILE_WALKER_EH_FRAME;
+    else
+        walk->state.walker = PROFILE_WALKER_JIT_RULE;
+    /* Coroutines mark their first frame with a null return address. */
+    if (walk->state.walker == PROFILE_WALKER_EH_FRAME && !walk->state.registers[ARCH_REGISTER_PC])
+        return unwind_end(walk, PROFILE_END_ROOT);
+    return UNWIND_GO_ON;
+}
+
+/* Reports the present frame and moves to its caller's. Returns an enum unwind_progress. */
+UNWIND_FUNCTION int unwind_step(struct walk *walk) {
+    struct unwind_rule rule = {0};
+
+    if (!walk)
+        return UNWIND_ENDED;
+
+    uint64_t address = unwind_address(&walk->state);
+    int place = walk_find(walk, address, &rule);
+    if (place == UNWIND_PLACE_PENDING)
+        return UNWIND_STALLED;
+    if (place == UNWIND_PLACE_NOT_CODE)
+        return unwind_end(walk, PROFILE_END_NOT_CODE);
+
+    if (rule.kind == UNWIND_NONE && walk->state.walker == PROFILE_WALKER_REGISTERS &&
+        !unwind_guess_leaf(walk, &rule))
+        return UNWIND_STALLED;
+    if (rule.flags & UNWIND_INFERRED) {
+        _Bool described = 0;
+        int caller = unwind_peek(walk, &rule, &described);
+
+        if (caller == UNWIND_PLACE_PENDING)
+            return UNWIND_STALLED;
+        if (caller == UNWIND_PLACE_NOT_CODE)
+            rule.kind = UNWIND_NONE;
+    }
+
+    if (!walk_report(walk, UNWIND_FRAME(address, walk->state.walker)))
+        return unwind_end(walk, PROFILE_END_DEPTH_LIMIT);
+    if (place == UNWIND_PLACE_UNREADABLE)
+        return unwind_end(walk, PROFILE_END_NO_TABLE);
+    return unwind_by_rule(walk, place, &rule);
+}

@@ -1,0 +1,184 @@
+#include "daemon/codemap/codemap.h"
+
+#include "daemon/engine/counters.h"
+
+/* A region with its node in the tree. */
+#define REGION_COST (sizeof(struct region) + 64)
+
+static void free_region(void *data) {
+    struct region *region = data;
+
+    code_unref(region->code);
+    g_clear_pointer(&region->rival, code_string_release);
+    quota_refund(&region->charge);
+    g_free(region);
+}
+
+void codemap_clear(struct codemap *map) {
+    for (int layer = 0; layer < CODE_LAYER_COUNT; layer++)
+        span_map_clear(&map->layers[layer], free_region);
+}
+
+static struct region *find_own(const struct codemap *map, uint64_t start, uint64_t end,
+                               uint64_t time) {
+    struct region *region = NULL;
+
+    for (int layer = 0; layer < CODE_LAYER_COUNT && !region; layer++)
+        region = span_map_find(&map->layers[layer], start, end, time);
+    return region;
+}
+
+struct region *codemap_find(const struct codemap *map, uint64_t address, uint64_t time,
+                            bool *inherited) {
+    struct region *region = find_own(map, address, address + 1, time);
+
+    if (inherited)
+        *inherited = !region;
+    if (region || !map->parent)
+        return region && region->code ? region : NULL;
+
+    region = codemap_find(map->parent, address, map->forked, NULL);
+    return region && !find_own(map, region->span.start, region->span.end, time) ? region : NULL;
+}
+
+static void retire_range(struct span_map *spans, uint64_t start, uint64_t end, uint64_t time) {
+    for (struct span *old; (old = span_map_find(spans, start, end, CLOCK_NEVER));)
+        span_map_retire(spans, old, time);
+}
+
+static struct region *add_region(struct codemap *map, enum code_layer layer, struct span span,
+                                 struct code *code, uid_t uid) {
+    struct region region = {span, .arrived = span.born, .layer = (uint8_t)layer};
+
+    if (!quota_set(&region.charge, uid, QUOTA_CODE_BYTES,
+                   REGION_COST + (code ? code_cost(code) : 0))) {
+        counters.events[EVENT_REGIONS_OVER_LIMIT]++;
+        return NULL;
+    }
+    region.code = code ? code_ref(code) : NULL;
+    map->has_rules |= code && code->unwind;
+
+    struct region *added = g_memdup2(&region, sizeof(region));
+    span_map_insert(&map->layers[layer], &added->span);
+    return added;
+}
+
+static bool same_place(const struct region *old, const struct span *span) {
+    return old && old->code && old->span.start == span->start && old->span.end == span->end;
+}
+
+static bool same_rules(const struct code *a, const struct code *b) {
+    return a->unwind && b->unwind ? g_bytes_equal(a->unwind, b->unwind) : a->unwind == b->unwind;
+}
+
+static struct region *load_timed(struct codemap *map, enum code_layer layer, struct span span,
+                                 struct code *code, uid_t uid) {
+    const struct region *old =
+        span_map_find(&map->layers[layer], span.start, span.end, CLOCK_NEVER);
+    bool walks_alike = same_place(old, &span) && same_rules(old->code, code);
+
+    retire_range(&map->layers[layer], span.start, span.end, span.born);
+
+    struct region *region = add_region(map, layer, span, code, uid);
+    if (region && walks_alike)
+        region->span.published = old->span.published;
+    return region;
+}
+
+/*
+ * Code that is dated only by when its line arrived. Writers buffer, so where nothing else has been
+ * it counts from the start. Where it replaces another owner, either may have been there until its
+ * line had surely been written. If both came together, that doubt reaches as far back as the other.
+ */
+static struct region *load_arrived(struct codemap *map, enum code_layer layer,
+                                   const struct code_event *event, uid_t uid) {
+    struct span_map *spans = &map->layers[layer];
+    struct span span = span_new(event->address, event->address + event->size, event->time);
+    struct region *old = span_map_find(spans, span.start, span.end, CLOCK_NEVER);
+    char *rival = NULL;
+
+    if (same_place(old, &span) && code_owner_equal(&old->code->owner, &event->code->owner) &&
+        old->code->tier == event->code->tier)
+        return NULL;
+    if (!old && !(map->parent && codemap_find(map, span.start, event->time, NULL)))
+        span.born = 0;
+
+    for (; old; old = span_map_find(spans, span.start, span.end, CLOCK_NEVER)) {
+        bool together = old->arrived == event->time_latest;
+
+        if (old->code && !code_owner_equal(&old->code->owner, &event->code->owner))
+            rival = old->code->owner.name ?: event->code->owner.name;
+        else if (together && !rival)
+            rival = old->rival;
+        if (together)
+            span.born = MIN(span.born, old->span.born);
+        span_map_retire(spans, &old->span, together ? 0 : event->time);
+    }
+
+    struct region *region = add_region(map, layer, span, event->code, uid);
+    if (region) {
+        region->arrived = event->time_latest;
+        region->rival = rival ? g_ref_string_acquire(rival) : NULL;
+    }
+    return region;
+}
+
+static void unload(struct codemap *map, enum code_layer layer, struct span span, uid_t uid) {
+    retire_range(&map->layers[layer], span.start, span.end, span.born);
+    if (map->parent)
+        add_region(map, layer, span, NULL, uid);
+}
+
+static struct region *move(struct codemap *map, enum code_layer layer,
+                           const struct code_event *event, uid_t uid) {
+    const struct region *old =
+        span_map_find(&map->layers[layer], event->from, event->from + 1, CLOCK_NEVER)
+            ?: codemap_find(map, event->from, event->time, NULL);
+
+    if (!old || !old->code || old->span.start != event->from)
+        return NULL;
+
+    uint64_t end = event->address + (old->span.end - old->span.start);
+    unload(map, layer, span_new(old->span.start, old->span.end, event->time), uid);
+    if (end < event->address)
+        return NULL;
+    return load_timed(map, layer, span_new(event->address, end, event->time), old->code, uid);
+}
+
+struct region *codemap_apply(struct codemap *map, enum code_layer layer,
+                             const struct code_event *event, uid_t uid) {
+    struct span span = span_new(event->address, event->address + MAX(event->size, 1), event->time);
+
+    counters.events[EVENT_CODE_EVENTS]++;
+    map->changed = MAX(map->changed, MAX(event->time, event->time_latest));
+    if (span.end < span.start)
+        return NULL;
+    if (event->kind == CODE_MOVE)
+        return move(map, layer, event, uid);
+    if (event->kind == CODE_UNLOAD) {
+        unload(map, layer, span, uid);
+        return NULL;
+    }
+    return event->time_latest ? load_arrived(map, layer, event, uid)
+                              : load_timed(map, layer, span, event->code, uid);
+}
+
+bool codemap_has_rules(const struct codemap *map) {
+    return map && (map->has_rules || codemap_has_rules(map->parent));
+}
+
+size_t codemap_count_retired(const struct codemap *map) {
+    size_t count = 0;
+
+    for (int layer = 0; layer < CODE_LAYER_COUNT; layer++)
+        count += span_map_count_retired(&map->layers[layer]);
+    return count;
+}
+
+bool codemap_prune(struct codemap *map, struct span_horizon horizon) {
+    bool freed = false;
+
+    for (int layer = 0; layer < CODE_LAYER_COUNT; layer++)
+        freed |= span_map_prune(&map->layers[layer], horizon, free_region);
+    return freed;
+}

@@ -1,0 +1,246 @@
+#include "daemon/monitor/opener.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/process/procfs.h"
+#include "daemon/source/source.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+
+#define DESCRIPTORS_SEARCHED 4096
+#define NAME_SIZE 64
+
+static int open_at(int directory, const char *path, int flags) {
+    int fd = openat(directory, path, flags | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int open_pid(pid_t pid) {
+    char path[NAME_SIZE];
+
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    return open_at(AT_FDCWD, path, O_PATH);
+}
+
+/* The target's directory in /proc, or a live thread's if the first thread has ended. */
+static int open_process(const struct target *target) {
+    auto_close int process = open_pid(target->pid);
+    g_autofree char *stat = procfs_read(open_at(process, "stat", O_RDONLY));
+    char thread[NAME_SIZE];
+
+    if (!stat || (target->start_ns && !procfs_same_start(procfs_start_ns(stat), target->start_ns)))
+        return -ESRCH;
+    snprintf(thread, sizeof(thread), "task/%d", target->tid);
+    if (g_str_has_prefix(strrchr(stat, ')'), ") Z") && faccessat(process, thread, F_OK, 0) == 0)
+        return open_pid(target->tid);
+    return fd_take(&process);
+}
+
+static int open_proc_file(const struct request *request) {
+    static const char *const texts[] = {"maps", "status", "stat", "cgroup", NULL};
+    static const char *const links[] = {"exe", "ns/mnt", NULL};
+    bool is_link = g_strv_contains(links, request->path);
+
+    if (!is_link && !g_strv_contains(texts, request->path))
+        return -EINVAL;
+
+    auto_close int process = open_process(&request->target);
+    return process < 0 ? process : open_at(process, request->path, is_link ? O_PATH : O_RDONLY);
+}
+
+/* The target's root, through whoever shares its mounts if it has gone. */
+static int open_root(const struct target *target) {
+    auto_close int process = open_process(target);
+    int root = open_at(process, "root", O_PATH);
+    const pid_t others[] = {target->parent, 1, getpid()};
+
+    for (size_t i = 0; root < 0 && i < G_N_ELEMENTS(others); i++) {
+        auto_close int other = open_pid(others[i]);
+        struct stat mounts;
+
+        if (fstatat(other, "ns/mnt", &mounts, 0) == 0 && mounts.st_ino == target->mount_namespace)
+            root = open_at(other, "root", O_PATH);
+    }
+    return root < 0 ? -ESRCH : root;
+}
+
+/* Takes over `root`. */
+static int find_in_root(int root, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    auto_close int owned = root;
+
+    if (owned < 0)
+        return owned;
+
+    int fd = (int)syscall(SYS_openat2, owned, path, &how, sizeof(how));
+    return fd < 0 ? -errno : fd;
+}
+
+/* Takes over an O_PATH descriptor, and opens it for reading if it is a regular file. */
+static int open_regular(int found, struct stat *file) {
+    auto_close int owned = found;
+    char path[NAME_SIZE];
+
+    if (owned < 0)
+        return owned;
+    if (fstat(owned, file) < 0)
+        return -errno;
+    if (!S_ISREG(file->st_mode))
+        return -ENOEXEC;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
+    /* O_NONBLOCK, or a lease on the file would hold us up. */
+    return open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+}
+
+static bool is_elf(int fd) {
+    char magic[SELFMAG];
+
+    return fd_read_at(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+static bool may_read(const struct target *target, const struct stat *file) {
+    return target->owner == 0 || file->st_uid == target->uid || file->st_mode & S_IROTH;
+}
+
+/* Overlay filesystems put a layer's number in the high bits, in some reports and not others. */
+static bool same_inode(uint64_t a, uint64_t b) {
+    return (uint32_t)a == (uint32_t)b;
+}
+
+static int open_map_file(int process, uint64_t start, uint64_t end, uint64_t inode) {
+    char path[NAME_SIZE];
+    struct stat file;
+
+    snprintf(path, sizeof(path), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+    auto_close int fd = open_regular(open_at(process, path, O_PATH), &file);
+    return fd < 0 || same_inode(file.st_ino, inode) ? fd_take(&fd) : -ESTALE;
+}
+
+struct search {
+    const struct request *request;
+    int process;
+    int fd;
+};
+
+static void try_mapping(void *context, const struct procfs_mapping *mapping) {
+    struct search *search = context;
+
+    if (search->fd < 0 && same_inode(mapping->inode, search->request->inode) &&
+        mapping->start < search->request->end && search->request->start < mapping->end)
+        search->fd = open_map_file(search->process, mapping->start, mapping->end, mapping->inode);
+}
+
+/* For a mapping that has gone. Inodes are reused at once, so the file must be older than it. */
+static int open_by_path(const struct request *request) {
+    struct stat file;
+    auto_close int fd =
+        open_regular(find_in_root(open_root(&request->target), request->path), &file);
+
+    if (fd < 0)
+        return fd;
+    if (!same_inode(file.st_ino, request->inode) || !may_read(&request->target, &file) ||
+        (is_elf(fd) && clock_from_timespec(file.st_ctim) > request->mapped_wall_ns))
+        return -ESTALE;
+    return fd_take(&fd);
+}
+
+static int open_mapped(const struct request *request) {
+    auto_close int process = open_process(&request->target);
+    struct search search = {request, process,
+                            open_map_file(process, request->start, request->end, request->inode)};
+
+    if (search.fd < 0 && search.fd != -ENOEXEC)
+        search.fd = open_by_path(request);
+    /* The kernel splits and merges mappings, and map_files knows them by their present bounds. */
+    if (search.fd < 0 && search.fd != -ENOEXEC)
+        procfs_each_mapping(open_at(process, "maps", O_RDONLY), try_mapping, &search);
+
+    auto_close int fd = search.fd;
+    if (fd < 0 || is_elf(fd) || jitdump_recognise(fd) || registry_recognise(fd))
+        return fd_take(&fd);
+    return -ENOEXEC;
+}
+
+static int open_debug_file_in(int root, const struct request *request) {
+    struct stat file;
+    auto_close int fd = open_regular(find_in_root(root, request->path), &file);
+
+    if (fd < 0)
+        return fd;
+    /* Everyone who runs the binary shares its names, so a stranger must not supply them. */
+    if ((file.st_uid != 0 && file.st_uid != request->file_owner) ||
+        !may_read(&request->target, &file) || !is_elf(fd))
+        return -EPERM;
+    return fd_take(&fd);
+}
+
+static int open_debug_file(const struct request *request) {
+    int fd = open_debug_file_in(open_root(&request->target), request);
+
+    if (fd < 0 && g_str_has_prefix(request->path, "/usr/lib/debug/.build-id/"))
+        fd = open_debug_file_in(open_at(AT_FDCWD, "/", O_PATH), request);
+    return fd;
+}
+
+static int open_perf_map(const struct target *target, int tmp) {
+    char name[NAME_SIZE];
+    struct stat file;
+
+    snprintf(name, sizeof(name), "perf-%d.map", target->inner_pid);
+    auto_close int fd = open_regular(open_at(tmp, name, O_PATH | O_NOFOLLOW), &file);
+    if (fd == -ENOEXEC || (fd >= 0 && (file.st_nlink > 1 || (file.st_uid != target->uid &&
+                                                             file.st_uid != target->owner))))
+        return -EPERM;
+    return fd_take(&fd);
+}
+
+static int open_held_dump(const struct target *target) {
+    auto_close int process = open_process(target);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/fd", process);
+    g_autoptr(GDir) descriptors = process < 0 ? NULL : g_dir_open(path, 0, NULL);
+    const char *number;
+
+    for (int i = 0; descriptors && i < DESCRIPTORS_SEARCHED; i++) {
+        if (!(number = g_dir_read_name(descriptors)))
+            break;
+
+        g_autofree char *link = g_build_filename(path, number, NULL);
+        g_autofree char *name = procfs_strip_deleted(g_file_read_link(link, NULL));
+        struct stat file;
+        if (!name || !request_may_be_dump(name))
+            continue;
+
+        auto_close int fd = open_regular(open_at(AT_FDCWD, link, O_PATH), &file);
+        if (fd >= 0 && may_read(target, &file) && jitdump_recognise(fd))
+            return fd_take(&fd);
+    }
+    return -ENOENT;
+}
+
+int opener_open(const struct request *request, int directory) {
+    switch (request->kind) {
+    case REQUEST_PROC:
+        return open_proc_file(request);
+    case REQUEST_MAPPED:
+        return open_mapped(request);
+    case REQUEST_DEBUG_FILE:
+        return open_debug_file(request);
+    case REQUEST_TMP:
+        return find_in_root(open_root(&request->target), "/tmp/.");
+    case REQUEST_PERF_MAP:
+        return open_perf_map(&request->target, directory);
+    case REQUEST_OPEN_DUMP:
+        return open_held_dump(&request->target);
+    }
+    return -EINVAL;
+}

@@ -1,0 +1,49 @@
+/* What the engine may ask the monitor to open. The answer is one read-only descriptor. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A start time that no process has. */
+#define TARGET_GONE UINT64_MAX
+
+/* A process, with enough to tell it from a later one with its pid. */
+struct target {
+    pid_t pid;
+    pid_t tid;    /* one of its threads, in case the first has ended */
+    pid_t parent; /* may show the same filesystem once the process has gone */
+    pid_t inner_pid;
+    uid_t uid;
+    uid_t owner;       /* of its samples: root if its user may not look into it */
+    uint64_t start_ns; /* or 0 for whichever process has the pid */
+    uint32_t mount_namespace;
+};
+
+enum request_kind {
+    REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, exe or ns/mnt */
+    REQUEST_MAPPED,     /* the binary, dump or registry at `start`; -ENOEXEC if it is none */
+    REQUEST_DEBUG_FILE, /* an ELF file at `path` that root or `file_owner` owns */
+    REQUEST_TMP,        /* the target's /tmp, which outlasts a container while it is held */
+    REQUEST_PERF_MAP,   /* in the /tmp passed along; -EPERM if it is not the target's own */
+    REQUEST_OPEN_DUMP,  /* a jitdump that the target holds open */
+};
+
+struct request {
+    enum request_kind kind;
+    struct target target;
+    uid_t file_owner;
+    uint64_t start;
+    uint64_t end;
+    uint64_t inode;
+    uint64_t mapped_wall_ns; /* a binary that changed after this is not the one that was mapped */
+    char path[PATH_MAX];
+};
+
+/* In the engine. A call blocks, is safe on any thread, and returns a descriptor or -errno. */
+void request_set_socket(int socket);
+int request_call(struct request *request, const char *path, int directory);
+
+/* Whether a path is worth opening to see if it is a jitdump. */
+bool request_may_be_dump(const char *path);

@@ -1,0 +1,15 @@
+/* The daemon's socket and store directory. Failures are logged. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/monitor/grant.h"
+#include "daemon/monitor/privilege.h"
+
+/*
+ * Fills in the grant's listener and store. It takes a lock, held until both processes have ended,
+ * that keeps a second daemon out.
+ */
+int session_open(const struct config *config, struct account engine, struct grant *grant);
+
+/* Removes the socket, and all of a private daemon's directory, as far as the caller may. */
+void session_remove(const struct config *config);

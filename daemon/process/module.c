@@ -1,0 +1,169 @@
+#include "daemon/process/module.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "daemon/engine/counters.h"
+#include "daemon/engine/job.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+
+/* Past the budget, idle modules go. Those in use stay: loading them over and over costs more. */
+#define MODULES_BUDGET (16U << 20)
+#define MODULE_OVERHEAD 4096
+#define MODULE_IDLE_NS (30 * NS_PER_S)
+
+static struct {
+    GHashTable *by_key;
+    size_t cost;
+    size_t arena_shortfall;
+    uint32_t last_id;
+} modules;
+
+struct load {
+    struct module *module;
+    int fd;
+    char *path;
+    struct request debug;
+    struct binary *binary;
+};
+
+static size_t cost_of(const struct module *module) {
+    return MODULE_OVERHEAD + (module->binary ? binary_cost(module->binary) : 0);
+}
+
+static void clear_module(void *data) {
+    struct module *module = data;
+
+    g_clear_pointer(&module->binary, binary_free);
+    g_clear_pointer(&module->build_id, g_free);
+    g_clear_pointer(&module->key, g_free);
+    arena_release(&module->table);
+}
+
+void module_unref(struct module *module) {
+    if (module)
+        g_rc_box_release_full(module, clear_module);
+}
+
+static int open_debug_file(void *request, const char *path) {
+    return request_call(request, path, -1);
+}
+
+static void run_load(void *data) {
+    struct load *load = data;
+
+    binary_load(load->fd, load->path, open_debug_file, &load->debug, &load->binary);
+    fd_close(&load->fd);
+}
+
+static void finish_load(void *data) {
+    g_autofree struct load *load = data;
+    struct module *module = load->module;
+    GString *build_id = g_string_new(NULL);
+
+    for (size_t i = 0; load->binary && i < load->binary->build_id_size; i++)
+        g_string_append_printf(build_id, "%02x", load->binary->build_id[i]);
+    module->build_id = g_string_free(build_id, FALSE);
+    module->binary = load->binary;
+    module->state = module->binary ? MODULE_READY : MODULE_FAILED;
+    module->used = clock_now();
+    modules.cost += cost_of(module);
+    counters.events[module->binary ? EVENT_BINARIES_LOADED : EVENT_BINARIES_UNREADABLE]++;
+    g_free(load->path);
+}
+
+static struct module *find(const char *key) {
+    if (!modules.by_key)
+        modules.by_key = g_hash_table_new(g_str_hash, g_str_equal);
+
+    struct module *module = g_hash_table_lookup(modules.by_key, key);
+    return module ? g_rc_box_acquire(module) : NULL;
+}
+
+static struct module *start_load(const char *key, int fd, const char *path, struct request debug) {
+    struct module *module = g_rc_box_new0(struct module);
+    struct load *load = g_new(struct load, 1);
+
+    *module = (struct module){MODULE_LOADING, ++modules.last_id, .key = g_strdup(key)};
+    g_hash_table_insert(modules.by_key, module->key, module);
+    *load = (struct load){module, fd, g_strdup(path), debug};
+    job_submit(run_load, finish_load, load);
+    return g_rc_box_acquire(module);
+}
+
+struct module *module_get(int fd, const struct stat *file, const char *path,
+                          const struct target *target) {
+    g_autofree char *key =
+        g_strdup_printf("%jx %jx %jx %" PRIx64, (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
+                        (uintmax_t)file->st_size, clock_from_timespec(file->st_ctim));
+    struct module *module = find(key);
+
+    if (!module)
+        return start_load(key, fd, path,
+                          (struct request){REQUEST_DEBUG_FILE, *target, file->st_uid});
+    fd_close(&fd);
+    return module;
+}
+
+/* Every 64-bit process has the same one as we do. Its section headers come last. */
+struct module *module_get_vdso(void) {
+    struct module *module = find(MODULE_VDSO);
+    if (module)
+        return module;
+
+    const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+    int fd = memfd_create("vdso", MFD_CLOEXEC);
+    if (image)
+        fd_write_all(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize);
+    return start_load(MODULE_VDSO, fd, MODULE_VDSO, (struct request){REQUEST_DEBUG_FILE});
+}
+
+uint32_t module_publish(struct module *module) {
+    size_t size;
+    const void *table = g_bytes_get_data(module->binary->unwind, &size);
+
+    if (!module->table.size)
+        module->table = arena_put(table, size);
+    if (!module->table.size) {
+        counters.events[EVENT_TABLES_NOT_IN_KERNEL]++;
+        modules.arena_shortfall = MAX(modules.arena_shortfall, size);
+    }
+    return module->table.offset;
+}
+
+static int by_use(const void *left, const void *right) {
+    const struct module *a = left;
+    const struct module *b = right;
+
+    return (a->used > b->used) - (a->used < b->used);
+}
+
+bool module_make_room(uint64_t now) {
+    size_t shortfall = modules.arena_shortfall;
+    bool dropped = false;
+
+    if (modules.cost <= MODULES_BUDGET && !shortfall)
+        return false;
+    modules.arena_shortfall = 0;
+
+    /* Well under the budget, so that this is rare. */
+    g_autoptr(GList) oldest = g_list_sort(g_hash_table_get_values(modules.by_key), by_use);
+    for (GList *link = oldest; link && (modules.cost > MODULES_BUDGET / 2 || shortfall);
+         link = link->next) {
+        struct module *module = link->data;
+
+        if (module->state == MODULE_LOADING || module->used + MODULE_IDLE_NS > now)
+            continue;
+        shortfall -= MIN(shortfall, module->table.size);
+        modules.cost -= cost_of(module);
+        g_hash_table_remove(modules.by_key, module->key);
+        clear_module(module);
+        module->state = MODULE_EVICTED;
+        module_unref(module);
+        dropped = true;
+    }
+    return dropped;
+}

@@ -1,0 +1,152 @@
+#include "daemon/process/process.h"
+
+#include "daemon/runtime/runtime.h"
+#include "daemon/sampler/sampler.h"
+
+/* Lookups go up this chain, so a process that forks and exits for ever must not make it endless. */
+#define GENERATIONS_MAX 16
+#define RETIRED_BEFORE_PRUNING 4096
+
+static uint32_t new_stamp(void) {
+    static uint32_t last;
+
+    return ++last;
+}
+
+struct process *process_new(pid_t pid, uint64_t born) {
+    struct process *process = g_rc_box_new0(struct process);
+
+    process->target.pid = process->target.tid = pid;
+    process->born = born;
+    process->ended = CLOCK_NEVER;
+    process->feed.tmp = -1;
+    process->region_stamp = new_stamp();
+    process->other_stamp = new_stamp();
+    return process;
+}
+
+struct process *process_ref(struct process *process) {
+    return g_rc_box_acquire(process);
+}
+
+static void clear_process(void *data) {
+    struct process *process = data;
+
+    feed_clear(&process->feed);
+    late_clear(&process->late);
+    codemap_clear(&process->code);
+    space_clear(&process->space);
+    g_clear_pointer(&process->published.walked, g_array_unref);
+    g_free(process->exe);
+    g_free(process->cgroup);
+    g_free(process->runtime_label);
+    if (process->parent)
+        g_queue_unlink(&process->parent->children, &process->child_link);
+    process_unref(process->parent);
+}
+
+void process_unref(struct process *process) {
+    if (process)
+        g_rc_box_release_full(process, clear_process);
+}
+
+void process_inherit(struct process *child, struct process *parent) {
+    int generations = 0;
+
+    space_copy(&child->space, &parent->space);
+    child->exe = g_strdup(parent->exe);
+    child->target.parent = parent->target.pid;
+    for (const struct process *elder = parent; elder; elder = elder->parent)
+        if (++generations > GENERATIONS_MAX)
+            return;
+
+    child->parent = process_ref(parent);
+    child->code.parent = &parent->code;
+    child->code.forked = child->born;
+    child->child_link.data = child;
+    g_queue_push_tail_link(&parent->children, &child->child_link);
+}
+
+struct placement process_place(struct process *process, struct mapping *mapping) {
+    struct placement found = mapping_place(mapping, &process->target);
+    const struct binary *binary = found.module ? found.module->binary : NULL;
+
+    if (binary && binary->runtime && !process->runtime) {
+        process->runtime = binary->runtime;
+        process->runtime_label =
+            g_strchomp(g_strjoin(" ", binary->runtime->name, binary->runtime_version, NULL));
+    }
+    if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {
+        feed_search_soon(process);
+        found.place = UNWIND_PLACE_PENDING;
+    }
+    return found;
+}
+
+unsigned process_name_sources(const struct process *process) {
+    return process ? process->feed.kinds | process_name_sources(process->parent) : 0;
+}
+
+const char *process_hint(const struct process *process) {
+    if (!process->runtime || process_name_sources(process))
+        return NULL;
+    return process->runtime->hides_functions || process->feed.lacking ? process->runtime->hint
+                                                                      : NULL;
+}
+
+/* A child has had since its birth whatever its parent had loaded by then. */
+static void announce_late(struct process *process, const struct region *region, uint64_t since) {
+    late_load(&process->late, region, since);
+    process->other_stamp = new_stamp();
+    for (GList *link = process->children.tail; link; link = link->prev) {
+        struct process *child = link->data;
+
+        if (child->born < since)
+            break;
+        if (codemap_find(&child->code, region->span.start, child->born, NULL) == region)
+            announce_late(child, region, child->born);
+    }
+}
+
+void process_apply(struct process *process, enum code_layer layer, const GArray *events) {
+    for (guint i = 0; i < events->len; i++) {
+        const struct region *region =
+            codemap_apply(&process->code, layer, &g_array_index(events, struct code_event, i),
+                          process->target.uid);
+
+        if (region)
+            announce_late(process, region, region->span.born);
+    }
+    if (events->len) {
+        process->other_stamp = new_stamp();
+        /* Its code may have changed under rules that the collector still has. */
+        process->published.wanted |= process->published.blocks && codemap_has_rules(&process->code);
+    }
+    if (codemap_count_retired(&process->code) >= RETIRED_BEFORE_PRUNING)
+        process_prune(process);
+}
+
+void process_flush_names(struct process *process, struct store *store) {
+    late_flush(&process->late, store);
+    if (late_settle(&process->late, process->feed.dumped_until))
+        process->region_stamp = new_stamp();
+    for (GList *link = process->children.head; link; link = link->next)
+        process_flush_names(link->data, store);
+}
+
+void process_prune(struct process *process) {
+    const struct taken *oldest = g_queue_peek_head(&process->backlog.samples);
+    const struct process *first = g_queue_peek_head(&process->children);
+    const struct process *last = g_queue_peek_tail(&process->children);
+    struct span_horizon horizon = {sampler_horizon(), first ? first->born : CLOCK_NEVER,
+                                   last ? last->born : 0};
+
+    if (oldest)
+        horizon.since = MIN(horizon.since, oldest->sample.time - SAMPLER_DISORDER_NS);
+
+    bool freed = codemap_prune(&process->code, horizon);
+    if (space_prune(&process->space, horizon.since) || freed) {
+        process->region_stamp = new_stamp();
+        process->other_stamp = new_stamp();
+    }
+}

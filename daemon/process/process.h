@@ -1,0 +1,87 @@
+/* One program image of one process: exec starts another. It is counted, and jobs hold it too. */
+#pragma once
+
+#include "bpf/collector.h"
+#include "daemon/codemap/late.h"
+#include "daemon/process/feed.h"
+#include "daemon/process/space.h"
+
+/* The samples that wait to be resolved, and what else is wanted of the process. */
+struct process_backlog {
+    GQueue samples;
+    GList link; /* among the processes with work; `data` is set while it is there */
+    uint64_t latest_sample;
+    uint64_t wanted;   /* someone waits for its names to be read as of this time */
+    bool introduce;    /* and to hear which runtime it has */
+    bool bid_farewell; /* its names have been asked for since it ended */
+};
+
+/* What the collector has been told. */
+struct process_published {
+    GArray *blocks; /* of the arena; NULL unless it is published */
+    GArray *walked; /* addresses of generated code that its stacks have been through */
+    uint64_t not_before;
+    bool wanted;
+};
+
+struct process {
+    struct target target;
+    uint32_t exec_count;
+    bool identified; /* `target` and `exec_count` come from a sample of this image */
+    bool leader_exited;
+    uint64_t born;            /* 0 if that was before we looked */
+    uint64_t ended;           /* or CLOCK_NEVER */
+    struct process *previous; /* the image that had this pid before */
+
+    struct process *parent; /* whose generated code it inherited */
+    GQueue children;
+    GList child_link;
+
+    char comm[COLLECTOR_COMM_SIZE];
+    char *exe;
+    char *cgroup;
+    uint64_t cgroup_id;
+    const struct runtime *runtime;
+    char *runtime_label;
+
+    struct space space;
+    uint64_t inspected; /* when /proc was last read */
+    bool inspecting;
+
+    struct codemap code;
+    struct late late;
+    struct feed feed;
+
+    /* Cached frames hold for as long as these stay: the first if a region named them. */
+    uint32_t region_stamp;
+    uint32_t other_stamp;
+
+    struct process_backlog backlog;
+    struct process_published published;
+};
+
+struct process *process_new(pid_t pid, uint64_t born);
+struct process *process_ref(struct process *process);
+void process_unref(struct process *process);
+
+/* The child gets the parent's mappings and generated code as they were at its birth. */
+void process_inherit(struct process *child, struct process *parent);
+
+/*
+ * What one of its mappings is, now that a stack has reached it. That is pending while a binary
+ * loads, and the first time that it is generated code, until the feed has looked for its names.
+ */
+struct placement process_place(struct process *process, struct mapping *mapping);
+
+/* How to make its runtime name its code, or NULL if there is no need. */
+const char *process_hint(const struct process *process);
+
+/* A mask of enum feed_kind: where its names come from, or came from before it forked. */
+unsigned process_name_sources(const struct process *process);
+
+/* Applies code events. Late names wait for process_flush_names(). */
+void process_apply(struct process *process, enum code_layer layer, const GArray *events);
+void process_flush_names(struct process *process, struct store *store);
+
+/* Frees the mappings and regions that no sample can still need. */
+void process_prune(struct process *process);

@@ -1,0 +1,99 @@
+#include "daemon/process/procfs.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+static FILE *take_stream(int fd) {
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (!stream)
+        fd_close(&fd);
+    return stream;
+}
+
+char *procfs_read(int fd) {
+    g_autoptr(FILE) stream = take_stream(fd);
+    g_autofree char *text = NULL;
+    size_t size = 0;
+
+    return stream && getdelim(&text, &size, '\0', stream) > 0 ? g_steal_pointer(&text) : NULL;
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+static bool parse_mapping(char *line, struct procfs_mapping *mapping) {
+    char *fields[6] = {0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fields) - 1; i++)
+        fields[i] = strsep(&line, " ");
+    if (!fields[4] || strlen(fields[1]) < 3 || !strchr(fields[0], '-'))
+        return false;
+    *mapping = (struct procfs_mapping){
+        .start = g_ascii_strtoull(fields[0], NULL, 16),
+        .end = g_ascii_strtoull(strchr(fields[0], '-') + 1, NULL, 16),
+        .offset = g_ascii_strtoull(fields[2], NULL, 16),
+        .inode = g_ascii_strtoull(fields[4], NULL, 10),
+        .executable = fields[1][2] == 'x',
+        .path = line ? g_strdelimit(line + strspn(line, " "), "\n", '\0') : "",
+    };
+    return true;
+}
+
+void procfs_each_mapping(int fd, void (*visit)(void *context, const struct procfs_mapping *mapping),
+                         void *context) {
+    g_autoptr(FILE) stream = take_stream(fd);
+    g_autofree char *line = NULL;
+    struct procfs_mapping mapping;
+    size_t size = 0;
+
+    while (stream && getline(&line, &size, stream) > 0)
+        if (parse_mapping(line, &mapping))
+            visit(context, &mapping);
+}
+
+static uint64_t tick_ns(void) {
+    return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+uint64_t procfs_start_ns(const char *stat) {
+    const int fields_after_name = 20;
+    const char *field = stat ? strrchr(stat, ')') : NULL;
+
+    for (int i = 0; field && i < fields_after_name; i++)
+        field = strchr(field + 1, ' ');
+    return field ? g_ascii_strtoull(field, NULL, 10) * tick_ns() : 0;
+}
+
+bool procfs_same_start(uint64_t a_ns, uint64_t b_ns) {
+    return a_ns / tick_ns() == b_ns / tick_ns();
+}
+
+char *procfs_field(const char *text, const char *key) {
+    const char *line = text;
+
+    while (line && !g_str_has_prefix(line, key)) {
+        line = strchr(line, '\n');
+        line = line ? line + 1 : NULL;
+    }
+    return line ? g_strndup(line + strlen(key), strcspn(line + strlen(key), "\n")) : NULL;
+}
+
+char *procfs_path_of(int fd) {
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+
+    return g_file_read_link(link, NULL);
+}
+
+char *procfs_strip_deleted(char *path) {
+    static const char mark[] = " (deleted)";
+
+    if (path && g_str_has_suffix(path, mark))
+        path[strlen(path) - strlen(mark)] = '\0';
+    return path;
+}

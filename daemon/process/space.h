@@ -1,0 +1,53 @@
+/*
+ * A process image's executable mappings, versioned by time. The kernel reports no munmap, so a
+ * mapping lasts until another takes its place. A file is opened only when a stack reaches it.
+ */
+#pragma once
+
+#include "bpf/unwind_state.h"
+#include "daemon/codemap/span.h"
+#include "daemon/process/module.h"
+#include "daemon/process/procfs.h"
+
+struct mapped_file;
+
+struct mapping {
+    struct span span;
+    uint64_t offset;
+    struct mapped_file *file; /* NULL for anonymous memory */
+};
+
+/* All zeros is an empty space. */
+struct space {
+    struct span_map mappings;
+    struct mapped_file *last_file;
+    bool known; /* nothing is missing */
+};
+
+/* What is at a mapping. The last two members are for UNWIND_PLACE_NATIVE. */
+struct placement {
+    enum unwind_place place;
+    struct module *module;
+    uint64_t bias; /* an address, less this, is the ELF address */
+};
+
+void space_clear(struct space *space);
+void space_copy(struct space *to, const struct space *from);
+
+/* Adds what was mapped at `time`. Returns whether anything changed. */
+bool space_add(struct space *space, const struct procfs_mapping *mapped, uint64_t time);
+
+/* Adds what /proc showed at `time`, except where something newer is known. */
+bool space_add_seen(struct space *space, const struct procfs_mapping *mapped, uint64_t time);
+
+static inline struct mapping *space_find(const struct space *space, uint64_t address,
+                                         uint64_t time) {
+    return span_map_find(&space->mappings, address, address + 1, time);
+}
+
+/* As span_map_prune(). */
+bool space_prune(struct space *space, uint64_t since);
+
+/* With a `target`, a pending file starts to load. */
+struct placement mapping_place(struct mapping *mapping, const struct target *target);
+const char *mapping_path(const struct mapping *mapping);

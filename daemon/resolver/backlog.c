@@ -1,0 +1,233 @@
+#include "daemon/resolver/backlog.h"
+
+#include "daemon/engine/counters.h"
+#include "daemon/process/inspect.h"
+#include "daemon/process/tracker.h"
+#include "daemon/resolver/resolver.h"
+#include "daemon/sampler/recording.h"
+#include "daemon/sampler/sideband.h"
+#include "daemon/unwind/publish.h"
+
+/* Longer, and SIGKILL could lose more than the store alone allows. */
+#define PATIENCE_NS STORE_FLUSH_AGE_NS
+
+/* Past the first a sample loses its copy of the stack, and past the second it is dropped. */
+#define COPIES_UNTIL_BYTES (12U << 20)
+#define SAMPLES_UNTIL_BYTES (32U << 20)
+
+/* A runtime is never small. */
+#define RUNTIME_CANDIDATES 6
+
+struct sync {
+    uint64_t time;
+    void (*done)(void *context);
+    void *context;
+};
+
+static struct {
+    struct store *store;
+    GQueue busy; /* processes, each with a reference */
+    GQueue syncs;
+    size_t count;
+    size_t bytes;
+} backlog;
+
+void backlog_init(struct store *store) {
+    backlog.store = store;
+}
+
+size_t backlog_count(void) {
+    return backlog.count;
+}
+
+bool backlog_is_idle(void) {
+    return !backlog.busy.length;
+}
+
+static void make_busy(struct process *process) {
+    if (process->backlog.link.data)
+        return;
+    process->backlog.link.data = process_ref(process);
+    g_queue_push_tail_link(&backlog.busy, &process->backlog.link);
+}
+
+static struct taken *drop_copy(struct taken *taken) {
+    struct collector_copy *copy = taken_copy(taken);
+
+    counters.events[EVENT_STACK_COPIES_DROPPED]++;
+    taken->size -= copy->size;
+    copy->size = copy->whole = 0;
+    taken = g_realloc(taken, taken->size);
+    taken->link.data = taken;
+    return taken;
+}
+
+static void enqueue(struct taken *taken) {
+    struct process *process = tracker_get_sampled(&taken->sample);
+
+    if (taken->sample.unfinished && backlog.bytes > COPIES_UNTIL_BYTES)
+        taken = drop_copy(taken);
+    if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
+        ++*(process ? &counters.backlog_full : &counters.too_many_processes);
+        g_free(taken);
+        return;
+    }
+
+    recording_identify(taken);
+    backlog.count++;
+    backlog.bytes += taken->size;
+    process->backlog.latest_sample = MAX(process->backlog.latest_sample, taken->sample.time);
+    g_queue_push_tail_link(&process->backlog.samples, &taken->link);
+    make_busy(process);
+}
+
+static void store_samples(struct process *process, uint64_t now) {
+    for (struct taken *taken; (taken = g_queue_peek_head(&process->backlog.samples));) {
+        const struct collector_sample *sample = &taken->sample;
+        bool overdue = sample->time + PATIENCE_NS < now;
+        bool ready =
+            inspect_is_ready(process, sample->cgroup) && feed_is_fresh(process, sample->time);
+
+        if (!ready && !overdue)
+            return;
+        if (!resolver_store(backlog.store, process, taken, overdue)) {
+            /* It may have come upon generated code, and now wants the feed read. */
+            feed_is_fresh(process, sample->time);
+            return;
+        }
+        g_queue_pop_head_link(&process->backlog.samples);
+        backlog.count--;
+        backlog.bytes -= taken->size;
+        g_free(taken);
+    }
+}
+
+static int by_falling_size(const void *left, const void *right) {
+    const struct span *a = *(const struct span *const *)left;
+    const struct span *b = *(const struct span *const *)right;
+
+    return (a->end - a->start < b->end - b->start) - (a->end - a->start > b->end - b->start);
+}
+
+static bool largest_binaries_are_loaded(struct process *process) {
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    bool loaded = true;
+
+    for (struct mapping *mapping = span_map_next(&process->space.mappings, 0); mapping;
+         mapping = span_map_next(&process->space.mappings, mapping->span.end))
+        if (mapping->file)
+            g_ptr_array_add(files, mapping);
+    g_ptr_array_sort(files, by_falling_size);
+    for (guint i = 0; i < MIN(files->len, RUNTIME_CANDIDATES); i++)
+        loaded &= process_place(process, files->pdata[i]).place != UNWIND_PLACE_PENDING;
+    return loaded;
+}
+
+static void meet_wants(struct process *process, uint64_t now) {
+    struct process_backlog *wants = &process->backlog;
+
+    if (!wants->wanted)
+        return;
+
+    bool met = feed_is_fresh(process, wants->wanted);
+    if (wants->introduce)
+        met &=
+            inspect_is_ready(process, process->cgroup_id) && largest_binaries_are_loaded(process);
+    if (met || wants->wanted + PATIENCE_NS < now) {
+        wants->wanted = 0;
+        wants->introduce = false;
+    }
+}
+
+/* The earliest time that something is outstanding for, or CLOCK_NEVER. */
+static uint64_t outstanding_since(const struct process *process) {
+    const GList *head = process->backlog.samples.head;
+
+    return MIN(head ? ((struct taken *)head->data)->sample.time : CLOCK_NEVER,
+               process->backlog.wanted ?: CLOCK_NEVER);
+}
+
+void backlog_advance(void) {
+    uint64_t now = clock_now();
+    uint64_t outstanding = CLOCK_NEVER;
+
+    for (GList *link = backlog.busy.head, *next; link; link = next) {
+        struct process *process = link->data;
+
+        next = link->next;
+        store_samples(process, now);
+        meet_wants(process, now);
+        publish_process(process);
+        outstanding = MIN(outstanding, outstanding_since(process));
+        if (outstanding_since(process) == CLOCK_NEVER) {
+            g_queue_unlink(&backlog.busy, link);
+            link->data = NULL;
+            process_unref(process);
+        }
+    }
+
+    for (struct sync *sync; (sync = g_queue_peek_head(&backlog.syncs));) {
+        if (sync->time >= outstanding && sync->time + PATIENCE_NS + SAMPLER_DISORDER_NS > now)
+            break;
+        g_queue_pop_head(&backlog.syncs);
+        sync->done(sync->context);
+        g_free(sync);
+    }
+}
+
+static size_t take_from_ring(void) {
+    GQueue arrived = G_QUEUE_INIT;
+
+    /* In this order, so that the tracker knows of all that came before each sample. */
+    sampler_drain(&arrived);
+    sideband_drain();
+
+    size_t count = arrived.length;
+    for (GList *link; (link = g_queue_pop_head_link(&arrived));)
+        enqueue(link->data);
+    return count;
+}
+
+size_t backlog_collect(void) {
+    size_t count = take_from_ring();
+
+    backlog_advance();
+    return count;
+}
+
+static void want_names(struct process *process) {
+    feed_search_soon(process);
+    process->backlog.wanted = clock_now();
+    make_busy(process);
+}
+
+void backlog_introduce(struct process *process) {
+    process->backlog.introduce = true;
+    want_names(process);
+}
+
+static void want_late_names(struct process *process) {
+    if (!late_is_empty(&process->late))
+        want_names(process);
+}
+
+void backlog_sync(void (*done)(void *context), void *context) {
+    struct sync *sync = g_new(struct sync, 1);
+
+    take_from_ring();
+    tracker_each(want_late_names);
+    *sync = (struct sync){clock_now(), done, context};
+    g_queue_push_tail(&backlog.syncs, sync);
+    backlog_advance();
+}
+
+bool backlog_is_done_with(struct process *process) {
+    if (process->backlog.link.data)
+        return false;
+    if (late_is_empty(&process->late) || process->backlog.bid_farewell)
+        return true;
+    /* Runtimes flush as they exit. */
+    process->backlog.bid_farewell = true;
+    want_names(process);
+    return false;
+}

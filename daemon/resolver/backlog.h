@@ -1,0 +1,27 @@
+/*
+ * Samples wait here, in a queue for each process, until its mappings, binaries and names have been
+ * read. One process that is slow to read holds up no other.
+ */
+#pragma once
+
+#include "daemon/process/process.h"
+
+void backlog_init(struct store *store);
+
+/* Takes what is in the ring, and stores all that need not wait. Returns how many it took. */
+size_t backlog_collect(void);
+
+/* Stores all that need no longer wait. */
+void backlog_advance(void);
+
+size_t backlog_count(void);
+bool backlog_is_idle(void);
+
+/* Has the process's runtime and sources of names found out, by the end of the next sync. */
+void backlog_introduce(struct process *process);
+
+/* Calls `done`, perhaps at once, when every sample so far is stored, with every name there is. */
+void backlog_sync(void (*done)(void *context), void *context);
+
+/* Whether an ended process can be forgotten. If not, it starts what is left to do. */
+bool backlog_is_done_with(struct process *process);

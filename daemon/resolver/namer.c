@@ -1,0 +1,239 @@
+#include "daemon/resolver/namer.h"
+
+#include "daemon/codemap/describe.h"
+#include "daemon/sampler/sampler.h"
+
+#define CACHE_BITS 14
+#define KERNEL_MODULE "[kernel]"
+#define KERNEL_SUBJECT 0
+#define MODULE_SUBJECT(id) (UINT32_C(1) << 31 | (id))
+
+/* Leaves every machine frame room, however much is inlined into those before it. */
+#define INLINED_FRAMES_UNTIL (PROFILE_DEPTH_MAX - COLLECTOR_DEPTH_MAX - COLLECTOR_KERNEL_DEPTH - 1)
+
+/*
+ * Nearly every frame has been seen before, so one direct-mapped cache answers most of them. The
+ * subject is whose address it is: a process's stamp, a module, or the kernel. A process changes its
+ * stamp before any span that an entry points to is freed.
+ */
+struct cached {
+    uint64_t frame;
+    uint32_t subject;
+    uint32_t serial;
+    uint32_t id;
+    uint8_t unnamed;
+    const struct span *valid; /* the entry holds while this lives */
+    const struct span *tabled;
+    struct module *module;
+};
+
+static struct cached cache[1U << CACHE_BITS];
+
+void namer_forget(void) {
+    memset(cache, 0, sizeof(cache));
+}
+
+static struct cached *slot_for(uint64_t frame, uint32_t salt) {
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
+    return &cache[((frame ^ (uint64_t)salt << 32) * golden_ratio) >> (64 - CACHE_BITS)];
+}
+
+static bool holds(const struct cached *slot, const struct naming *naming, uint64_t frame) {
+    return slot->id && slot->frame == frame && slot->serial == (uint32_t)naming->segment->serial;
+}
+
+static void push(struct naming *naming, uint32_t id, uint8_t walker, uint8_t unnamed) {
+    naming->frames[naming->n_frames++] = id;
+    naming->by_walker[walker]++;
+    naming->unnamed[unnamed]++;
+}
+
+static struct cached define(const struct naming *naming, const struct profile_owner *owner,
+                            const struct profile_frame *frame) {
+    return (struct cached){.serial = (uint32_t)naming->segment->serial,
+                           .id = profile_writer_frame(naming->segment->writer, owner, frame),
+                           .unnamed = frame->unnamed};
+}
+
+static struct profile_owner symbol_in(const char *name, const char *module, const char *build_id) {
+    return (struct profile_owner){name, "", .module = module, .build_id = build_id};
+}
+
+static struct profile_frame plain_frame(uint64_t frame, enum profile_tier tier,
+                                        enum profile_unnamed unnamed) {
+    return (struct profile_frame){.address = UNWIND_FRAME_ADDRESS(frame),
+                                  .variant = "",
+                                  .tier = (uint8_t)tier,
+                                  .walker = UNWIND_FRAME_WALKER(frame),
+                                  .unnamed = (uint8_t)unnamed};
+}
+
+void namer_add_kernel(struct naming *naming, uint64_t address) {
+    struct cached *slot = slot_for(address, KERNEL_SUBJECT);
+
+    if (!holds(slot, naming, address) || slot->subject != KERNEL_SUBJECT) {
+        struct profile_owner owner = symbol_in(sampler_kernel_symbol(address), KERNEL_MODULE, "");
+        struct profile_frame frame =
+            plain_frame(UNWIND_FRAME(0, PROFILE_WALKER_KERNEL), PROFILE_TIER_KERNEL,
+                        *owner.name ? PROFILE_NAMED : PROFILE_UNNAMED_NO_SYMBOL);
+
+        *slot = define(naming, &owner, &frame);
+        slot->frame = address;
+    }
+    push(naming, slot->id, PROFILE_WALKER_KERNEL, slot->unnamed);
+}
+
+/* Cached by ELF address too, for the next process that runs the same binary. */
+static struct cached name_native(const struct naming *naming, const struct mapping *mapping,
+                                 struct placement found, uint64_t frame) {
+    struct module *module = found.module;
+    uint32_t subject = MODULE_SUBJECT(module->id);
+
+    frame = UNWIND_FRAME(UNWIND_FRAME_ADDRESS(UNWIND_FRAME_ADDRESS(frame) - found.bias),
+                         UNWIND_FRAME_WALKER(frame));
+
+    struct cached *slot = slot_for(frame, subject);
+    if (!holds(slot, naming, frame) || slot->subject != subject) {
+        const char *symbol = binary_symbol(module->binary, UNWIND_FRAME_ADDRESS(frame));
+        struct profile_owner owner =
+            symbol_in(symbol ?: "", mapping_path(mapping), module->build_id);
+        struct profile_frame described = plain_frame(
+            frame, PROFILE_TIER_NATIVE, symbol ? PROFILE_NAMED : PROFILE_UNNAMED_NO_SYMBOL);
+
+        *slot = define(naming, &owner, &described);
+        slot->frame = frame;
+        slot->subject = subject;
+    }
+    return *slot;
+}
+
+static struct cached name_unknown(const struct naming *naming, const struct mapping *mapping,
+                                  uint64_t frame) {
+    struct profile_owner owner = symbol_in("", mapping ? mapping_path(mapping) : "", "");
+    struct profile_frame described =
+        plain_frame(frame, PROFILE_TIER_NATIVE,
+                    mapping ? PROFILE_UNNAMED_NO_BINARY : PROFILE_UNNAMED_NO_MAPPING);
+
+    described.address = 0;
+    return define(naming, &owner, &described);
+}
+
+static struct cached name_nameless(const struct naming *naming, uint64_t frame) {
+    struct process *process = naming->process;
+    struct profile_owner owner = symbol_in("", CODEMAP_MODULE, "");
+    struct profile_frame described =
+        plain_frame(frame, PROFILE_TIER_JIT,
+                    process_name_sources(process) ? PROFILE_UNNAMED_NOT_ANNOUNCED
+                                                  : PROFILE_UNNAMED_NO_CODE_MAP);
+
+    described.process = naming->process_id;
+    struct cached named = define(naming, &owner, &described);
+    process->feed.lacking = true;
+    late_watch(&process->late, described.address, named.id, false, process->target.uid);
+    return named;
+}
+
+/* Pushes the functions inlined at this address, and returns the frame of the code's own owner. */
+static struct cached name_region(struct naming *naming, const struct region *region,
+                                 uint64_t frame) {
+    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
+    struct describer at = describe_at(region->code, described.address - region->span.start);
+    struct profile_owner owner;
+
+    described.process = naming->process_id;
+    if (region_is_ambiguous(region, naming->time)) {
+        g_autofree char *name = describe_ambiguous(region->code, region->rival, &owner, &described);
+
+        return define(naming, &owner, &described);
+    }
+
+    described.walker = PROFILE_WALKER_INLINED;
+    for (; at.inlinee; describe_outwards(&at)) {
+        describe_frame(&at, &owner, &described);
+        if (naming->n_frames < INLINED_FRAMES_UNTIL)
+            push(naming, define(naming, &owner, &described).id, described.walker, PROFILE_NAMED);
+    }
+    described.walker = UNWIND_FRAME_WALKER(frame);
+    describe_frame(&at, &owner, &described);
+    return define(naming, &owner, &described);
+}
+
+/* Sets `valid` only if the result may be cached. */
+static struct cached name_in_mapping(struct naming *naming, struct mapping *mapping,
+                                     struct placement found, uint64_t frame) {
+    struct process *process = naming->process;
+    uint64_t address = UNWIND_FRAME_ADDRESS(frame);
+    bool generated = found.place == UNWIND_PLACE_GENERATED;
+    size_t n_before = naming->n_frames;
+    bool inherited;
+    const struct region *region = codemap_find(&process->code, address, naming->time, &inherited);
+    struct cached named;
+
+    /* A runtime may name code inside a binary, but not one that was mapped over its code since. */
+    if (region && !generated && region->arrived < mapping->span.born)
+        region = NULL;
+
+    if (region)
+        named = name_region(naming, region, frame);
+    else if (generated)
+        named = name_nameless(naming, frame);
+    else if (found.place == UNWIND_PLACE_NATIVE)
+        named = name_native(naming, mapping, found, frame);
+    else
+        named = name_unknown(naming, mapping, frame);
+    if (region && generated && region->layer == CODE_LAYER_JITDUMP)
+        late_watch(&process->late, address, named.id, true, process->target.uid);
+
+    bool by_own_region = region && generated && !inherited;
+    bool settled = naming->n_frames == n_before && named.unnamed != PROFILE_UNNAMED_AMBIGUOUS &&
+                   found.place != UNWIND_PLACE_PENDING &&
+                   (by_own_region || !generated || naming->time >= process->code.changed);
+
+    named.frame = frame;
+    named.subject = by_own_region ? process->region_stamp : process->other_stamp;
+    named.valid = !settled ? NULL : by_own_region ? &region->span : &mapping->span;
+    named.module = found.module;
+    named.tabled = found.module                                  ? &mapping->span
+                   : region && generated && region->code->unwind ? &region->span
+                                                                 : NULL;
+    return named;
+}
+
+static bool name_afresh(struct naming *naming, uint64_t frame, struct cached *named) {
+    struct process *process = naming->process;
+    struct mapping *mapping =
+        space_find(&process->space, UNWIND_FRAME_ADDRESS(frame), naming->time);
+
+    if (!mapping) {
+        *named = name_unknown(naming, NULL, frame);
+        return true;
+    }
+
+    struct placement found = process_place(process, mapping);
+    if (found.place == UNWIND_PLACE_PENDING && !naming->overdue)
+        return false;
+    *named = name_in_mapping(naming, mapping, found, frame);
+    return true;
+}
+
+bool namer_add_user(struct naming *naming, uint64_t frame) {
+    const struct process *process = naming->process;
+    struct cached *slot = slot_for(frame, (uint32_t)process->target.pid);
+    struct cached afresh;
+
+    if (!holds(slot, naming, frame) ||
+        (slot->subject != process->region_stamp && slot->subject != process->other_stamp) ||
+        !span_lives_at(slot->valid, naming->time)) {
+        if (!name_afresh(naming, frame, &afresh))
+            return false;
+        if (afresh.valid)
+            *slot = afresh;
+        slot = &afresh;
+    }
+    if (slot->module)
+        slot->module->used = naming->time;
+    naming->tabled = slot->tabled;
+    push(naming, slot->id, UNWIND_FRAME_WALKER(frame), slot->unnamed);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Gives the frames of one sample their ids in a segment, defining those that are new. */
+#pragma once
+
+#include "daemon/process/process.h"
+
+/* The frames so far, innermost first. */
+struct naming {
+    struct process *process;
+    struct store_segment *segment;
+    uint32_t process_id;
+    uint64_t time;
+    bool overdue;
+    uint32_t *frames; /* room for PROFILE_DEPTH_MAX */
+    size_t n_frames;
+    uint32_t by_walker[PROFILE_WALKER_COUNT];
+    uint32_t unnamed[PROFILE_UNNAMED_COUNT];
+    const struct span *tabled; /* whose unwind table the last user frame falls under, or NULL */
+};
+
+void namer_add_kernel(struct naming *naming, uint64_t address);
+
+/* `frame` is as the walker reports it. Returns false if it must wait for a job. */
+bool namer_add_user(struct naming *naming, uint64_t frame);
+
+/* Modules have been freed. */
+void namer_forget(void);

@@ -1,0 +1,12 @@
+/* Turns one sample into a named stack in the store. */
+#pragma once
+
+#include "daemon/process/process.h"
+#include "daemon/sampler/sampler.h"
+
+/*
+ * Returns false if the sample should wait for a job that this has started, and be tried again. An
+ * `overdue` sample waits for nothing: what is missing is stored as unknown.
+ */
+bool resolver_store(struct store *store, struct process *process, struct taken *taken,
+                    bool overdue);

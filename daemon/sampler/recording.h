@@ -1,0 +1,41 @@
+/*
+ * Recordings: processes, and their later children, sampled at a rate of their own. Each live one
+ * has a bit, which the collector copies from parent to child and into every sample.
+ */
+#pragma once
+
+#include "daemon/sampler/sampler.h"
+
+struct recording {
+    uint64_t id; /* wall microseconds at its start, so it is unique across restarts */
+    uid_t uid;
+    uint64_t frequency;
+    uint64_t start;
+    uint64_t end; /* while it is live, when it will end, or CLOCK_NEVER if only when told */
+    bool live;
+    GArray *pids;
+};
+
+void recording_init(const struct grant *grant);
+
+/*
+ * Starts one, which replaces the user's earlier timed ones of these processes. Returns -EDQUOT if
+ * the user, the daemon or one of the processes has too many.
+ */
+int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t end,
+                    const struct recording **recording);
+
+/* These act on the recordings of `uid`, or on everyone's for root. False if there was none. */
+bool recording_end(uid_t uid, uint64_t id);
+bool recording_detach(uid_t uid, pid_t pid);
+
+/* The user's latest, live or not, or NULL. */
+const struct recording *recording_latest(uid_t uid);
+void recording_each_live(void (*visit)(void *context, const struct recording *recording),
+                         void *context);
+
+/* Turns a sample's bits into ids. */
+void recording_identify(struct taken *taken);
+
+/* Ends those whose time is up or whose processes have gone. Returns when to call it again. */
+uint64_t recording_tick(uint64_t now);

@@ -1,0 +1,48 @@
+/* The engine's end of the collector: its rates, its ring of samples and its counts. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/monitor/grant.h"
+#include "lib/profile/model.h"
+
+/* CPUs take the time before they queue for the ring, so samples are at most this far out of order.
+ */
+#define SAMPLER_DISORDER_NS UINT64_C(100000000)
+
+/* A sample, copied out of the ring. One allocation (g_free), which continues as the record does. */
+struct taken {
+    GList link;
+    size_t size;
+    uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* their ids */
+    struct collector_sample sample;
+    uint64_t frames[];
+};
+
+static inline struct collector_copy *taken_copy(struct taken *taken) {
+    return (void *)(taken->frames + taken->sample.n_kernel + taken->sample.n_user);
+}
+
+int sampler_init(const struct grant *grant);
+struct collector_control *sampler_control(void);
+
+/* Becomes readable, edge-triggered, when the collector wants the ring drained. */
+int sampler_fd(void);
+
+/* Appends what is in the ring to `samples`, by their links. */
+void sampler_drain(GQueue *samples);
+
+/* No sample from before this is still to come. */
+uint64_t sampler_horizon(void);
+
+/* The always-on frequency, and the highest of any recording. Either may be 0. */
+void sampler_set_frequency(uint64_t frequency);
+void sampler_set_recording_frequency(uint64_t frequency);
+void sampler_stop(void);
+
+/* Summed over the CPUs. */
+struct collector_stats sampler_stats(void);
+uint64_t sampler_count_drained(void);
+
+/* The kernel function at `address`, or "". Valid until the next call. */
+const char *sampler_kernel_symbol(uint64_t address);

@@ -1,0 +1,9 @@
+/* The kernel's records of mmap, fork, exec and exit, which keep the process tracker current. */
+#pragma once
+
+#include "daemon/monitor/grant.h"
+
+void sideband_init(const struct grant *grant);
+
+/* Tells the tracker of everything up to now, in order of time. */
+void sideband_drain(void);

@@ -1,0 +1,52 @@
+/* Code that a process announces over the socket. The kernel says which process sent each byte. */
+#include "daemon/engine/counters.h"
+#include "daemon/process/tracker.h"
+#include "daemon/sampler/sideband.h"
+#include "daemon/server/connection.h"
+#include "daemon/source/wire/wire.h"
+
+static void refuse(struct connection *connection, const char *problem) {
+    g_autofree char *line = g_strconcat(problem, "\n", NULL);
+
+    counters.events[EVENT_CODE_EVENTS_MALFORMED]++;
+    fd_send(connection_fd(connection), line, strlen(line), NULL);
+    connection_close(connection);
+}
+
+void announce_receive(struct connection *connection, struct inbox *inbox, struct ucred sender) {
+    g_autoptr(GArray) events = code_events_new();
+    const char *problem = NULL;
+    uint64_t now = clock_now();
+    size_t used = 0;
+
+    sideband_drain();
+    /* A sender outside our pid namespace has no pid here, and is never sampled. */
+    struct process *process = sender.pid > 0 ? tracker_get(sender.pid, now) : NULL;
+    if (process && !process->identified)
+        process->target.uid = sender.uid;
+
+    for (;;) {
+        bool registry = false;
+        ssize_t size = wire_decode(inbox->bytes->data + used, inbox->bytes->len - used, now, events,
+                                   &registry, &problem);
+
+        if (size <= 0)
+            break;
+        used += (size_t)size;
+        if (registry && process)
+            feed_offer_registry(process, fd_take(&inbox->parcel.fds[0]));
+    }
+    g_byte_array_remove_range(inbox->bytes, 0, (guint)used);
+
+    /* What was sent just before an exec is not the new program's. */
+    if (process && events->len)
+        process =
+            tracker_get(sender.pid, g_array_index(events, struct code_event, events->len - 1).time);
+    if (process && events->len) {
+        process->feed.kinds |= 1U << FEED_SOCKET;
+        process_apply(process, CODE_LAYER_ANNOUNCED, events);
+        process_flush_names(process, connection->server->store);
+    }
+    if (problem)
+        refuse(connection, problem);
+}

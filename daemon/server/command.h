@@ -1,0 +1,18 @@
+/* The commands of lib/control/message.h. Each one answers exactly once, at once or later. */
+#pragma once
+
+#include "daemon/sampler/recording.h"
+#include "daemon/server/connection.h"
+
+/* Takes over `answer`. `parcel` may be NULL. */
+void command_answer(struct connection *connection, json_t *answer, const struct fd_parcel *parcel);
+void command_fail(struct connection *connection, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+void command_attach(struct connection *connection, json_t *request);
+void command_detach(struct connection *connection, json_t *request);
+void command_query(struct connection *connection, json_t *request);
+void command_next(struct connection *connection, json_t *request);
+void command_reset(struct connection *connection, json_t *request);
+
+json_t *status_to_json(const struct connection *connection);
+json_t *status_of_recording(const struct recording *recording);

@@ -1,0 +1,159 @@
+#include "daemon/server/server.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "daemon/engine/counters.h"
+#include "daemon/sampler/recording.h"
+#include "daemon/server/connection.h"
+#include "lib/base/clock.h"
+
+#define RECEIVE_SIZE (64U << 10)
+#define RECEIVES_IN_A_ROW 4
+/* So that a sender's half record, or descriptor, is never free to keep. */
+#define INBOX_COST 4096
+#define ACCEPT_PAUSE_US 100000
+
+static struct server server;
+static sd_event_source *listener;
+
+static void free_inbox(void *data) {
+    struct inbox *inbox = data;
+
+    g_byte_array_unref(inbox->bytes);
+    fd_parcel_close(&inbox->parcel);
+    quota_refund(&inbox->charge);
+    g_free(inbox);
+}
+
+static void clear_connection(void *data) {
+    struct connection *connection = data;
+
+    g_hash_table_unref(connection->inboxes);
+    g_clear_pointer(&connection->segments, g_array_unref);
+    quota_refund(&connection->charge);
+}
+
+struct connection *connection_ref(struct connection *connection) {
+    return g_rc_box_acquire(connection);
+}
+
+void connection_unref(struct connection *connection) {
+    g_rc_box_release_full(connection, clear_connection);
+}
+
+void connection_close(struct connection *connection) {
+    if (!connection->source)
+        return;
+    if (connection->tied)
+        recording_end(connection->uid, connection->tied);
+    connection->source = sd_event_source_disable_unref(connection->source);
+    connection_unref(connection);
+}
+
+static struct inbox *inbox_of(struct connection *connection, pid_t sender) {
+    struct inbox *inbox = g_hash_table_lookup(connection->inboxes, GINT_TO_POINTER(sender));
+
+    if (!inbox) {
+        inbox = g_new(struct inbox, 1);
+        *inbox = (struct inbox){g_byte_array_new(), FD_PARCEL_EMPTY};
+        g_hash_table_insert(connection->inboxes, GINT_TO_POINTER(sender), inbox);
+    }
+    return inbox;
+}
+
+static void deliver(struct connection *connection, const uint8_t *bytes, size_t size,
+                    struct fd_parcel *parcel) {
+    struct ucred sender = parcel->sender;
+    struct inbox *inbox = inbox_of(connection, sender.pid);
+
+    g_byte_array_append(inbox->bytes, bytes, (guint)size);
+    if (parcel->fds[0] >= 0) {
+        fd_parcel_close(&inbox->parcel);
+        inbox->parcel = *parcel;
+    }
+    if (connection->kind == CONNECTION_NEW)
+        connection->kind = bytes[0] == '{' ? CONNECTION_COMMANDS : CONNECTION_CODE;
+
+    if (connection->kind == CONNECTION_COMMANDS)
+        command_receive(connection, inbox);
+    else
+        announce_receive(connection, inbox, sender);
+
+    if (!inbox->bytes->len) {
+        g_hash_table_remove(connection->inboxes, GINT_TO_POINTER(sender.pid));
+    } else if (!quota_set(&inbox->charge, connection->uid, QUOTA_BUFFER_BYTES,
+                          INBOX_COST + inbox->bytes->len)) {
+        counters.events[EVENT_CONNECTIONS_OVER_LIMIT]++;
+        connection_close(connection);
+    }
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *data) {
+    struct connection *connection = connection_ref(data);
+    static uint8_t bytes[RECEIVE_SIZE];
+
+    for (int i = 0; i < RECEIVES_IN_A_ROW && connection->source; i++) {
+        struct fd_parcel parcel;
+        ssize_t size = fd_receive(fd, bytes, sizeof(bytes), &parcel);
+
+        if (size == -EAGAIN)
+            break;
+        if (size <= 0)
+            connection_close(connection);
+        else
+            deliver(connection, bytes, (size_t)size, &parcel);
+    }
+    connection_unref(connection);
+    return 0;
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now, void *unused) {
+    sd_event_source_unref(source);
+    return listener ? sd_event_source_set_enabled(listener, SD_EVENT_ON) : 0;
+}
+
+static int on_connect(sd_event_source *source, int listening, uint32_t events, void *unused) {
+    auto_close int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct connection accepted = {&server};
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    /* Out of descriptors, the socket would stay readable and keep us spinning. */
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        sd_event_source *pause;
+
+        sd_event_add_time_relative(server.loop, &pause, CLOCK_MONOTONIC, ACCEPT_PAUSE_US, 0,
+                                   on_pause_over, NULL);
+        return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    }
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return 0;
+    if (!quota_set(&accepted.charge, peer.uid, QUOTA_CONNECTIONS, 1)) {
+        counters.events[EVENT_CONNECTIONS_OVER_LIMIT]++;
+        return 0;
+    }
+
+    accepted.uid = peer.uid;
+    accepted.inboxes = g_hash_table_new_full(NULL, NULL, NULL, free_inbox);
+    struct connection *connection = g_rc_box_dup(sizeof(accepted), &accepted);
+    if (sd_event_add_io(server.loop, &connection->source, fd, EPOLLIN, on_readable, connection) <
+        0) {
+        connection_unref(connection);
+        return 0;
+    }
+    sd_event_source_set_io_fd_own(connection->source, true);
+    return on_readable(connection->source, fd_take(&fd), EPOLLIN, connection);
+}
+
+int server_start(const struct server *from) {
+    server = *from;
+
+    int r =
+        sd_event_add_io(server.loop, &listener, server.grant->listener, EPOLLIN, on_connect, NULL);
+    return r < 0 ? r : sd_event_source_set_io_fd_own(listener, true);
+}
+
+void server_stop_listening(void) {
+    listener = sd_event_source_disable_unref(listener);
+}

@@ -1,0 +1,88 @@
+#include "daemon/unwind/arena.h"
+
+#include <glib.h>
+#include <sys/mman.h>
+
+#include "bpf/collector.h"
+
+#define ALIGNMENT 64U
+
+static struct {
+    int fd;
+    GArray *holes;    /* in order, and never adjacent */
+    GArray *released; /* the first n_cooled may be reused */
+    guint n_cooled;
+} arena;
+
+#define HOLE(i) (&g_array_index(arena.holes, struct arena_block, i))
+
+void arena_init(int map_fd) {
+    /* Offset 0 means none, and the collector reads a little past the end of a table. */
+    struct arena_block all = {ALIGNMENT, COLLECTOR_ARENA_SIZE - 2 * ALIGNMENT};
+
+    arena.fd = map_fd;
+    arena.holes = g_array_new(FALSE, FALSE, sizeof(struct arena_block));
+    arena.released = g_array_new(FALSE, FALSE, sizeof(struct arena_block));
+    g_array_append_val(arena.holes, all);
+}
+
+/* The kernel fills a mapping in at once, so one that stayed would count twice in our memory. */
+static gboolean copy_in(uint32_t offset, const void *data, size_t size) {
+    size_t lead = offset % ARCH_PAGE_SIZE;
+    char *window = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, arena.fd,
+                        (off_t)(offset - lead));
+
+    if (window == MAP_FAILED)
+        return FALSE;
+    memcpy(window + lead, data, size);
+    munmap(window, lead + size);
+    return TRUE;
+}
+
+struct arena_block arena_put(const void *data, size_t size) {
+    size_t rounded = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+
+    for (guint i = 0; i < arena.holes->len; i++) {
+        struct arena_block block = {HOLE(i)->offset, (uint32_t)rounded};
+
+        if (HOLE(i)->size < rounded)
+            continue;
+        if (!copy_in(block.offset, data, size))
+            break;
+        HOLE(i)->offset += block.size;
+        HOLE(i)->size -= block.size;
+        if (!HOLE(i)->size)
+            g_array_remove_index(arena.holes, i);
+        return block;
+    }
+    return (struct arena_block){0};
+}
+
+void arena_release(struct arena_block *block) {
+    if (block->size)
+        g_array_append_vals(arena.released, block, 1);
+    *block = (struct arena_block){0};
+}
+
+static int by_offset(const void *a, const void *b) {
+    return (int)((const struct arena_block *)a)->offset -
+           (int)((const struct arena_block *)b)->offset;
+}
+
+void arena_recycle(void) {
+    if (arena.n_cooled) {
+        guint kept = 0;
+
+        g_array_append_vals(arena.holes, arena.released->data, arena.n_cooled);
+        g_array_remove_range(arena.released, 0, arena.n_cooled);
+        g_array_sort(arena.holes, by_offset);
+        for (guint i = 1; i < arena.holes->len; i++) {
+            if (HOLE(kept)->offset + HOLE(kept)->size == HOLE(i)->offset)
+                HOLE(kept)->size += HOLE(i)->size;
+            else
+                *HOLE(++kept) = *HOLE(i);
+        }
+        g_array_set_size(arena.holes, kept + 1);
+    }
+    arena.n_cooled = arena.released->len;
+}

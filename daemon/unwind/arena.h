@@ -1,0 +1,22 @@
+/* The memory that the collector reads tables and range lists from. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* All zeros is no block. */
+struct arena_block {
+    uint32_t offset;
+    uint32_t size;
+};
+
+void arena_init(int map_fd);
+
+/* Copies `data` in. Returns no block if there is no room. */
+struct arena_block arena_put(const void *data, size_t size);
+
+/* The space is not reused until arena_recycle(), since another CPU may be walking by it. */
+void arena_release(struct arena_block *block);
+
+/* Frees what had been released by the time of the previous call. */
+void arena_recycle(void);

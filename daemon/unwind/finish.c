@@ -1,0 +1,55 @@
+#include "daemon/unwind/finish.h"
+
+#include "lib/base/cursor.h"
+
+#define UNWIND_FUNCTION static
+
+struct walk {
+    struct unwind_state state;
+    struct finish *finish;
+    const struct collector_copy *copy;
+};
+
+static int walk_read(struct walk *walk, uint64_t address, uint64_t *word) {
+    const struct collector_copy *copy = walk->copy;
+    struct cursor stack = cursor_over(copy + 1, copy->size);
+
+    cursor_seek(&stack, address - copy->address);
+    *word = cursor_u64(&stack);
+    if (!stack.failed)
+        return 0;
+    /* Past a signal frame the walk may be on another stack, which was not copied at all. */
+    return copy->whole && walk->state.walker != PROFILE_WALKER_SIGNAL
+               ? PROFILE_END_UNREADABLE_STACK
+               : PROFILE_END_STACK_COPY_SHORT;
+}
+
+static int walk_find(struct walk *walk, uint64_t address, struct unwind_rule *rule) {
+    return walk->finish->find(walk->finish->context, address, rule);
+}
+
+/* The collector did, before it made the copy. */
+static void walk_load_leaf(struct walk *walk) {
+}
+
+static bool walk_report(struct walk *walk, uint64_t frame) {
+    struct finish *finish = walk->finish;
+
+    if (finish->n_frames >= finish->depth)
+        return false;
+    finish->frames[finish->n_frames++] = frame;
+    return true;
+}
+
+#include "bpf/unwind_step.h"
+
+bool finish_walk(struct finish *finish, const struct collector_copy *copy) {
+    struct walk walk = {copy->state, finish, copy};
+    int progress;
+
+    do
+        progress = unwind_step(&walk);
+    while (progress == UNWIND_GO_ON);
+    finish->end = walk.state.end;
+    return progress == UNWIND_ENDED;
+}
