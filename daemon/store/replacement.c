@@ -17,7 +17,7 @@ void replacement_start(struct replacement *replacement, struct ring *ring,
                        const struct entry *entry, const struct profile_selection *deleted) {
     /* Applying late names can make a segment larger, even as samples leave it. */
     uint64_t wanted = deleted ? 2 * entry->bytes : entry->bytes - entry->bytes / SAVING_PARTS;
-    uint64_t spare = MIN(ring->size / 2, ring->size - MIN(ring->size, ring->bytes));
+    uint64_t spare = MIN(ring->size / 2, ring->size - MIN(ring->size, ring->bytes + RING_SLACK));
 
     *replacement = (struct replacement){
         .deleted = deleted,

@@ -76,11 +76,11 @@ static int compare_stretches(const void *a, const void *b) {
     return (one > other) - (one < other);
 }
 
-/* The last stretch that starts at or before `at`. */
+/* The last stretch that starts at or before `at`, other than the one that marks the end. */
 static uint32_t find_stretch(const GArray *stretches, point at) {
     uint32_t low = 0;
 
-    for (uint32_t high = stretches->len; high - low > 1;) {
+    for (uint32_t high = stretches->len - 1; high - low > 1;) {
         uint32_t middle = low + (high - low) / 2;
 
         if (g_array_index(stretches, struct stretch, middle).start <= at)

@@ -1,6 +1,7 @@
 unit_tests += {
   'base': {'sources': files('base.c'), 'dependencies': lib_dep},
   'profile': {'sources': files('profile.c', 'script.c'), 'dependencies': lib_dep},
+  'profile-format': {'sources': files('format.c', 'script.c'), 'dependencies': lib_dep},
   'profile-damage': {'sources': files('damage.c', 'script.c'), 'dependencies': lib_dep},
   'selection': {'sources': files('selection.c'), 'dependencies': lib_dep},
 }

@@ -228,6 +228,24 @@ START_TEST(unknown_files_are_counted_and_evicted) {
     ck_assert_uint_eq(n_files("1000/*.novel"), 0);
 }
 
+START_TEST(too_many_segments_cost_whoever_has_most) {
+    const unsigned n_max = 8192;
+
+    reopen(64 * SIZE);
+    fill((struct put){BOB, .name = "large"}, SIZE / 4);
+    uint64_t n_large = count(&admin, "large");
+    put((struct put){ALICE, .name = "a"}, NULL);
+    for (unsigned i = 1; i <= n_max; i++) {
+        g_autofree char *path = g_strdup_printf("%s/1000/%u-0.always.5-6.samples", store_path, i);
+
+        g_assert_true(mknod(path, S_IFREG | S_IRUSR | S_IWUSR, 0) == 0);
+    }
+    reopen(64 * SIZE);
+    ck_assert_uint_eq(n_listed((struct profile_selection){0}), n_max);
+    ck_assert(n_files("1000/1-0.*") == 0 && n_files("1000/3-0.*") == 1);
+    ck_assert_uint_eq(count(&(struct store_viewer){.uid = BOB}, "large"), n_large);
+}
+
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, fixture_set_up, fixture_tear_down);
     tcase_add_test(tests, viewers_see_what_is_theirs);
@@ -241,5 +259,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, a_smaller_size_holds_at_once);
     tcase_add_loop_test(tests, many_users_stay_within_the_size_and_add_up, 0, 2);
     tcase_add_test(tests, a_full_disk_loses_only_what_did_not_fit);
+    tcase_add_test(tests, too_many_segments_cost_whoever_has_most);
     tcase_add_test(tests, unknown_files_are_counted_and_evicted);
 }

@@ -1,0 +1,103 @@
+/*
+ * A profile put together from docs/format.md, with none of the writer's code or constants. Every
+ * release has to read it, so it may be added to but never changed.
+ */
+#include <xxhash.h>
+#include <zstd.h>
+
+#include "lib/base/fd.h"
+#include "tests/unit/lib/script.h"
+#include "tests/unit/unit.h"
+
+#define BYTES(...) (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})
+
+static void put_integer(GByteArray *out, uint64_t value, unsigned size) {
+    for (unsigned i = 0; i < size; i++)
+        g_byte_array_append(out, BYTES(value >> 8 * i));
+}
+
+static GByteArray *start_segment(void) {
+    GByteArray *out = g_byte_array_new();
+
+    g_byte_array_append(out, BYTES(0x89, 'J', 'I', 'T', 'P', 'R', 'O', 'F'));
+    put_integer(out, 1, 4);
+    put_integer(out, 0, 8);
+    put_integer(out, XXH32(out->data, 20, 0), 4);
+    return out;
+}
+
+static void put_block(GByteArray *out, unsigned type, const uint8_t *body, size_t body_size) {
+    uint8_t stored[512];
+    size_t size = ZSTD_compress(stored, sizeof(stored), body, body_size, 1);
+    bool has_samples = type == 3;
+
+    put_integer(out, type, 2);
+    put_integer(out, 0, 2);
+    put_integer(out, size, 4);
+    put_integer(out, body_size, 4);
+    put_integer(out, has_samples ? 3 : 0, 4);
+    put_integer(out, has_samples ? 100 : 0, 8);
+    put_integer(out, has_samples ? 110 : 0, 8);
+    put_integer(out, has_samples ? 5000 : 0, 8);
+    put_integer(out, XXH32(stored, size, 0), 4);
+    put_integer(out, XXH32(out->data + out->len - 44, 44, 0), 4);
+    g_byte_array_append(out, stored, size);
+}
+
+/* clang-format off */
+static const uint8_t kernel_names[] = {
+    0, 2, 'k', 0,
+    19, 1, 2,
+};
+static const uint8_t names[] = {
+    0, 12, 'a', 0, 'b', 0, 'c', 0, 'd', 0, 'e', 0, 'f', 0,
+    /* a process */
+    1, 1, 84,  2, 1, 7,  3, 9, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 9,  4, 1, 20,
+    5, 1, 3,  6, 2, 0xe8, 7,  7, 1, 2,  8, 1, 2,  9, 1, 3,  10, 1, 4,  11, 1, 5,
+    /* a thread */
+    12, 1, 2,  13, 1, 86,  14, 1, 6,  15, 1, 1,  16, 1, 2,  17, 1, 3,  18, 1, 4,
+    /* two owners */
+    19, 2, 4, 1,  20, 2, 3, 0,  21, 2, 8, 0,  22, 2, 9, 0,  23, 2, 4, 4,  24, 2, 5, 0,
+    /* three frames, the last in the kernel */
+    25, 3, 2, 2, 3,  26, 3, 0, 0, 1,  27, 3, 11, 0, 0,  28, 3, 32, 32, 63,  29, 3, 1, 0, 0,
+    30, 3, 6, 0, 0,  31, 3, 3, 0, 7,  32, 3, 3, 4, 1,  33, 3, 0, 4, 0,  34, 3, 1, 0, 0,
+    35, 3, 20, 2, 2,
+};
+static const uint8_t stacks[] = {36, 2, 0, 1,  37, 2, 2, 1,  38, 3, 1, 2, 3};
+static const uint8_t samples[] = {
+    39, 4, 0xc8, 1, 20, 9,  40, 3, 1, 1, 1,  41, 3, 3, 1, 4,  42, 3, 100, 0, 2,  43, 3, 0, 0, 4,
+    44, 3, 0, 1, 2,
+};
+static const uint8_t renames[] = {
+    45, 1, 22,  46, 2, 0xca, 1,  47, 1, 4,  48, 10, 'v', 0, 'w', 0, 'x', 0, 'y', 0, 'z', 0,
+    49, 1, 21,  50, 1, 22,  51, 1, 23,  52, 1, 2,  53, 1, 5,  54, 1, 1,
+};
+static const uint8_t notes[] = {55, 3, '{', '}', 0};
+/* clang-format on */
+
+#define THREAD " 7 9 42 10 3 1000 a b c d e 43 f 1 2 3 4"
+#define OUTER ";b c 8 9 d e 11 10 f 3 3 0 1\n"
+
+START_TEST(version_1) {
+    g_autoptr(GByteArray) segment = start_segment();
+    g_autoptr(GByteArray) side = start_segment();
+
+    put_block(side, 1, kernel_names, sizeof(kernel_names));
+    put_block(segment, 1, names, sizeof(names));
+    put_block(segment, 2, stacks, sizeof(stacks));
+    put_block(segment, 3, samples, sizeof(samples));
+    put_block(segment, 4, renames, sizeof(renames));
+    put_block(segment, 5, notes, sizeof(notes));
+
+    auto_close int fd = script_file(segment->data, segment->len);
+    auto_close int kernel_fd = script_file(side->data, side->len);
+    g_autofree char *text = script_read((struct profile_file){fd, kernel_fd}, NULL, NULL);
+    ck_assert_str_eq(text, "note {}\n"
+                           "5100 50 1 0" THREAD ";a  0 0 d  0 20  0 4 4 0" OUTER
+                           "5110 50 1 1" THREAD ";k  0 0   0 0  7 1 0 0" OUTER "5105 51 5 2" THREAD
+                           ";v w 21 22 x y 23 20 z 2 4 5 1" OUTER);
+}
+
+void unit_add_tests(TCase *tests) {
+    tcase_add_test(tests, version_1);
+}
