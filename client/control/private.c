@@ -61,7 +61,8 @@ static int remove_entry(const char *path, const struct stat *about, int type, st
 }
 
 static void remove_dir(const char *dir) {
-    if (nftw(dir, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0)
+    if (nftw(dir, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 &&
+        errno != ENOENT)
         log_line("warning: cannot remove %s: %s", dir, g_strerror(errno));
 }
 

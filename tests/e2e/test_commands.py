@@ -110,6 +110,11 @@ def burnt(session, *selection):
     return session.folded(*selection).having("main", "run_rounds").seconds
 
 
+def wait_until_empty(session):
+    events = session.cgroup / "cgroup.events"
+    wait_until(lambda: "populated 0" in events.read_text(), "all of its processes have ended")
+
+
 def live_recordings(session):
     return [recording for recording in session.status()["recordings"] if recording["live"]]
 
@@ -208,8 +213,7 @@ def test_a_killed_run_leaves_nothing_behind(either):
     assert (session_dir / "socket").is_socket()
     process.kill()
     finish(process)
-    events = either.cgroup / "cgroup.events"
-    wait_until(lambda: "populated 0" in events.read_text(), "all of its processes have ended")
+    wait_until_empty(either)
     assert session_dir.exists() == bool(either.daemon)
     assert not (either.daemon and live_recordings(either))
     assert files(either) == []
@@ -258,6 +262,13 @@ def test_run_replaces_no_pipe_or_link(idle):
     assert (idle.work / "link").is_symlink()
     assert files(idle) == ["link", "pipe", "target", "target.old"]
     assert burnt(idle, "link") == 0
+
+
+def test_run_replaces_no_device(idle):
+    os.mknod(idle.work / "null", stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
+    run(idle, "-o", "null", "true")
+    assert (idle.work / "null").is_char_device()
+    assert files(idle) == ["null"]
 
 
 def test_run_outside_the_daemons_cgroup_uses_a_private_one(idle):
@@ -312,6 +323,15 @@ def test_sudo_asks_on_the_terminal_and_then_leaves_it_to_the_command(alone, term
     terminal.type("\x03")
     terminal.expect("saved")
     assert process.wait(PATIENCE) == -signal.SIGINT
+
+
+def test_an_interrupted_sudo_prompt_leaves_nothing_behind(alone, terminal):
+    process = start_run_with_sudo(alone, "tester ALL=ALL", "touch", "ran", **terminal.popen)
+    terminal.expect("to start jitprofd: ")
+    terminal.type("\x03")
+    assert process.wait(PATIENCE) != 0
+    wait_until_empty(alone)
+    assert files(alone) == []
 
 
 def test_run_says_when_sudo_refuses(alone):
