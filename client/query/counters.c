@@ -72,7 +72,7 @@ void counters_add(struct counters *counters, const struct profile_batch *batch) 
         counters->ends[sample->end] += sample->count;
         if (profile_end_is_complete(sample->end))
             counters->complete_samples += sample->count;
-        if (stack->user_frames == 1)
+        else if (stack->user_frames == 1)
             counters->one_frame[sample->end] += sample->count;
         if (stack->unmapped)
             note_unmapped(counters, &batch->processes[batch->threads[sample->thread].process]);

@@ -29,6 +29,17 @@ void cell_print(const struct report *report, const char *style, const char *text
         fprintf(report->out, "%s%*s", text, padding, "");
 }
 
+void cell_paragraph(const struct report *report, const char *style, const char *text) {
+    g_autofree char *fitted = fit_lines(text, report->width);
+    g_auto(GStrv) lines = g_strsplit(fitted, "\n", -1);
+
+    /* A pager forgets the style at the end of each line. */
+    for (char **line = lines; *line; line++) {
+        cell_print(report, style, *line, 0);
+        fputc('\n', report->out);
+    }
+}
+
 void cell_share(const struct report *report, uint64_t ns) {
     double percent = cell_percent(ns, report->query->counters.cpu_ns);
     g_autofree char *text = percent < ROUNDS_TO_ZERO
@@ -131,6 +142,5 @@ void cell_hidden(const struct report *report, const char *what, uint64_t ns) {
                                             cell_percent(ns, report->query->counters.cpu_ns));
 
     fputc('\n', report->out);
-    cell_print(report, STYLE_FAINT, text, 0);
-    fputc('\n', report->out);
+    cell_paragraph(report, STYLE_FAINT, text);
 }

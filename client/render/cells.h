@@ -15,6 +15,9 @@ double cell_percent(uint64_t part, uint64_t whole);
 /* Prints `text`, padded to `width` columns. */
 void cell_print(const struct report *report, const char *style, const char *text, size_t width);
 
+/* Prints `text` on as many lines as it needs. */
+void cell_paragraph(const struct report *report, const char *style, const char *text);
+
 /* Prints a share of the report's CPU time, or blanks for none, and one space. */
 void cell_share(const struct report *report, uint64_t ns);
 

@@ -35,6 +35,25 @@ char *fit_text(const char *text, size_t width) {
     return g_strdup_printf("%.*s" ELLIPSIS "%s", (int)(head - text), text, tail);
 }
 
+char *fit_lines(const char *text, size_t width) {
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    GString *lines = g_string_new(NULL);
+    size_t used = 0;
+
+    for (char **whole = words; *whole; whole++) {
+        g_autofree char *word = fit_text(*whole, width);
+        bool fits = used + 1 + fit_width(word) <= width;
+
+        if (whole != words) {
+            g_string_append_c(lines, fits ? ' ' : '\n');
+            used = fits ? used + 1 : 0;
+        }
+        g_string_append(lines, word);
+        used += fit_width(word);
+    }
+    return g_string_free(lines, false);
+}
+
 /* The length of an operator's name at `text`, whose angle brackets do not nest; otherwise 0. */
 static size_t operator_length(const char *text) {
     if (g_str_has_prefix(text, "operator"))

@@ -5,11 +5,9 @@
 #include "client/command/status.h"
 #include "client/command/times.h"
 #include "client/render/cells.h"
-#include "client/render/fit.h"
 
 #define WIDTH_MIN 60
-#define WIDTH_MAX 140      /* beyond it, a name and its origin are too far apart to read together */
-#define WIDTH_TWO_LINES 90 /* below it, the figures of the header need two */
+#define WIDTH_MAX 140 /* beyond it, a name and its origin are too far apart to read together */
 #define LABEL_WIDTH 30
 
 /* Never rounds up to 100%, which means all. */
@@ -19,19 +17,16 @@ static double share_at_least(uint64_t part, uint64_t whole) {
 
 static void print_header(const struct report *report) {
     const struct counters *counters = &report->query->counters;
-    g_autofree char *whole = g_strconcat("Profile of ", report->covered, NULL);
-    g_autofree char *title = fit_text(whole, report->width);
+    g_autofree char *title = g_strconcat("Profile of ", report->covered, NULL);
     g_autofree char *cpu = times_format_span(counters->cpu_ns);
+    g_autofree char *figures = g_strdup_printf(
+        "%" PRIu64 " sample%s, %s of CPU time; %.1f%% of stacks complete, %.1f%% of frames named",
+        counters->samples, counters->samples == 1 ? "" : "s", cpu,
+        share_at_least(counters->complete_samples, counters->samples),
+        share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
 
-    cell_print(report, STYLE_BOLD, title, 0);
-    fprintf(report->out, "\n%" PRIu64 " sample%s", counters->samples,
-            counters->samples == 1 ? "" : "s");
-    if (counters->samples)
-        fprintf(report->out, ", %s of CPU time;%s%.1f%% of stacks complete, %.1f%% of frames named",
-                cpu, report->width < WIDTH_TWO_LINES ? "\n" : " ",
-                share_at_least(counters->complete_samples, counters->samples),
-                share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
-    fputc('\n', report->out);
+    cell_paragraph(report, STYLE_BOLD, title);
+    cell_paragraph(report, STYLE_PLAIN, counters->samples ? figures : "0 samples");
 }
 
 static void print_counts(FILE *out, const char *title, const char *const *names,
@@ -65,8 +60,7 @@ static void print_counters(const struct report *report) {
     if (!report->status)
         return;
     fputc('\n', out);
-    cell_print(report, STYLE_BOLD, "The daemon, since it started", 0);
-    fputc('\n', out);
+    cell_paragraph(report, STYLE_BOLD, "The daemon, since it started");
     status_print(out, report->status);
 }
 

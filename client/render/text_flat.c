@@ -4,7 +4,9 @@
 #include "client/render/cells.h"
 #include "client/render/text.h"
 
-#define SPLIT_WIDTH 26 /* "opt 50% base 30% int 20%", and a gap before it */
+#define SPLIT_WIDTH 29 /* a gap, then "opt 50% base 30% stub 10% …" */
+#define MORE " …"
+#define MORE_WIDTH 2
 
 static const char *const headings[] = {
     [QUERY_BY_OWNER] = "Function", [QUERY_BY_LINE] = "Function and line",
@@ -36,8 +38,10 @@ static void print_split(const struct report *report, struct times times) {
                                                       cell_percent(ns, times.self_ns));
 
         used += strlen(text);
-        if (used > SPLIT_WIDTH)
+        if (used > SPLIT_WIDTH - MORE_WIDTH) {
+            fputs(MORE, report->out);
             break;
+        }
         cell_print(report, cell_tier_style(tier), text, 0);
         times.self_tiers[tier] = 0;
     }

@@ -59,6 +59,11 @@ START_TEST(symbols_lose_their_least_telling_parts_first) {
     assert_new_text(fit_symbol("getTypeOfExpression", 11), "getTy…ssion");
 }
 
+START_TEST(long_text_breaks_at_spaces) {
+    assert_new_text(fit_lines("node app.js at 999 Hz", 11), "node app.js\nat 999 Hz");
+    assert_new_text(fit_lines("of /a/long/path", 7), "of\n/a/…ath");
+}
+
 START_TEST(wide_characters_take_two_columns) {
     const char *name = "漢字e\u0301漢字<漢>::漢字漢字";
 
@@ -76,5 +81,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, a_symbol_that_explodes_stays_mangled);
     tcase_add_test(tests, a_symbol_that_spins_stays_mangled);
     tcase_add_test(tests, symbols_lose_their_least_telling_parts_first);
+    tcase_add_test(tests, long_text_breaks_at_spaces);
     tcase_add_test(tests, wide_characters_take_two_columns);
 }
