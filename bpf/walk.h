@@ -12,7 +12,10 @@
 
 static __always_inline const void *arena_at(const uint8_t *bytes, uint64_t offset) {
     opaque(offset);
-    return offset <= COLLECTOR_ARENA_SIZE - sizeof(struct collector_range) ? bytes + offset : NULL;
+    if (offset > COLLECTOR_ARENA_SIZE - sizeof(struct collector_range))
+        return NULL;
+    opaque(offset);
+    return bytes + offset;
 }
 
 typedef struct {
