@@ -79,6 +79,8 @@ static _Noreturn void exec_daemon(char *program, pid_t target, char *dir) {
         setsid();
         argv++;
     }
+    /* When its command stops, sudo stops our process group again, even after `fg`. */
+    signal(SIGTSTP, SIG_IGN);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setenv("SUDO_PROMPT", "[sudo] password for %p, to start jitprofd: ", false);

@@ -2,8 +2,8 @@
 
 #include "lib/base/options.h"
 
-/* The kernel's default limit. The daemon refuses what it cannot do below that. */
-#define FREQUENCY_MAX 100000
+/* The daemon's limit, checked here so that wrong usage starts no private one. */
+#define FREQUENCY_MAX 10000
 
 int recording_parse_frequency(const char *text, uint32_t *frequency) {
     *frequency = RECORDING_FREQUENCY;

@@ -285,7 +285,7 @@ def test_run_warns_of_a_runtime_that_gives_no_names(either):
     assert "warning" not in named.stderr
 
 
-def start_run_with_sudo(session, rule, *arguments, **options):
+def start_run_with_sudo(session, rule, *arguments, shell=(), **options):
     """As USER, under the real sudo, in a mount namespace with its own users and sudoers."""
     assert shutil.which("sudo")
     password = "$1$salt$ez2vlPGdaLYkJam5pWs/Y1"  # "secret"
@@ -300,7 +300,16 @@ def start_run_with_sudo(session, rule, *arguments, **options):
         script += f"mount --bind {session.root / name} /etc/{name}\n"
     script += f'exec setpriv --reuid {USER} --regid {USER} --clear-groups "$@"'
     session.public(program("jitprofd"))
-    argv = ["unshare", "--mount", "sh", "-c", script, "sh", session.public(program("jitprof-run"))]
+    argv = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        *shell,
+        session.public(program("jitprof-run")),
+    ]
     return session.spawn(*argv, *arguments, **{**PIPES, "text": True, **options})
 
 
@@ -323,6 +332,20 @@ def test_sudo_asks_on_the_terminal_and_then_leaves_it_to_the_command(alone, term
     terminal.type("\x03")
     terminal.expect("saved")
     assert process.wait(PATIENCE) == -signal.SIGINT
+
+
+def test_a_run_under_sudo_can_be_suspended_and_resumed(alone, terminal):
+    shell = ["bash", "-mc", '"$@"; echo suspended; fg >/dev/null; echo "status $?"', "bash"]
+    script = 'echo started; read line; echo "read $line"'
+    rule = "tester ALL=NOPASSWD: ALL"
+    start_run_with_sudo(alone, rule, "sh", "-c", script, shell=shell, **terminal.popen)
+    terminal.expect("started")
+    terminal.type("\x1a")
+    terminal.expect("suspended\r")
+    terminal.type("this\n")
+    terminal.expect("status ")
+    assert "read this" in terminal.text
+    assert files(alone) == ["jitprof.data"]
 
 
 def test_an_interrupted_sudo_prompt_leaves_nothing_behind(alone, terminal):
