@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@
 
 #define DIR_TEMPLATE "jitprof-run-XXXXXX"
 #define READY_LINE "ready\n"
+#define GRACE_MS 1000
 #define WALK_DESCRIPTORS 8
 
 struct private_daemon {
@@ -89,6 +92,17 @@ static _Noreturn void exec_daemon(char *program, pid_t target, char *dir) {
     _exit(EXIT_FAILURE);
 }
 
+/* The daemon notices that the caller has gone. A sudo that is asking for a password does not. */
+static void outlive(pid_t daemon) {
+    auto_close int ended = pidfd_open(daemon, 0);
+    struct pollfd events[] = {{ended, POLLIN}, {STDIN_FILENO, POLLHUP}};
+
+    poll(events, G_N_ELEMENTS(events), ended < 0 ? 0 : -1);
+    while (ended >= 0 && poll(events, 1, GRACE_MS) == 0)
+        kill(daemon, SIGTERM);
+    waitpid(daemon, NULL, 0);
+}
+
 static _Noreturn void keep(char *program, pid_t target, char *dir, int in, int out) {
     sigset_t all;
 
@@ -106,7 +120,7 @@ static _Noreturn void keep(char *program, pid_t target, char *dir, int in, int o
     setsid();
     close(STDOUT_FILENO);
     if (daemon > 0)
-        waitpid(daemon, NULL, 0);
+        outlive(daemon);
     remove_dir(dir);
     _exit(EXIT_SUCCESS);
 }

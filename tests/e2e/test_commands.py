@@ -110,11 +110,6 @@ def burnt(session, *selection):
     return session.folded(*selection).having("main", "run_rounds").seconds
 
 
-def wait_until_empty(session):
-    events = session.cgroup / "cgroup.events"
-    wait_until(lambda: "populated 0" in events.read_text(), "all of its processes have ended")
-
-
 def live_recordings(session):
     return [recording for recording in session.status()["recordings"] if recording["live"]]
 
@@ -213,7 +208,8 @@ def test_a_killed_run_leaves_nothing_behind(either):
     assert (session_dir / "socket").is_socket()
     process.kill()
     finish(process)
-    wait_until_empty(either)
+    events = either.cgroup / "cgroup.events"
+    wait_until(lambda: "populated 0" in events.read_text(), "all of its processes have ended")
     assert session_dir.exists() == bool(either.daemon)
     assert not (either.daemon and live_recordings(either))
     assert files(either) == []
@@ -348,12 +344,15 @@ def test_a_run_under_sudo_can_be_suspended_and_resumed(alone, terminal):
     assert files(alone) == ["jitprof.data"]
 
 
-def test_an_interrupted_sudo_prompt_leaves_nothing_behind(alone, terminal):
-    process = start_run_with_sudo(alone, "tester ALL=ALL", "touch", "ran", **terminal.popen)
+def test_a_run_killed_at_sudos_prompt_leaves_nothing_behind(alone, terminal):
+    shell = ["sh", "-c", '"$@"; read line', "sh"]  # so that the terminal does not hang up
+    process = start_run_with_sudo(
+        alone, "tester ALL=ALL", "touch", "ran", shell=shell, **terminal.popen
+    )
     terminal.expect("to start jitprofd: ")
-    terminal.type("\x03")
-    assert process.wait(PATIENCE) != 0
-    wait_until_empty(alone)
+    os.kill(children_of(process.pid)[0], signal.SIGKILL)
+    procs = alone.cgroup / "cgroup.procs"
+    wait_until(lambda: procs.read_text().split() == [str(process.pid)], "only the shell is left")
     assert files(alone) == []
 
 
