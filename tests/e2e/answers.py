@@ -1,9 +1,8 @@
 """What a right profile looks like, as assertions."""
 
-import json
 from pathlib import Path
 
-from harness import built, children_of
+from harness import children_of
 from pytest import approx
 
 SPLIT = ("burn_50", "burn_30", "burn_20")
@@ -42,15 +41,10 @@ def proc_status(pid):
     return {key: value.strip() for key, value in (line.split(":", 1) for line in lines)}
 
 
-def is_sanitized():
-    options = json.loads(built("meson-info/intro-buildoptions.json").read_text())
-    return any(o["name"] == "b_sanitize" and "address" in o["value"] for o in options)
-
-
 def daemon_memory(session):
     """Bytes: the peak of monitor and engine as the kernel counts it, and the BPF maps."""
     status = session.status()
-    pids = {session.daemon.pid, engine_of(session)}
+    pids = (session.daemon.pid, engine_of(session))
     peaks = [int(proc_status(pid)["VmHWM"].split()[0]) * 1024 for pid in pids]
     return sum(peaks) + status["memory_bytes"]["bpf"]
 

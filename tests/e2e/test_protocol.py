@@ -126,7 +126,7 @@ def test_names_outlive_the_connection(daemon):
     ("record", "word"),
     [
         (struct.pack("<BBHI", 9, 1, 0, 8), "version"),
-        (struct.pack("<BBHI", 1, 1, 0, 2**31), "size"),
+        (struct.pack("<BBHI", 1, 1, 0, 2**31), "1 MiB"),
         (formats.wire_timed(formats.WIRE_LOAD, 4096, 16, b"\x01\xff\0\0\0short"), "attribute"),
     ],
     ids=["version", "size", "attribute"],

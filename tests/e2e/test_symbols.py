@@ -146,5 +146,7 @@ def test_hard_case_binary_with_500_000_functions(daemon):
     pid = daemon.run(binary, 2).pid
     stacks = daemon.folded("--pid", pid)
     for number in (0, 250_000, 499_999):
-        assert_called_by(stacks, "main", f"one_of_a_great_crowd_{number}", "work", percent=95)
+        name = f"one_of_a_great_crowd_{number}"
+        assert_time(stacks.having(name), 2 / 3)
+        assert_called_by(stacks.having(name), "main", name, "work")
     assert daemon_memory(daemon) <= MEMORY_BUDGET
