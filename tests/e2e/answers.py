@@ -42,11 +42,10 @@ def proc_status(pid):
 
 
 def daemon_memory(session):
-    """Bytes: the peak of monitor and engine as the kernel counts it, and the BPF maps."""
-    status = session.status()
-    pids = (session.daemon.pid, engine_of(session))
-    peaks = [int(proc_status(pid)["VmHWM"].split()[0]) * 1024 for pid in pids]
-    return sum(peaks) + status["memory_bytes"]["bpf"]
+    """Bytes: the engine at its peak, the monitor, whose peak is over at start, and the BPF maps."""
+    resident = proc_status(engine_of(session))["VmHWM"], proc_status(session.daemon.pid)["VmRSS"]
+    kilobytes = sum(int(size.split()[0]) for size in resident)
+    return 1024 * kilobytes + session.status()["memory_bytes"]["bpf"]
 
 
 def engine_of(session):
