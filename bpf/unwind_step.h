@@ -40,6 +40,14 @@ UNWIND_INLINE _Bool unwind_get(const struct unwind_state *state, uint64_t number
     return state->known >> number & 1;
 }
 
+/* Returns 0, or the enum profile_end that keeps it from being read. */
+UNWIND_INLINE int unwind_return_address(struct walk *walk, const struct unwind_rule *rule,
+                                        uint64_t cfa, uint64_t *address) {
+    if (!(rule->flags & UNWIND_RA_IN_REGISTER))
+        return walk_read(walk, cfa + rule->ra, address);
+    return unwind_get(&walk->state, (uint16_t)rule->ra, address) ? 0 : PROFILE_END_UNSUPPORTED_RULE;
+}
+
 /* What the return address that `rule` gives points into, and whether a table describes that. */
 UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rule,
                                 _Bool *described) {
@@ -49,7 +57,7 @@ UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rul
 
     if (!walk || !rule || !described || !unwind_get(&walk->state, rule->cfa_register, &base) ||
         base < walk->state.registers[ARCH_REGISTER_SP] ||
-        walk_read(walk, base + rule->cfa_offset + rule->ra, &address))
+        unwind_return_address(walk, rule, base + rule->cfa_offset, &address))
         return UNWIND_PLACE_NOT_CODE;
 
     int place = walk_find(walk, address - 1, &there);
@@ -142,13 +150,7 @@ UNWIND_FUNCTION int unwind_apply(struct walk *walk, const struct unwind_rule *ru
                (int16_t)(state->registers[ARCH_REGISTER_PC] & 15) >= rule->cfa_extra) {
         cfa += ARCH_WORD;
     }
-    if (failure)
-        return failure;
-
-    if (!(rule->flags & UNWIND_RA_IN_REGISTER))
-        failure = walk_read(walk, cfa + rule->ra, &pc);
-    else if (!unwind_get(state, (uint16_t)rule->ra, &pc))
-        failure = PROFILE_END_UNSUPPORTED_RULE;
+    failure = failure ?: unwind_return_address(walk, rule, cfa, &pc);
     if (failure)
         return failure;
 

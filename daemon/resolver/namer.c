@@ -159,6 +159,16 @@ static struct cached name_region(struct naming *naming, const struct region *reg
     return define(naming, &owner, &described);
 }
 
+/*
+ * Whether a region names code inside a binary. Maps and dumps only fill in for missing symbols: V8
+ * lists one of its two mappings of its builtins, which must not make each of them two owners.
+ */
+static bool overrides(const struct region *region, const struct mapping *mapping,
+                      enum profile_unnamed unnamed) {
+    return region->arrived >= mapping->span.born &&
+           (unnamed || region->layer == CODE_LAYER_ANNOUNCED);
+}
+
 /* Sets `valid` only if the result may be cached. */
 static struct cached name_in_mapping(struct naming *naming, struct mapping *mapping,
                                      struct placement found, uint64_t frame) {
@@ -168,20 +178,16 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
     size_t n_before = naming->n_frames;
     bool inherited;
     const struct region *region = codemap_find(&process->code, address, naming->time, &inherited);
-    struct cached named;
+    struct cached named = {0};
 
-    /* A runtime may name code inside a binary, but not one that was mapped over its code since. */
-    if (region && !generated && region->arrived < mapping->span.born)
-        region = NULL;
-
-    if (region)
+    if (found.place == UNWIND_PLACE_NATIVE)
+        named = name_native(naming, mapping, found, frame);
+    else if (!generated)
+        named = name_unknown(naming, mapping, frame);
+    if (region && (generated || overrides(region, mapping, named.unnamed)))
         named = name_region(naming, region, frame);
     else if (generated)
         named = name_nameless(naming, frame);
-    else if (found.place == UNWIND_PLACE_NATIVE)
-        named = name_native(naming, mapping, found, frame);
-    else
-        named = name_unknown(naming, mapping, frame);
     if (region && generated && region->layer == CODE_LAYER_JITDUMP)
         late_watch(&process->late, address, named.id, true, process->target.uid);
 

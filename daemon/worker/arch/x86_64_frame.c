@@ -133,8 +133,12 @@ static bool step_stack(struct frame *frame, const ZydisDecodedInstruction *is,
             frame->kind = FRAME_FOREIGN;
         return true;
     case ZYDIS_MNEMONIC_MOV:
-        if (first != ARCH_REGISTER_FP || register_of(&operands[1]) != ARCH_REGISTER_SP ||
-            frame->depth != WORD_SIZE || frame->fp != FRAME_POINTER_SLOT)
+        if (first != ARCH_REGISTER_FP || register_of(&operands[1]) != ARCH_REGISTER_SP)
+            return false;
+        /* A prologue that is called, as Sparkplug's is, builds the frame of its caller. */
+        if (frame->kind == FRAME_POPPED)
+            return true;
+        if (frame->depth != WORD_SIZE || frame->fp != FRAME_POINTER_SLOT)
             return false;
         *frame = (struct frame){FRAME_POINTER, .base = frame->base};
         return true;
