@@ -55,6 +55,7 @@ static __always_inline void walk_user_stack(struct task_struct *task, struct wal
     state->known = UNWIND_ALL_REGISTERS;
     state->walker = PROFILE_WALKER_REGISTERS;
     sample->end = state->end = PROFILE_END_NO_TABLE;
+    state->frameless = 0;
     walk->window_size = 0;
     walk->range.end = walk->range.start;
     walk->process.n_ranges = 0;

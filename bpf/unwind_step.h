@@ -228,6 +228,11 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
     if (rule.kind == UNWIND_NONE && walk->state.walker == PROFILE_WALKER_REGISTERS &&
         !unwind_guess_leaf(walk, &rule))
         return UNWIND_STALLED;
+    if (rule.kind == UNWIND_NONE && walk->state.frameless)
+        rule = ARCH_RULE_FRAMELESS(0);
+    /* A handler returns to the start of the trampoline, which no call precedes. */
+    if (rule.kind == UNWIND_SIGNAL)
+        address = walk->state.registers[ARCH_REGISTER_PC];
     if (rule.flags & UNWIND_INFERRED) {
         _Bool described = 0;
         int caller = unwind_peek(walk, &rule, &described);
@@ -242,5 +247,6 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
         return unwind_end(walk, PROFILE_END_DEPTH_LIMIT);
     if (place == UNWIND_PLACE_UNREADABLE)
         return unwind_end(walk, PROFILE_END_NO_TABLE);
+    walk->state.frameless = rule.kind != UNWIND_NONE && rule.flags & UNWIND_FOR_CALLER;
     return unwind_by_rule(walk, place, &rule);
 }

@@ -27,6 +27,7 @@ enum unwind_flag {
     UNWIND_FP_AT_FP = 1 << 1,       /* `fp` counts from the frame pointer, and may be 0 */
     UNWIND_BASE_AT_FP = 1 << 2,     /* and `base` likewise */
     UNWIND_INFERRED = 1 << 3,       /* read off the machine code: check it before believing it */
+    UNWIND_FOR_CALLER = 1 << 4, /* it is about to build its caller's frame, which has none yet */
 };
 
 #define UNWIND_SAME 0         /* the register was not touched */

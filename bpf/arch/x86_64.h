@@ -21,5 +21,5 @@ enum {
 struct arch_leaf {
     uint8_t before[ARCH_LEAF_REACH]; /* up to the interrupted instruction */
     uint8_t after[ARCH_LEAF_REACH];  /* from it on */
-    uint8_t call[8];                 /* what ends at the address on top of the stack */
+    uint8_t call[16];                /* what ends at the address on top of the stack */
 };

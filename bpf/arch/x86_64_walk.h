@@ -53,6 +53,14 @@ static inline __attribute__((always_inline)) _Bool arch_is_indirect_call(const u
     return (arch_bytes(code, 2) & 0xff38) == 0xff10;
 }
 
+/* movabs $target,%reg; call *%reg: a JIT's direct call. The `high` registers take a prefix. */
+static inline __attribute__((always_inline)) _Bool arch_is_far_call(const uint8_t *code, int high) {
+    uint32_t number = code[1] & 7;
+
+    return arch_bytes(code, 2) == (high ? 0x49b8 : 0x48b8) + number &&
+           arch_bytes(code + 10, 2 + high) == (high ? 0x41ffd0 : 0xffd0) + number;
+}
+
 /* Whether a frame is built just ahead, or was taken down just behind. */
 static inline __attribute__((always_inline)) _Bool arch_at_edge(const struct arch_leaf *leaf) {
     const uint32_t prologue = 0x554889e5; /* push %rbp; mov %rsp,%rbp */
@@ -87,8 +95,14 @@ arch_classify_leaf(const struct arch_leaf *leaf, uint64_t pc, uint64_t top) {
     if (!direct && !indirect)
         return ARCH_LEAF_FRAMED;
 
-    int32_t displacement = (int32_t)__builtin_bswap32(arch_bytes(end - 4, 4));
-    if ((direct && pc - (top + displacement) < ARCH_CALL_REACH) || arch_at_edge(leaf))
+    uint64_t target = 0;
+    if (direct)
+        target = top + (int32_t)__builtin_bswap32(arch_bytes(end - 4, 4));
+    else if (arch_is_far_call(end - 12, 0))
+        __builtin_memcpy(&target, end - 10, sizeof(target));
+    else if (arch_is_far_call(end - 13, 1))
+        __builtin_memcpy(&target, end - 11, sizeof(target));
+    if (pc - target < ARCH_CALL_REACH || arch_at_edge(leaf))
         return ARCH_LEAF_FRAMELESS;
     return ARCH_LEAF_AFTER_CALL;
 }

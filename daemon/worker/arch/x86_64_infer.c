@@ -20,6 +20,7 @@ struct flow {
     struct step *steps;
     GArray *pending; /* offsets whose frame has changed, which each can do only a few times */
     uint32_t reach;
+    uint32_t builds_for_caller; /* where it pushes rbp with its return address off the stack */
     bool saves_fp;
     bool restores_fp;
 };
@@ -42,6 +43,8 @@ static bool follow(struct flow *flow, uint32_t offset) {
         frame_step(&frame, rest, next);
         if (frame.kind == FRAME_FOREIGN)
             return false;
+        if (frame.kind == FRAME_POPPED && next->pushes_fp)
+            flow->builds_for_caller = offset;
         flow->saves_fp |= next->pushes_fp;
         flow->restores_fp |= next->leaves_frame;
         flow->steps[offset].length = next->length;
@@ -75,6 +78,8 @@ static void add_rows(const struct flow *flow, struct table_builder *builder) {
         struct unwind_rule rule =
             frame_rule(&flow->steps[offset].frame, flow->steps[offset].jumps_away);
 
+        if (rule.kind != UNWIND_NONE && flow->builds_for_caller && offset <= flow->builds_for_caller)
+            rule.flags |= UNWIND_FOR_CALLER;
         if (memcmp(&rule, &latest, sizeof(latest)) != 0)
             table_builder_add(builder, flow->code.start + offset, &rule);
         latest = rule;
