@@ -18,9 +18,9 @@ enum unwind_place {
 /* Describes the next frame, which has not been reported yet. */
 struct unwind_state {
     uint64_t registers[ARCH_REGISTER_COUNT];
-    uint32_t known; /* a bit for each register */
-    uint8_t walker; /* how the frame was found */
-    uint8_t end;    /* once the walk is over */
+    uint32_t known;    /* a bit for each register */
+    uint8_t walker;    /* how the frame was found */
+    uint8_t end;       /* once the walk is over */
     uint8_t frameless; /* the frame has not been built, if its callee is to be believed */
     struct arch_leaf leaf;
 };

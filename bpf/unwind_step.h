@@ -9,6 +9,7 @@
  *   struct walk                          with a member `struct unwind_state state`
  *   walk_read(walk, address, &word)      0, or the enum profile_end that a failure means
  *   walk_find(walk, address, &rule)      an enum unwind_place, and the rule there
+ *   walk_read_code(walk, address)        eight bytes of code, or 0 if they are not to be had
  *   walk_load_leaf(walk)                 makes state.leaf describe the present frame
  *   walk_report(walk, frame)             false if the stack is at its depth limit
  */
@@ -220,10 +221,19 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
 
     uint64_t address = unwind_address(&walk->state);
     int place = walk_find(walk, address, &rule);
-    if (place == UNWIND_PLACE_PENDING)
-        return UNWIND_STALLED;
     if (place == UNWIND_PLACE_NOT_CODE)
         return unwind_end(walk, PROFILE_END_NOT_CODE);
+    /* A stub that calls compiled code and returns needs no rule, which may be long in coming. */
+    if (rule.kind == UNWIND_NONE && walk->state.walker == PROFILE_WALKER_EH_FRAME) {
+        int words = arch_words_before_return(walk_read_code(walk, address + 1));
+
+        if (words >= 0) {
+            rule = ARCH_RULE_FRAMELESS(words);
+            place = UNWIND_PLACE_GENERATED;
+        }
+    }
+    if (place == UNWIND_PLACE_PENDING)
+        return UNWIND_STALLED;
 
     if (rule.kind == UNWIND_NONE && walk->state.walker == PROFILE_WALKER_REGISTERS &&
         !unwind_guess_leaf(walk, &rule))

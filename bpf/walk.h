@@ -106,6 +106,13 @@ UNWIND_FUNCTION int walk_find(struct walk *walk, uint64_t address, struct unwind
     return (int)walk->range.place;
 }
 
+static __always_inline uint64_t walk_read_code(struct walk *walk, uint64_t address) {
+    uint64_t code;
+
+    bpf_probe_read_user(&code, sizeof(code), (const void *)address);
+    return code;
+}
+
 /* A read that fails leaves zeros, which are evidence of nothing. */
 static __always_inline void walk_load_leaf(struct walk *walk) {
     struct arch_leaf *leaf = &walk->state.leaf;

@@ -22,6 +22,14 @@
                           .ra = -ARCH_WORD,                                                        \
                           .flags = UNWIND_INFERRED})
 
+/*
+ * From the eight bytes at a return address: if they are add $n,%rsp; ret, as in CPython's
+ * trampolines, how many words lie above the next return address. Otherwise -1.
+ */
+static inline __attribute__((always_inline)) int arch_words_before_return(uint64_t code) {
+    return (code & 0xff87ffffff) == 0xc300c48348 ? (int)((code >> 24 & 0xff) / ARCH_WORD) : -1;
+}
+
 /* How far into a function a direct call to it still counts as evidence. */
 #define ARCH_CALL_REACH 1024
 

@@ -92,7 +92,7 @@ static bool step_holds(struct moment *moment, const struct span *tabled, uint64_
         return rule.kind == UNWIND_NONE ||
                (rule.kind == UNWIND_CFA && rule.cfa_register == ARCH_REGISTER_FP);
     return walker == PROFILE_WALKER_INFERRED && rule.kind == UNWIND_CFA &&
-           rule.cfa_register == ARCH_REGISTER_SP && rule.cfa_offset == sizeof(uint64_t);
+           rule.cfa_register == ARCH_REGISTER_SP;
 }
 
 static bool name_user_frames(struct naming *naming, struct finish *walk, size_t n_by_collector) {

@@ -28,6 +28,10 @@ static int walk_find(struct walk *walk, uint64_t address, struct unwind_rule *ru
     return walk->finish->find(walk->finish->context, address, rule);
 }
 
+static uint64_t walk_read_code(struct walk *walk, uint64_t address) {
+    return 0;
+}
+
 /* The collector did, before it made the copy. */
 static void walk_load_leaf(struct walk *walk) {
 }

@@ -78,7 +78,8 @@ static void add_rows(const struct flow *flow, struct table_builder *builder) {
         struct unwind_rule rule =
             frame_rule(&flow->steps[offset].frame, flow->steps[offset].jumps_away);
 
-        if (rule.kind != UNWIND_NONE && flow->builds_for_caller && offset <= flow->builds_for_caller)
+        if (rule.kind != UNWIND_NONE && flow->builds_for_caller &&
+            offset <= flow->builds_for_caller)
             rule.flags |= UNWIND_FOR_CALLER;
         if (memcmp(&rule, &latest, sizeof(latest)) != 0)
             table_builder_add(builder, flow->code.start + offset, &rule);
