@@ -26,6 +26,12 @@ def assert_called_by(stacks, *chain, percent=99):
     assert found.share(lambda s: s.frames[0] == "_start" and s.has_chain(*chain)) >= percent, found
 
 
+def assert_right_or_marked(stacks, *chain):
+    """No stack that lacks `chain` passes for complete."""
+    wrong = stacks.where(lambda s: not s.has_chain(*chain) and "[truncated" not in s.frames[0])
+    assert not wrong.seconds, wrong
+
+
 def complete_percent(report):
     return 100 * report["complete_samples"] / report["samples"]
 

@@ -1,7 +1,7 @@
 """Walking through generated code."""
 
 import pytest
-from answers import assert_called_by, assert_time
+from answers import assert_called_by, assert_right_or_marked, assert_time
 from arch.x86_64 import ADJUSTED_CALLER, ADJUSTED_LEAF, CALLER, FRAMELESS_LEAF, LEAF
 from fakejit import FakeJit, Jitdump, PerfMap, Socket
 
@@ -56,6 +56,4 @@ def test_frameless_code_without_a_rule_is_never_called_complete_wrongly(daemon):
     jit.call(0.6, outer, inner)
     stacks = daemon.folded("--pid", jit.pid).having("inner")
     assert_time(stacks, 0.6)
-    for stack in stacks:
-        right = stack.has_chain("main", "do_call", "outer", "inner")
-        assert right or stack.frames[0].startswith("[truncated"), stack
+    assert_right_or_marked(stacks, "main", "do_call", "outer", "inner")

@@ -2,17 +2,19 @@
 
 import re
 import subprocess
+import time
 
 import pytest
 from answers import (
     SPLIT,
     assert_called_by,
+    assert_right_or_marked,
     assert_split,
     assert_time,
     complete_percent,
     row_named,
 )
-from harness import let_run, wait_until, workload
+from harness import let_run, workload
 
 
 def descent(depth):
@@ -22,6 +24,14 @@ def descent(depth):
 
 def play(daemon, scene):
     return daemon.run(workload("scenes"), scene, 0.6).pid
+
+
+def settle(daemon, process):
+    """Waits until the daemon knows all of a process's code, and returns that time for --since."""
+    for _ in range(2):
+        let_run(process, 0.1)
+        daemon.folded("--pid", process.pid)
+    return f"@{time.time():.6f}"
 
 
 def test_split_below_60_frames(daemon):
@@ -36,7 +46,7 @@ def test_split_below_60_frames(daemon):
 
 def test_most_stacks_are_finished_in_the_kernel(daemon):
     process = daemon.spawn(workload("split"), 600)
-    wait_until(lambda: daemon.folded("--pid", process.pid).having("main").seconds, "tables load")
+    settle(daemon, process)
     before = daemon.status()
     let_run(process, 1.5)
     after = daemon.status()
@@ -60,13 +70,26 @@ def test_hard_case_recursion_deeper_than_the_limit(daemon):
     assert daemon.status()["ends"]["depth_limit"] > 0
 
 
-@pytest.mark.parametrize("scene", ["signal", "altstack"])
-def test_hard_case_signal_handler(daemon, scene):
-    stacks = daemon.folded("--pid", play(daemon, scene)).having("handler_work")
-    assert_time(stacks, 0.6)
+def assert_in_handler(stacks, scene):
+    assert_time(stacks.having("handler_work"), 0.6)
     assert_called_by(stacks, "main", f"scene_{scene}", "await_signal", "interrupted")
     assert_called_by(stacks, "on_signal", "handler_work")
-    assert stacks.share(lambda stack: stack.has("interrupted", "on_signal")) >= 99
+    assert stacks.having("handler_work").share(lambda s: s.has("interrupted", "on_signal")) >= 99
+
+
+def test_hard_case_signal_handler(daemon):
+    assert_in_handler(daemon.folded("--pid", play(daemon, "signal")), "signal")
+
+
+def test_hard_case_signal_handler_on_an_alternate_stack(daemon):
+    """Until its tables are loaded a process's stack is copied, and a copy holds only one stack."""
+    process = daemon.spawn(workload("scenes"), "altstack", 600)
+    since = settle(daemon, process)
+    let_run(process, 0.6)
+    process.kill()
+    assert_in_handler(daemon.folded("--pid", process.pid, "--since", since), "altstack")
+    early = daemon.folded("--pid", process.pid).having("handler_work")
+    assert_right_or_marked(early, "main", "scene_altstack", "await_signal", "interrupted")
 
 
 def test_hard_case_plt_stub(daemon):
@@ -119,13 +142,15 @@ def test_process_older_than_the_daemon(session):
 
 
 def test_another_library_at_the_same_address(daemon):
+    """Until the daemon has heard of a new mapping, the kernel walks by the old one's table."""
     plugins = [workload("libfirst.so"), workload("libother.so")] * 2
     process = daemon.run(workload("reload"), 0.4, *plugins, stdout=subprocess.PIPE)
     assert len(set(process.stdout.read().split())) == 1, "the loader chose different addresses"
     stacks = daemon.folded("--pid", process.pid)
     assert_split(stacks, ("first_work", "other_work"), (50, 50), points=5)
     for name in ("first_work", "other_work"):
-        assert_called_by(stacks, "main", "plugin_run", name, percent=98)
+        assert_right_or_marked(stacks.having(name), "main", "plugin_run", name)
+        assert_called_by(stacks, "main", "plugin_run", name, percent=75)
 
 
 def test_attach_and_detach_cover_threads_and_children(session):

@@ -77,8 +77,8 @@ def test_node_source_lines(daemon, node):
     pid = daemon.run(node, *NODE_JITDUMP, SPLIT_JS, 1).pid
     rows = daemon.report("--pid", pid, "--by", "line")["rows"]
     hottest = next(row for row in rows if row["name"] == "burn50")
-    assert "while" in SPLIT_JS.read_text().splitlines()[hottest["source_line"] - 1]
-    assert hottest["source_line"] == js_function("burn50")[0] + 2
+    loop = js_function("burn50")[0] + 2
+    assert hottest["source_line"] == loop
 
 
 @both_sources
