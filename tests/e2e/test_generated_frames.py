@@ -2,7 +2,7 @@
 
 import pytest
 from answers import assert_called_by, assert_right_or_marked, assert_time
-from arch.x86_64 import ADJUSTED_CALLER, ADJUSTED_LEAF, CALLER, FRAMELESS_LEAF, LEAF
+from arch.x86_64 import ADJUSTED_CALLER, ADJUSTED_LEAF, CALLER, FRAMELESS_LEAF, LEAF, direct_caller
 from fakejit import FakeJit, Jitdump, PerfMap, Socket
 
 
@@ -22,6 +22,16 @@ def test_code_without_a_rule(daemon, leaf, callers):
     for address, (name, code) in zip(chain, codes.items(), strict=True):
         names.load(address, name.encode(), code)
     jit.call(0.6, *chain)
+    assert_walked(daemon, jit, *codes)
+
+
+def test_frameless_leaf_called_directly_from_generated_code(daemon):
+    jit = FakeJit(daemon)
+    names, caller, leaf = PerfMap(jit), jit.map(), jit.map()
+    codes = {"caller": (caller, direct_caller(caller, leaf)), "leaf": (leaf, FRAMELESS_LEAF)}
+    for name, (address, code) in codes.items():
+        names.load(jit.emit(code, address), name.encode(), code)
+    jit.call(0.6, caller)
     assert_walked(daemon, jit, *codes)
 
 

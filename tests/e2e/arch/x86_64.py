@@ -30,6 +30,12 @@ ADJUSTED_LEAF = _GROW + _WIPE + _LOOP + _SHRINK + _RET
 ADJUSTED_CALLER = _GROW + _WIPE + _CALL + _SHRINK + _RET
 
 
+def direct_caller(address: int, callee: int) -> bytes:
+    """As CALLER at `address`, but with its callee in the call instruction."""
+    call = struct.Struct("<Bi")
+    return _ENTER + call.pack(0xE8, callee - (address + len(_ENTER) + call.size)) + _LEAVE + _RET
+
+
 def adjusted_rules(code: bytes) -> list[tuple[int, int]]:
     """For ADJUSTED code: from each offset on, how far the caller's stack pointer is above."""
     return [(0, 8), (len(_GROW), 8 + ADJUSTMENT), (len(code) - len(_RET), 8)]
