@@ -64,12 +64,13 @@ static int watch_signals(bool is_private) {
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&stopping);
-    sigaddset(&stopping, SIGTERM);
     if (is_private) {
+        signal(SIGTERM, SIG_IGN);
         signal(SIGINT, SIG_IGN);
         signal(SIGHUP, SIG_IGN);
         signal(SIGQUIT, SIG_IGN);
     } else {
+        sigaddset(&stopping, SIGTERM);
         sigaddset(&stopping, SIGINT);
         sigaddset(&stopping, SIGHUP);
     }

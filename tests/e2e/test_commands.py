@@ -356,6 +356,15 @@ def test_a_run_killed_at_sudos_prompt_leaves_nothing_behind(alone, terminal):
     assert files(alone) == []
 
 
+def test_a_run_under_sudo_saves_when_its_process_group_is_terminated(alone):
+    command = ["sh", "-c", "echo started; exec sleep 1000"]
+    rule = "tester ALL=NOPASSWD: ALL"
+    process = start_run_with_sudo(alone, rule, *command, start_new_session=True)
+    assert process.stdout.readline() == "started\n"
+    os.killpg(process.pid, signal.SIGTERM)
+    assert "saved" in finish(process).stderr
+
+
 def test_run_says_when_sudo_refuses(alone):
     done = finish(start_run_with_sudo(alone, "Defaults !authenticate", "touch", "ran"))
     assert done.returncode == 1
