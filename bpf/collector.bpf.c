@@ -19,7 +19,9 @@ static long step(uint32_t index, void *unused) {
 
     if (!walk)
         return 1;
-    walk->progress = unwind_step(walk);
+    walk->progress = runtime_step(walk);
+    if (walk->progress == UNWIND_DECLINED)
+        walk->progress = unwind_step(walk);
     return walk->progress != UNWIND_GO_ON;
 }
 
@@ -67,7 +69,12 @@ static __always_inline void walk_user_stack(struct task_struct *task, struct wal
         return;
     }
 
-    walk->process = *process;
+    /* The layout is most of it, and most processes have none. */
+    bpf_probe_read_kernel(&walk->process,
+                          process->runtime ? sizeof(*process)
+                                           : __builtin_offsetof(struct collector_process, layout),
+                          process);
+    __builtin_memset(walk->runtime_state, 0, sizeof(walk->runtime_state));
     bpf_loop(COLLECTOR_DEPTH_MAX + 1, step, NULL, 0);
     sample->end = state->end;
     sample->unfinished = walk->progress == UNWIND_STALLED ||
@@ -114,27 +121,34 @@ UNWIND_FUNCTION int plan_copy(struct walk *walk) {
 
 /* Returns whether the ring had room. */
 UNWIND_FUNCTION int submit(struct walk *walk) {
+    struct walk_notes *all = only_value(&notes);
     struct bpf_dynptr record;
 
-    if (!walk)
+    if (!walk || !all)
         return 0;
 
     uint64_t size = sizeof(walk->sample) +
                     ((uint64_t)walk->sample.n_kernel + walk->sample.n_user) * sizeof(uint64_t);
+    uint64_t notes_size = walk->sample.n_notes * sizeof(struct runtime_note);
     opaque(size);
-    if (size > sizeof(walk->sample) + sizeof(walk->frames))
+    opaque(notes_size);
+    if (size > sizeof(walk->sample) + sizeof(walk->frames) || notes_size > sizeof(*all))
         return 0;
-    if (!walk->sample.unfinished)
-        return !bpf_ringbuf_output(&samples, &walk->sample, size, wake_flag(&walk->sample));
 
-    plan_copy(walk);
-    uint32_t stack = size + sizeof(walk->copy);
+    uint32_t stack = size + notes_size;
+    walk->copy.size = 0;
+    if (walk->sample.unfinished) {
+        plan_copy(walk);
+        stack += sizeof(walk->copy);
+    }
     if (bpf_ringbuf_reserve_dynptr(&samples, stack + walk->copy.size, 0, &record)) {
         bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
         return 0;
     }
     bpf_dynptr_write(&record, 0, &walk->sample, size, 0);
-    bpf_dynptr_write(&record, size, &walk->copy, sizeof(walk->copy), 0);
+    bpf_dynptr_write(&record, size, all, notes_size, 0);
+    if (walk->sample.unfinished)
+        bpf_dynptr_write(&record, size + notes_size, &walk->copy, sizeof(walk->copy), 0);
     for (uint32_t done = 0; done < COLLECTOR_COPY_PAGES * ARCH_PAGE_SIZE && done < walk->copy.size;
          done += ARCH_PAGE_SIZE) {
         bpf_probe_read_user(walk->window, ARCH_PAGE_SIZE, (void *)(walk->copy.address + done));
@@ -176,7 +190,7 @@ int on_tick(struct bpf_perf_event_data *context) {
     sample->pid = task_id(task->group_leader);
     if (is_due(cpu, sample)) {
         cpu->taken++;
-        sample->n_kernel = sample->n_user = sample->unfinished = 0;
+        sample->n_kernel = sample->n_user = sample->n_notes = sample->unfinished = 0;
         if (arch_interrupted_kernel(context)) {
             long size =
                 bpf_get_stack(context, walk->frames, COLLECTOR_KERNEL_DEPTH * sizeof(uint64_t), 0);

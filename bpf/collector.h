@@ -1,6 +1,7 @@
 /* What the BPF collector and the daemon exchange. Pids are those of the daemon's namespace. */
 #pragma once
 
+#include "bpf/runtime/note.h"
 #include "bpf/unwind_state.h"
 
 #define COLLECTOR_DEPTH_MAX 2048
@@ -46,7 +47,8 @@ struct collector_process {
     uint32_t exec_count;
     uint32_t ranges;
     uint32_t n_ranges;
-    uint32_t reserved;
+    uint32_t runtime; /* enum runtime_id */
+    struct runtime_layout layout;
 };
 
 struct collector_range {
@@ -58,8 +60,8 @@ struct collector_range {
 };
 
 /*
- * A record in the ring. Kernel frames follow, then user frames, both innermost first. If the walk
- * is unfinished, a struct collector_copy comes last.
+ * A record in the ring. Kernel frames follow, then user frames, both innermost first, then a note
+ * for each frame that is marked so. If the walk is unfinished, a struct collector_copy comes last.
  */
 struct collector_sample {
     uint64_t time;
@@ -76,10 +78,11 @@ struct collector_sample {
     uint32_t mount_namespace;
     uint16_t n_kernel;
     uint16_t n_user;
+    uint16_t n_notes;
     uint8_t end;
     uint8_t unfinished;
     uint8_t guarded; /* setuid or not dumpable: its user may not look into it */
-    uint8_t reserved;
+    uint8_t reserved[7];
     char comm[COLLECTOR_COMM_SIZE];
     char thread[COLLECTOR_COMM_SIZE];
 };

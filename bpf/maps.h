@@ -10,6 +10,7 @@ struct walk {
     struct collector_process process;
     struct collector_range range; /* the last one found: the next frame is often in it too */
     uint32_t progress;
+    uint64_t runtime_state[16]; /* zeros at the start of each sample */
     uint64_t window_address;
     uint64_t window_size;
     uint8_t window[ARCH_PAGE_SIZE + sizeof(uint64_t)];
@@ -18,7 +19,19 @@ struct walk {
     uint64_t frames[COLLECTOR_KERNEL_DEPTH + COLLECTOR_DEPTH_MAX];
 };
 
+struct walk_notes {
+    struct runtime_note notes[RUNTIME_NOTES_MAX];
+};
+
 struct collector_control control;
+
+/* Apart, since a value that is kept for each CPU may not pass 32 KiB. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, struct walk_notes);
+} notes SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

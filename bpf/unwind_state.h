@@ -13,6 +13,13 @@ enum unwind_place {
     UNWIND_PLACE_PENDING,    /* code whose table is not at hand yet */
 };
 
+enum unwind_progress {
+    UNWIND_GO_ON,
+    UNWIND_ENDED,    /* state.end says why */
+    UNWIND_STALLED,  /* the state is as it was: take the step again when the table is there */
+    UNWIND_DECLINED, /* a runtime leaves the step to the walker */
+};
+
 #define UNWIND_ALL_REGISTERS ((1U << ARCH_REGISTER_COUNT) - 1)
 
 /* Describes the next frame, which has not been reported yet. */
@@ -25,11 +32,13 @@ struct unwind_state {
     struct arch_leaf leaf;
 };
 
-/* A reported frame is its address, with its walker in the top byte. */
+/* A reported frame is its address, with its walker in the top byte, and a mark if it has a note. */
+#define UNWIND_FRAME_NOTED (UINT64_C(1) << 63)
 #define UNWIND_ADDRESS_BITS 56
 #define UNWIND_FRAME(address, walker) ((address) | (uint64_t)(walker) << UNWIND_ADDRESS_BITS)
 #define UNWIND_FRAME_ADDRESS(frame) ((frame) & ((UINT64_C(1) << UNWIND_ADDRESS_BITS) - 1))
-#define UNWIND_FRAME_WALKER(frame) ((uint8_t)((frame) >> UNWIND_ADDRESS_BITS))
+#define UNWIND_FRAME_WALKER(frame)                                                                 \
+    ((uint8_t)(((frame) & ~UNWIND_FRAME_NOTED) >> UNWIND_ADDRESS_BITS))
 
 /* An address inside the frame's instruction: a return address is already past its call. */
 static inline __attribute__((always_inline)) uint64_t

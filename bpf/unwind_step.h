@@ -11,7 +11,7 @@
  *   walk_find(walk, address, &rule)      an enum unwind_place, and the rule there
  *   walk_read_code(walk, address)        eight bytes of code, or 0 if they are not to be had
  *   walk_load_leaf(walk)                 makes state.leaf describe the present frame
- *   walk_report(walk, frame)             false if the stack is at its depth limit
+ *   runtime_report(walk, frame, &rule)   false if the stack is at its depth limit
  */
 #pragma once
 
@@ -20,12 +20,6 @@
 #include ARCH_WALK_HEADER
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
-
-enum unwind_progress {
-    UNWIND_GO_ON,
-    UNWIND_ENDED,   /* state.end says why */
-    UNWIND_STALLED, /* the state is as it was: take the step again when the table is there */
-};
 
 UNWIND_INLINE int unwind_end(struct walk *walk, int end) {
     walk->state.end = (uint8_t)end;
@@ -253,7 +247,7 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
             rule.kind = UNWIND_NONE;
     }
 
-    if (!walk_report(walk, UNWIND_FRAME(address, walk->state.walker)))
+    if (!runtime_report(walk, UNWIND_FRAME(address, walk->state.walker), &rule))
         return unwind_end(walk, PROFILE_END_DEPTH_LIMIT);
     if (place == UNWIND_PLACE_UNREADABLE)
         return unwind_end(walk, PROFILE_END_NO_TABLE);

@@ -140,4 +140,27 @@ static __always_inline _Bool walk_report(struct walk *walk, uint64_t frame) {
     return 1;
 }
 
+/* Reports a frame that its runtime's reader will name. */
+UNWIND_FUNCTION int walk_report_noted(struct walk *walk, uint64_t frame,
+                                      const struct runtime_note *note) {
+    struct walk_notes *all = only_value(&notes);
+
+    if (!walk || !note || !all)
+        return 0;
+
+    uint64_t index = walk->sample.n_notes;
+    opaque(index);
+    if (index >= RUNTIME_NOTES_MAX)
+        return 0;
+    all->notes[index] = *note;
+    if (!walk_report(walk, frame | UNWIND_FRAME_NOTED))
+        return 0;
+    walk->sample.n_notes++;
+    return 1;
+}
+
+int runtime_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule);
+
 #include "bpf/unwind_step.h"
+
+#include "bpf/runtime/runtimes.h"

@@ -76,6 +76,7 @@ static uint32_t print_found(const json_t *found) {
     const char *runtime = text_of(json_object_get(found, "runtime"));
     const char *version = text_of(json_object_get(found, "version"));
     const char *hint = text_of(json_object_get(found, "hint"));
+    const char *refusal = text_of(json_object_get(found, "refusal"));
     const json_t *sources = json_object_get(found, "names");
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -92,6 +93,8 @@ static uint32_t print_found(const json_t *found) {
     fflush(stdout);
     if (*hint)
         hint_warn(pid, comm, hint);
+    else if (*refusal) /* a hint starts with it */
+        log_line("%s (pid %" PRIu32 "): %s", comm, pid, refusal);
     return pid;
 }
 

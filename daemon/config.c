@@ -8,6 +8,7 @@
 #include "daemon/store/store.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/control/message.h"
 
 #define SECTION "daemon"
 
@@ -17,8 +18,8 @@ static const struct setting {
     uint64_t min, max;
     const char *expected;
 } settings[] = {
-    {"frequency", offsetof(struct config, frequency), 0, CONFIG_FREQUENCY_MAX,
-     "0 to " G_STRINGIFY(CONFIG_FREQUENCY_MAX) " samples a second"},
+    {"frequency", offsetof(struct config, frequency), 0, MESSAGE_FREQUENCY_MAX,
+     "0 to " G_STRINGIFY(MESSAGE_FREQUENCY_MAX) " samples a second"},
     {"depth", offsetof(struct config, depth), 1, COLLECTOR_DEPTH_MAX,
      "1 to " G_STRINGIFY(COLLECTOR_DEPTH_MAX) " frames"},
     {"store-size", offsetof(struct config, store_size), STORE_SIZE_MIN, UINT64_C(1) << 50,

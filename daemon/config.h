@@ -4,8 +4,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define CONFIG_FREQUENCY_MAX 10000
-
 struct config {
     char *session_dir; /* or NULL */
     char *cgroup;      /* or NULL */

@@ -24,6 +24,8 @@ daemon_sources = files(
   'process/procfs.c',
   'process/space.c',
   'process/tracker.c',
+  'reader/memory.c',
+  'reader/reader.c',
   'resolver/backlog.c',
   'resolver/namer.c',
   'resolver/resolver.c',

@@ -1,13 +1,13 @@
 #include "client/control/recording.h"
 
 #include "lib/base/options.h"
+#include "lib/control/message.h"
 
 /* The daemon's limit, checked here so that wrong usage starts no private one. */
-#define FREQUENCY_MAX 10000
 
 int recording_parse_frequency(const char *text, uint32_t *frequency) {
     *frequency = RECORDING_FREQUENCY;
-    return text ? options_number("-F", text, 1, FREQUENCY_MAX, frequency) : 0;
+    return text ? options_number("-F", text, 1, MESSAGE_FREQUENCY_MAX, frequency) : 0;
 }
 
 int recording_start(struct control *control, const struct recording_request *request,

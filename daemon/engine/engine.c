@@ -20,6 +20,7 @@
 
 /* Waking for each sample would cost more than taking it, so they are collected on a timer. */
 #define TICK_BUSY_NS (200 * NS_PER_MS)
+#define TICK_LEARNING_NS (20 * NS_PER_MS)
 #define TICK_IDLE_NS (2 * NS_PER_S)
 #define TICK_ACCURACY_US 5000
 #define SWEEP_INTERVAL_NS NS_PER_S
@@ -100,6 +101,8 @@ static int on_sideband(sd_event_source *source, int fd, uint32_t events, void *u
 
 static void on_jobs_done(void) {
     backlog_advance();
+    if (reader_take_news())
+        tick_by(clock_now() + TICK_LEARNING_NS);
     finish_stopping();
 }
 

@@ -38,9 +38,11 @@ static void run_errand(void *data, void *unused) {
 
 /* Until the engine has gone. To stop it, we only stop writing: it needs us while it finishes. */
 static void serve(int engine, int signals) {
-    GThreadPool *openers = g_thread_pool_new(run_errand, NULL, OPENER_THREADS_MAX, FALSE, NULL);
+    /* Never freed: that would wait for a thread that a filesystem has stalled. */
+    static GThreadPool *openers;
     struct pollfd watched[] = {{engine, POLLIN}, {signals, POLLIN}};
 
+    openers = g_thread_pool_new(run_errand, NULL, OPENER_THREADS_MAX, FALSE, NULL);
     while (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0) {
         if (watched[1].revents) {
             shutdown(engine, SHUT_WR);

@@ -46,11 +46,11 @@ static int open_process(const struct target *target) {
 }
 
 static int open_proc_file(const struct request *request) {
-    static const char *const texts[] = {"maps", "status", "stat", "cgroup", NULL};
+    static const char *const files[] = {"maps", "status", "stat", "cgroup", "mem", NULL};
     static const char *const links[] = {"exe", "ns/mnt", NULL};
     bool is_link = g_strv_contains(links, request->path);
 
-    if (!is_link && !g_strv_contains(texts, request->path))
+    if (!is_link && !g_strv_contains(files, request->path))
         return -EINVAL;
 
     auto_close int process = open_process(&request->target);

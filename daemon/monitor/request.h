@@ -22,7 +22,7 @@ struct target {
 };
 
 enum request_kind {
-    REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, exe or ns/mnt */
+    REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, mem, exe or ns/mnt */
     REQUEST_MAPPED,     /* the binary, dump or registry at `start`; -ENOEXEC if it is none */
     REQUEST_DEBUG_FILE, /* an ELF file at `path` that root or `file_owner` owns */
     REQUEST_TMP,        /* the target's /tmp, which outlasts a container while it is held */

@@ -17,10 +17,8 @@
 #define SEARCH_INTERVAL_MAX_NS (60 * NS_PER_S)
 
 const char *const feed_kind_names[FEED_KIND_COUNT] = {
-    [FEED_JITDUMP] = "jitdump",
-    [FEED_PERF_MAP] = "perf map",
-    [FEED_REGISTRY] = "libjitprof",
-    [FEED_SOCKET] = "socket",
+    [FEED_JITDUMP] = "jitdump", [FEED_PERF_MAP] = "perf map",  [FEED_REGISTRY] = "libjitprof",
+    [FEED_SOCKET] = "socket",   [FEED_RUNTIME] = "its memory",
 };
 
 static const enum code_layer layers[FEED_KIND_COUNT] = {

@@ -16,6 +16,7 @@ enum feed_kind {
     FEED_PERF_MAP,
     FEED_REGISTRY,
     FEED_SOCKET,
+    FEED_RUNTIME,
     FEED_KIND_COUNT,
 };
 

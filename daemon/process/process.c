@@ -7,7 +7,7 @@
 #define GENERATIONS_MAX 16
 #define RETIRED_BEFORE_PRUNING 4096
 
-static uint32_t new_stamp(void) {
+uint32_t process_new_stamp(void) {
     static uint32_t last;
 
     return ++last;
@@ -20,8 +20,8 @@ struct process *process_new(pid_t pid, uint64_t born) {
     process->born = born;
     process->ended = CLOCK_NEVER;
     process->feed.tmp = -1;
-    process->region_stamp = new_stamp();
-    process->other_stamp = new_stamp();
+    process->region_stamp = process_new_stamp();
+    process->other_stamp = process_new_stamp();
     return process;
 }
 
@@ -32,6 +32,7 @@ struct process *process_ref(struct process *process) {
 static void clear_process(void *data) {
     struct process *process = data;
 
+    reader_clear(&process->reader);
     feed_clear(&process->feed);
     late_clear(&process->late);
     codemap_clear(&process->code);
@@ -75,6 +76,7 @@ struct placement process_place(struct process *process, struct mapping *mapping)
         process->runtime = binary->runtime;
         process->runtime_label =
             g_strchomp(g_strjoin(" ", binary->runtime->name, binary->runtime_version, NULL));
+        reader_meet(&process->reader, binary, found.bias);
     }
     if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {
         feed_search_soon(process);
@@ -87,17 +89,19 @@ unsigned process_name_sources(const struct process *process) {
     return process ? process->feed.kinds | process_name_sources(process->parent) : 0;
 }
 
-const char *process_hint(const struct process *process) {
-    if (!process->runtime || process_name_sources(process))
+char *process_hint(const struct process *process) {
+    const struct runtime *runtime = process->runtime;
+
+    if (!runtime || process_name_sources(process) || process->reader.state == READER_WAITING ||
+        !(runtime->hides_functions || process->feed.lacking))
         return NULL;
-    return process->runtime->hides_functions || process->feed.lacking ? process->runtime->hint
-                                                                      : NULL;
+    return g_strchug(g_strjoin(" ", process->reader.refusal ?: "", runtime->hint, NULL));
 }
 
 /* A child has had since its birth whatever its parent had loaded by then. */
 static void announce_late(struct process *process, const struct region *region, uint64_t since) {
     late_load(&process->late, region, since);
-    process->other_stamp = new_stamp();
+    process->other_stamp = process_new_stamp();
     for (GList *link = process->children.tail; link; link = link->prev) {
         struct process *child = link->data;
 
@@ -118,7 +122,7 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
             announce_late(process, region, region->span.born);
     }
     if (events->len) {
-        process->other_stamp = new_stamp();
+        process->other_stamp = process_new_stamp();
         /* Its code may have changed under rules that the collector still has. */
         process->published.wanted |= process->published.blocks && codemap_has_rules(&process->code);
     }
@@ -129,7 +133,7 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
 void process_flush_names(struct process *process, struct store *store) {
     late_flush(&process->late, store);
     if (late_settle(&process->late, process->feed.dumped_until))
-        process->region_stamp = new_stamp();
+        process->region_stamp = process_new_stamp();
     for (GList *link = process->children.head; link; link = link->next)
         process_flush_names(link->data, store);
 }
@@ -146,7 +150,7 @@ void process_prune(struct process *process) {
 
     bool freed = codemap_prune(&process->code, horizon);
     if (space_prune(&process->space, horizon.since) || freed) {
-        process->region_stamp = new_stamp();
-        process->other_stamp = new_stamp();
+        process->region_stamp = process_new_stamp();
+        process->other_stamp = process_new_stamp();
     }
 }

@@ -5,6 +5,7 @@
 #include "daemon/codemap/late.h"
 #include "daemon/process/feed.h"
 #include "daemon/process/space.h"
+#include "daemon/reader/reader.h"
 
 /* The samples that wait to be resolved, and what else is wanted of the process. */
 struct process_backlog {
@@ -51,6 +52,7 @@ struct process {
     struct codemap code;
     struct late late;
     struct feed feed;
+    struct reader reader;
 
     /* Cached frames hold for as long as these stay: the first if a region named them. */
     uint32_t region_stamp;
@@ -59,6 +61,8 @@ struct process {
     struct process_backlog backlog;
     struct process_published published;
 };
+
+uint32_t process_new_stamp(void);
 
 struct process *process_new(pid_t pid, uint64_t born);
 struct process *process_ref(struct process *process);
@@ -73,8 +77,8 @@ void process_inherit(struct process *child, struct process *parent);
  */
 struct placement process_place(struct process *process, struct mapping *mapping);
 
-/* How to make its runtime name its code, or NULL if there is no need. */
-const char *process_hint(const struct process *process);
+/* How to make its runtime name its code, as a new string, or NULL if there is no need. */
+char *process_hint(const struct process *process);
 
 /* A mask of enum feed_kind: where its names come from, or came from before it forked. */
 unsigned process_name_sources(const struct process *process);

@@ -82,13 +82,15 @@ static void enqueue(struct taken *taken) {
 }
 
 static void store_samples(struct process *process, uint64_t now) {
+    bool notes_read = reader_is_ready(process);
+
     for (struct taken *taken; (taken = g_queue_peek_head(&process->backlog.samples));) {
         const struct collector_sample *sample = &taken->sample;
         bool overdue = sample->time + PATIENCE_NS < now;
         bool ready =
             inspect_is_ready(process, sample->cgroup) && feed_is_fresh(process, sample->time);
 
-        if (!ready && !overdue)
+        if (!(ready && (notes_read || !sample->n_notes)) && !overdue)
             return;
         if (!resolver_store(backlog.store, process, taken, overdue)) {
             /* It may have come upon generated code, and now wants the feed read. */
@@ -131,8 +133,8 @@ static void meet_wants(struct process *process, uint64_t now) {
 
     bool met = feed_is_fresh(process, wants->wanted);
     if (wants->introduce)
-        met &=
-            inspect_is_ready(process, process->cgroup_id) && largest_binaries_are_loaded(process);
+        met &= inspect_is_ready(process, process->cgroup_id) &&
+               largest_binaries_are_loaded(process) && reader_is_ready(process);
     if (met || wants->wanted + PATIENCE_NS < now) {
         wants->wanted = 0;
         wants->introduce = false;
@@ -157,9 +159,11 @@ void backlog_advance(void) {
         next = link->next;
         store_samples(process, now);
         meet_wants(process, now);
+        /* Those samples may have been the first to reach a runtime. */
+        bool reading = !reader_is_ready(process);
         publish_process(process);
         outstanding = MIN(outstanding, outstanding_since(process));
-        if (outstanding_since(process) == CLOCK_NEVER) {
+        if (outstanding_since(process) == CLOCK_NEVER && !reading) {
             g_queue_unlink(&backlog.busy, link);
             link->data = NULL;
             process_unref(process);

@@ -13,7 +13,7 @@
 
 /*
  * Nearly every frame has been seen before, so one direct-mapped cache answers most of them. The
- * subject is whose address it is: a process's stamp, a module, or the kernel. A process changes its
+ * subject is whose address it is: a stamp, a module, or the kernel. A process changes its
  * stamp before any span that an entry points to is freed.
  */
 struct cached {
@@ -22,6 +22,8 @@ struct cached {
     uint32_t serial;
     uint32_t id;
     uint8_t unnamed;
+    uint8_t n_inlined;
+    uint16_t inlined;
     const struct span *valid; /* the entry holds while this lives */
     const struct span *tabled;
     struct module *module;
@@ -29,7 +31,14 @@ struct cached {
 
 static struct cached cache[1U << CACHE_BITS];
 
+/* The frames that are inlined at cached addresses, innermost first. */
+static struct {
+    uint32_t ids[UINT16_MAX];
+    size_t used;
+} inlined;
+
 void namer_forget(void) {
+    inlined.used = 0;
     memset(cache, 0, sizeof(cache));
 }
 
@@ -43,10 +52,14 @@ static bool holds(const struct cached *slot, const struct naming *naming, uint64
     return slot->id && slot->frame == frame && slot->serial == (uint32_t)naming->segment->serial;
 }
 
-static void push(struct naming *naming, uint32_t id, uint8_t walker, uint8_t unnamed) {
-    naming->frames[naming->n_frames++] = id;
+static void push(struct naming *naming, const struct cached *named, uint8_t walker) {
+    for (size_t i = 0; i < named->n_inlined && naming->n_frames < INLINED_FRAMES_UNTIL; i++) {
+        naming->frames[naming->n_frames++] = inlined.ids[named->inlined + i];
+        naming->by_walker[PROFILE_WALKER_INLINED]++;
+    }
+    naming->frames[naming->n_frames++] = named->id;
     naming->by_walker[walker]++;
-    naming->unnamed[unnamed]++;
+    naming->unnamed[named->unnamed]++;
 }
 
 static struct cached define(const struct naming *naming, const struct profile_owner *owner,
@@ -81,7 +94,7 @@ void namer_add_kernel(struct naming *naming, uint64_t address) {
         *slot = define(naming, &owner, &frame);
         slot->frame = address;
     }
-    push(naming, slot->id, PROFILE_WALKER_KERNEL, slot->unnamed);
+    push(naming, slot, PROFILE_WALKER_KERNEL);
 }
 
 /* Cached by ELF address too, for the next process that runs the same binary. */
@@ -134,28 +147,43 @@ static struct cached name_nameless(const struct naming *naming, uint64_t frame) 
     return named;
 }
 
-/* Pushes the functions inlined at this address, and returns the frame of the code's own owner. */
-static struct cached name_region(struct naming *naming, const struct region *region,
-                                 uint64_t frame) {
-    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
-    struct describer at = describe_at(region->code, described.address - region->span.start);
+/* `described` has the members that are not the code's to say. */
+static struct cached name_code(const struct naming *naming, const struct code *code,
+                               uint64_t offset, struct profile_frame described) {
+    struct describer at = describe_at(code, offset);
     struct profile_owner owner;
+    uint8_t walker = described.walker;
+    uint8_t n_inlined = 0;
 
+    if (inlined.used + UINT8_MAX > G_N_ELEMENTS(inlined.ids))
+        namer_forget();
     described.process = naming->process_id;
-    if (region_is_ambiguous(region, naming->time)) {
-        g_autofree char *name = describe_ambiguous(region->code, region->rival, &owner, &described);
-
-        return define(naming, &owner, &described);
-    }
-
     described.walker = PROFILE_WALKER_INLINED;
     for (; at.inlinee; describe_outwards(&at)) {
         describe_frame(&at, &owner, &described);
-        if (naming->n_frames < INLINED_FRAMES_UNTIL)
-            push(naming, define(naming, &owner, &described).id, described.walker, PROFILE_NAMED);
+        if (n_inlined < UINT8_MAX)
+            inlined.ids[inlined.used + n_inlined++] = define(naming, &owner, &described).id;
     }
-    described.walker = UNWIND_FRAME_WALKER(frame);
+    described.walker = walker;
     describe_frame(&at, &owner, &described);
+
+    struct cached named = define(naming, &owner, &described);
+    named.inlined = (uint16_t)inlined.used;
+    named.n_inlined = n_inlined;
+    inlined.used += n_inlined;
+    return named;
+}
+
+static struct cached name_region(const struct naming *naming, const struct region *region,
+                                 uint64_t frame) {
+    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
+    struct profile_owner owner;
+
+    if (!region_is_ambiguous(region, naming->time))
+        return name_code(naming, region->code, described.address - region->span.start, described);
+
+    g_autofree char *name = describe_ambiguous(region->code, region->rival, &owner, &described);
+    described.process = naming->process_id;
     return define(naming, &owner, &described);
 }
 
@@ -175,7 +203,6 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
     struct process *process = naming->process;
     uint64_t address = UNWIND_FRAME_ADDRESS(frame);
     bool generated = found.place == UNWIND_PLACE_GENERATED;
-    size_t n_before = naming->n_frames;
     bool inherited;
     const struct region *region = codemap_find(&process->code, address, naming->time, &inherited);
     struct cached named = {0};
@@ -192,7 +219,7 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
         late_watch(&process->late, address, named.id, true, process->target.uid);
 
     bool by_own_region = region && generated && !inherited;
-    bool settled = naming->n_frames == n_before && named.unnamed != PROFILE_UNNAMED_AMBIGUOUS &&
+    bool settled = named.unnamed != PROFILE_UNNAMED_AMBIGUOUS &&
                    found.place != UNWIND_PLACE_PENDING &&
                    (by_own_region || !generated || naming->time >= process->code.changed);
 
@@ -240,6 +267,49 @@ bool namer_add_user(struct naming *naming, uint64_t frame) {
     if (slot->module)
         slot->module->used = naming->time;
     naming->tabled = slot->tabled;
-    push(naming, slot->id, UNWIND_FRAME_WALKER(frame), slot->unnamed);
+    push(naming, slot, UNWIND_FRAME_WALKER(frame));
+    return true;
+}
+
+static bool add_unread(struct naming *naming, uint64_t frame) {
+    const struct process *process = naming->process;
+    uint64_t address = UNWIND_FRAME_ADDRESS(frame);
+
+    if (address && codemap_find(&process->code, address, naming->time, NULL)) {
+        const struct mapping *mapping = space_find(&process->space, address, naming->time);
+
+        if (mapping && !mapping->file)
+            return namer_add_user(naming, frame);
+    }
+
+    struct profile_owner owner = symbol_in("", CODEMAP_MODULE, "");
+    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_UNNAMED_UNREAD);
+    described.address = 0;
+
+    struct cached named = define(naming, &owner, &described);
+    push(naming, &named, described.walker);
+    return true;
+}
+
+bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime_note *note) {
+    const struct known_code *known = reader_find(&naming->process->reader, note);
+
+    if (!known)
+        return add_unread(naming, frame);
+
+    /* Where in the interpreter it was says nothing about the function. */
+    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
+    if (known->code->tier == PROFILE_TIER_INTERPRETED) {
+        described.address = 0;
+        frame = UNWIND_FRAME(note->offset, described.walker);
+    }
+
+    struct cached *slot = slot_for(frame, known->stamp);
+    if (!holds(slot, naming, frame) || slot->subject != known->stamp) {
+        *slot = name_code(naming, known->code, note->offset, described);
+        slot->frame = frame;
+        slot->subject = known->stamp;
+    }
+    push(naming, slot, described.walker);
     return true;
 }

@@ -19,8 +19,9 @@ struct naming {
 
 void namer_add_kernel(struct naming *naming, uint64_t address);
 
-/* `frame` is as the walker reports it. Returns false if it must wait for a job. */
+/* `frame` is as the walker reports it. They return false if it must wait for a job. */
 bool namer_add_user(struct naming *naming, uint64_t frame);
+bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime_note *note);
 
 /* Modules have been freed. */
 void namer_forget(void);

@@ -81,6 +81,8 @@ static bool step_holds(struct moment *moment, const struct span *tabled, uint64_
                        enum profile_walker walker) {
     struct unwind_rule rule = {0};
 
+    if (walker == PROFILE_WALKER_RUNTIME)
+        return true;
     if (!tabled)
         return walker == PROFILE_WALKER_FRAME_POINTER || walker == PROFILE_WALKER_INFERRED;
     if (tabled->published <= moment->time)
@@ -95,17 +97,31 @@ static bool step_holds(struct moment *moment, const struct span *tabled, uint64_
            rule.cfa_register == ARCH_REGISTER_SP;
 }
 
-static bool name_user_frames(struct naming *naming, struct finish *walk, size_t n_by_collector) {
-    for (size_t i = 0; i < walk->n_frames; i++) {
-        bool is_last = i + 1 == walk->n_frames;
+/* How the machine frame after frame `i` was found, or PROFILE_WALKER_COUNT if there is none. */
+static enum profile_walker next_walker(const struct finish *walk, size_t i) {
+    while (++i < walk->n_frames)
+        if (UNWIND_FRAME_WALKER(walk->frames[i]) != PROFILE_WALKER_INTERPRETER)
+            return UNWIND_FRAME_WALKER(walk->frames[i]);
+    return PROFILE_WALKER_COUNT;
+}
 
-        if (!namer_add_user(naming, walk->frames[i]))
-            return false;
-        if (i >= n_by_collector || (is_last && !naming->tabled))
+static bool name_user_frames(struct naming *naming, struct finish *walk, struct taken *taken) {
+    const struct runtime_note *note = taken_notes(taken);
+
+    for (size_t i = 0; i < walk->n_frames; i++) {
+        uint64_t frame = walk->frames[i];
+
+        if (frame & UNWIND_FRAME_NOTED) {
+            if (!namer_add_noted(naming, frame & ~UNWIND_FRAME_NOTED, note++))
+                return false;
             continue;
-        if (!step_holds(walk->context, naming->tabled, walk->frames[i],
-                        is_last ? PROFILE_WALKER_COUNT
-                                : UNWIND_FRAME_WALKER(walk->frames[i + 1]))) {
+        }
+        if (!namer_add_user(naming, frame))
+            return false;
+
+        enum profile_walker walker = next_walker(walk, i);
+        if (i < taken->sample.n_user && (naming->tabled || walker != PROFILE_WALKER_COUNT) &&
+            !step_holds(walk->context, naming->tabled, frame, walker)) {
             walk->n_frames = i + 1;
             walk->end = PROFILE_END_CODE_REPLACED;
             naming->process->published.wanted = true;
@@ -123,6 +139,7 @@ static const uint8_t *boot_id(void) {
 }
 
 static uint32_t define_process(struct profile_writer *writer, const struct process *process) {
+    g_autofree char *hint = process_hint(process);
     struct profile_process described = {.pid = (uint32_t)process->target.pid,
                                         .start_ns = process->target.start_ns,
                                         .exec_count = process->exec_count,
@@ -131,7 +148,7 @@ static uint32_t define_process(struct profile_writer *writer, const struct proce
                                         .exe = process->exe ?: "",
                                         .cgroup = process->cgroup ?: "",
                                         .runtime = process->runtime_label ?: "",
-                                        .hint = process_hint(process) ?: ""};
+                                        .hint = hint ?: ""};
 
     memcpy(described.boot_id, boot_id(), sizeof(described.boot_id));
     return profile_writer_process(writer, &described);
@@ -190,7 +207,7 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     /* All but the first are return addresses, which may lie past the end of their function. */
     for (size_t i = 0; i < sample->n_kernel; i++)
         namer_add_kernel(&naming, taken->frames[i] - (i > 0));
-    if (!name_user_frames(&naming, &walk, sample->n_user))
+    if (!name_user_frames(&naming, &walk, taken))
         return false;
     commit(&naming, taken, &walk);
     return true;

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "bpf/runtime/note.h"
+#include "daemon/reader/memory.h"
+
 struct code;
 
 /* A binary's symbols, as the worker lends them to recognise a runtime by its contents. */
@@ -12,6 +15,31 @@ struct runtime_probe {
     bool (*read)(const struct runtime_probe *probe, const char *symbol, void *data, size_t size);
     /* The string that the pointer variable `symbol` points to, or NULL. */
     const char *(*string)(const struct runtime_probe *probe, const char *symbol);
+    /* The ELF address of `symbol`, or 0. */
+    uint64_t (*address)(const struct runtime_probe *probe, const char *symbol);
+};
+
+/* What a reader learns from the binary, in a structure of its own. The daemon distrusts it. */
+struct runtime_facts {
+    uint64_t words[128];
+};
+
+/* How to read a runtime from outside. Its other half is in bpf/runtime. */
+struct runtime_reader {
+    enum runtime_id id;
+    /* In the worker, once for each binary. `facts` starts as zeros. */
+    void (*survey)(const struct runtime_probe *probe, struct runtime_facts *facts);
+    /*
+     * The rest run in jobs, one at a time for each process. This one checks the layout against the
+     * live process, where an ELF address lies `bias` higher. It returns 0 and sets `layout` and
+     * *own; or -EAGAIN if the runtime is still starting or its memory cannot be read; or -ENOTSUP
+     * and a constant clause that says why this build is not understood.
+     */
+    int (*open)(const struct runtime_facts *facts, uint64_t bias, struct memory *memory,
+                struct runtime_layout *layout, void **own, const char **problem);
+    /* The code that `note` stands for, or NULL unless what it points to surely still is that. */
+    struct code *(*read)(void *own, struct memory *memory, const struct runtime_note *note);
+    void (*free)(void *own);
 };
 
 struct runtime {
@@ -23,6 +51,7 @@ struct runtime {
     void (*version)(const struct runtime_probe *probe, char *version, size_t size);
     /* Fills in owner and tier, if `name` is in its grammar. May be NULL. */
     bool (*parse_name)(const char *name, size_t length, struct code *code);
+    const struct runtime_reader *reader; /* may be NULL */
     /* It interprets, so its functions are missing even where no frame is unnamed. */
     bool hides_functions;
     /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */

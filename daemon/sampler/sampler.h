@@ -14,13 +14,18 @@
 struct taken {
     GList link;
     size_t size;
+    bool asked;                                  /* its runtime has been asked about its notes */
     uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* their ids */
     struct collector_sample sample;
     uint64_t frames[];
 };
 
-static inline struct collector_copy *taken_copy(struct taken *taken) {
+static inline struct runtime_note *taken_notes(struct taken *taken) {
     return (void *)(taken->frames + taken->sample.n_kernel + taken->sample.n_user);
+}
+
+static inline struct collector_copy *taken_copy(struct taken *taken) {
+    return (void *)(taken_notes(taken) + taken->sample.n_notes);
 }
 
 int sampler_init(const struct grant *grant);

@@ -91,15 +91,16 @@ static json_t *describe_found(const struct candidate *candidate) {
     const struct process *process = candidate->process;
     const char *runtime = process->runtime ? process->runtime->name : NULL;
     const char *version = runtime ? process->runtime_label + strlen(runtime) : "";
+    g_autofree char *hint = process_hint(process);
     json_t *names = json_array();
 
     for (int kind = 0; kind < FEED_KIND_COUNT; kind++)
         if (process_name_sources(process) & 1U << kind)
             json_array_append_new(names, json_string(feed_kind_names[kind]));
-    return json_pack("{si so so so so so}", "pid", candidate->target.pid, "comm",
+    return json_pack("{si so so so so so so}", "pid", candidate->target.pid, "comm",
                      message_text(candidate->comm), "runtime", message_text(runtime), "version",
                      message_text(*version ? version + 1 : NULL), "names", names, "hint",
-                     message_text(process_hint(process)));
+                     message_text(hint), "refusal", message_text(process->reader.refusal));
 }
 
 static void answer(void *data) {
@@ -172,8 +173,8 @@ void command_attach(struct connection *connection, json_t *request) {
                     &asked.seconds, "tied", &asked.tied, "inspect", &asked.inspect) < 0 ||
         asked.seconds < !asked.tied || asked.seconds > SECONDS_MAX) {
         command_fail(connection, "a recording takes a frequency, and a length of up to a year");
-    } else if (asked.frequency < 1 || asked.frequency > CONFIG_FREQUENCY_MAX) {
-        command_fail(connection, "the frequency must be from 1 to %d", CONFIG_FREQUENCY_MAX);
+    } else if (asked.frequency < 1 || asked.frequency > MESSAGE_FREQUENCY_MAX) {
+        command_fail(connection, "the frequency must be from 1 to %d", MESSAGE_FREQUENCY_MAX);
     } else if (asked.n_candidates < 1 || asked.n_candidates > PIDS_MAX) {
         command_fail(connection, "a recording takes 1 to %d processes", PIDS_MAX);
     } else {

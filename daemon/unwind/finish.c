@@ -36,7 +36,8 @@ static uint64_t walk_read_code(struct walk *walk, uint64_t address) {
 static void walk_load_leaf(struct walk *walk) {
 }
 
-static bool walk_report(struct walk *walk, uint64_t frame) {
+/* A runtime's heap was not copied, so its frames get no notes here. */
+static bool runtime_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule) {
     struct finish *finish = walk->finish;
 
     if (finish->n_frames >= finish->depth)

@@ -169,6 +169,11 @@ void publish_process(struct process *process) {
     struct arena_block list = arena_put(ranges->data, ranges->len * sizeof(struct collector_range));
     struct collector_process entry = {process->target.start_ns, process->exec_count, list.offset,
                                       ranges->len};
+    if (process->reader.state == READER_OPEN) {
+        entry.runtime = process->reader.ops->id;
+        entry.layout = *process->reader.layout;
+    }
+
     uint64_t listed = clock_now();
     g_array_append_val(blocks, list);
     replace_blocks(process, blocks);

@@ -8,12 +8,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/runtime/runtime.h"
+
 #define BINARY_BUILD_ID_MAX 64
 
 /* The name that jitprofd runs itself under to be a worker. */
 #define WORKER_NAME "jitprof-worker"
 
-struct runtime;
 struct symbols;
 
 struct binary {
@@ -25,6 +26,7 @@ struct binary {
     struct symbols *symbols;
     const struct runtime *runtime; /* the one that it contains, or NULL */
     char runtime_version[32];
+    struct runtime_facts runtime_facts;
 };
 
 /* Opens a file that may hold debug symbols, or returns -errno. `path` is as the target sees it. */

@@ -45,6 +45,12 @@ static bool read_symbol(const struct runtime_probe *lent, const char *symbol, vo
     return !size || image_read(&bytes, data, size);
 }
 
+static uint64_t find_address(const struct runtime_probe *lent, const char *symbol) {
+    uint64_t address;
+
+    return find_first((const struct probe *)lent, &symbol, 1, &address) == 0 ? address : 0;
+}
+
 static uint64_t read_pointer(struct image *image, uint64_t address) {
     struct relocation_walk walk = {0};
     struct cursor stored = image_at(image, address);
@@ -70,14 +76,19 @@ static const char *read_string(const struct runtime_probe *lent, const char *sym
 
 void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
                    struct result *result) {
-    struct probe probe = {{read_symbol, read_string}, image, tables};
+    struct probe probe = {{read_symbol, read_string, find_address}, image, tables};
     g_autofree const char **markers = g_new(const char *, n_runtimes);
     uint64_t address;
 
     for (size_t i = 0; i < n_runtimes; i++)
         markers[i] = runtimes[i]->marker;
     result->runtime = (uint32_t)find_first(&probe, markers, n_runtimes, &address);
-    if (result->runtime < n_runtimes && runtimes[result->runtime]->version)
-        runtimes[result->runtime]->version(&probe.lent, result->runtime_version,
-                                           sizeof(result->runtime_version));
+    if (result->runtime == n_runtimes)
+        return;
+
+    const struct runtime *runtime = runtimes[result->runtime];
+    if (runtime->version)
+        runtime->version(&probe.lent, result->runtime_version, sizeof(result->runtime_version));
+    if (runtime->reader)
+        runtime->reader->survey(&probe.lent, &result->runtime_facts);
 }

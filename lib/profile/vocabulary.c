@@ -19,6 +19,7 @@ const char *const profile_end_names[PROFILE_END_COUNT] = {
     [PROFILE_END_STACK_COPY_SHORT] = "stack_copy_short",
     [PROFILE_END_CODE_REPLACED] = "code_replaced",
     [PROFILE_END_UNSUPPORTED_ABI] = "unsupported_abi",
+    [PROFILE_END_RUNTIME_FRAME] = "runtime_frame",
 };
 
 const char *const profile_walker_names[PROFILE_WALKER_COUNT] = {
@@ -26,6 +27,7 @@ const char *const profile_walker_names[PROFILE_WALKER_COUNT] = {
     [PROFILE_WALKER_EH_FRAME] = "eh_frame",   [PROFILE_WALKER_FRAME_POINTER] = "frame_pointer",
     [PROFILE_WALKER_JIT_RULE] = "jit_rule",   [PROFILE_WALKER_INFERRED] = "inferred",
     [PROFILE_WALKER_SIGNAL] = "signal",       [PROFILE_WALKER_INLINED] = "inlined",
+    [PROFILE_WALKER_RUNTIME] = "runtime",     [PROFILE_WALKER_INTERPRETER] = "interpreter",
 };
 
 const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT] = {
@@ -36,4 +38,5 @@ const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT] = {
     [PROFILE_UNNAMED_NOT_ANNOUNCED] = "not_announced",
     [PROFILE_UNNAMED_AMBIGUOUS] = "ambiguous",
     [PROFILE_UNNAMED_NO_MAPPING] = "no_mapping",
+    [PROFILE_UNNAMED_UNREAD] = "unread",
 };

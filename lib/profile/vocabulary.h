@@ -29,6 +29,7 @@ enum profile_end {
     PROFILE_END_STACK_COPY_SHORT, /* the daemon finished the walk and ran out of copied stack */
     PROFILE_END_CODE_REPLACED,    /* the kernel walked by the table of code that was gone */
     PROFILE_END_UNSUPPORTED_ABI,  /* a 32-bit process */
+    PROFILE_END_RUNTIME_FRAME,    /* a runtime's frame, in a state that cannot be stepped from */
     PROFILE_END_COUNT,
 };
 
@@ -41,7 +42,9 @@ enum profile_walker {
     PROFILE_WALKER_JIT_RULE,
     PROFILE_WALKER_INFERRED, /* from the machine code, where nothing else describes it */
     PROFILE_WALKER_SIGNAL,
-    PROFILE_WALKER_INLINED, /* no machine frame: its caller's code holds it */
+    PROFILE_WALKER_INLINED,     /* no machine frame: its caller's code holds it */
+    PROFILE_WALKER_RUNTIME,     /* by what the runtime's own structures say of its callee */
+    PROFILE_WALKER_INTERPRETER, /* no machine frame: it is on an interpreter's own stack */
     PROFILE_WALKER_COUNT,
 };
 
@@ -54,6 +57,7 @@ enum profile_unnamed {
     PROFILE_UNNAMED_NOT_ANNOUNCED, /* generated code that its process has not named, or not yet */
     PROFILE_UNNAMED_AMBIGUOUS,     /* a perf map cannot tell which of several owners it was */
     PROFILE_UNNAMED_NO_MAPPING,
+    PROFILE_UNNAMED_UNREAD, /* the runtime moved or freed it, or exited, before it was read */
     PROFILE_UNNAMED_COUNT,
 };
 

@@ -1,0 +1,24 @@
+/*
+ * The runtimes whose frames the collector reads. Each has a file here, and a case in one of the two
+ * hooks. It finds its layout in walk->process.layout, and may keep state in walk->runtime_state.
+ */
+#pragma once
+
+/* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
+static __always_inline int runtime_step(struct walk *walk) {
+    switch (walk->process.runtime) {
+    default:
+        return UNWIND_DECLINED;
+    }
+}
+
+/* Reports a frame that the walker is about to leave by `rule`. False at the depth limit. */
+UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
+                                   const struct unwind_rule *rule) {
+    if (!walk || !rule)
+        return 0;
+    switch (walk->process.runtime) {
+    default:
+        return walk_report(walk, frame);
+    }
+}

@@ -1,0 +1,28 @@
+/* A target's memory, which is hostile and changes while it is read. Reading may block. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* As with a cursor, a read that fails gives zeros and sets `failed`, so a reader checks once. */
+struct memory {
+    int fd;
+    bool failed;
+    int64_t allowance; /* reads fail once it is spent, so that no pointer loop is endless */
+};
+
+/* With a fresh allowance. */
+struct memory memory_over(int fd);
+
+bool memory_read(struct memory *memory, uint64_t address, void *data, size_t size);
+
+/* An unsigned integer of 1 to 8 bytes. */
+uint64_t memory_uint(struct memory *memory, uint64_t address, size_t size);
+
+static inline uint64_t memory_word(struct memory *memory, uint64_t address) {
+    return memory_uint(memory, address, sizeof(uint64_t));
+}
+
+/* A new copy (g_free) with a NUL after it, or NULL. */
+void *memory_copy(struct memory *memory, uint64_t address, uint64_t size);

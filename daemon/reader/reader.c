@@ -1,0 +1,257 @@
+#include "daemon/reader/reader.h"
+
+#include <errno.h>
+#include <xxhash.h>
+
+#include "daemon/engine/counters.h"
+#include "daemon/engine/job.h"
+#include "daemon/process/process.h"
+#include "daemon/sampler/sampler.h"
+#include "daemon/sampler/sideband.h"
+#include "lib/base/fd.h"
+
+#define RETRY_MAX_NS (5 * NS_PER_S)
+#define QUESTIONS_MAX 4096 /* in one job */
+
+/* Past this, code that no stack has had for a while is forgotten. It can be read again. */
+#define KNOWN_BYTES (4U << 20)
+#define KNOWN_IDLE_NS (10 * NS_PER_S)
+#define KNOWN_OVERHEAD (sizeof(struct known_code) + 32)
+
+struct question {
+    struct runtime_note note;
+    struct code *answer;
+};
+
+/* While the reader is busy, its `own`, `memory` and `layout` are the job's. */
+struct visit {
+    struct process *process;
+    struct target target;
+    GArray *questions; /* NULL to open it */
+    int result;
+    const char *problem;
+    uint64_t opened;
+};
+
+static bool news;
+
+static guint hash_key(const void *key) {
+    return (guint)XXH3_64bits(key, sizeof(((struct known_code *)0)->key));
+}
+
+static gboolean equal_keys(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(((struct known_code *)0)->key)) == 0;
+}
+
+static void free_known(void *data) {
+    struct known_code *known = data;
+
+    code_unref(known->code);
+    quota_refund(&known->charge);
+    g_free(known);
+}
+
+static void close_reader(struct reader *reader) {
+    if (reader->own)
+        reader->ops->free(g_steal_pointer(&reader->own));
+    fd_close(&reader->memory);
+    g_clear_pointer(&reader->facts, g_free);
+    g_clear_pointer(&reader->layout, g_free);
+    g_clear_pointer(&reader->known, g_hash_table_unref);
+}
+
+void reader_clear(struct reader *reader) {
+    if (reader->state != READER_NONE)
+        close_reader(reader);
+    g_free(reader->refusal);
+}
+
+void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bias) {
+    if (!binary->runtime->reader)
+        return;
+    *reader =
+        (struct reader){READER_WAITING,
+                        binary->runtime->reader,
+                        g_memdup2(&binary->runtime_facts, sizeof(binary->runtime_facts)),
+                        bias,
+                        .memory = -1,
+                        .layout = g_new0(struct runtime_layout, 1),
+                        .known = g_hash_table_new_full(hash_key, equal_keys, NULL, free_known),
+                        .trim_at = KNOWN_BYTES};
+}
+
+static void run_open(void *data) {
+    struct visit *visit = data;
+    struct reader *reader = &visit->process->reader;
+
+    if (reader->memory < 0)
+        reader->memory = request_call(&(struct request){REQUEST_PROC, visit->target}, "mem", -1);
+    visit->opened = clock_now();
+
+    struct memory memory = memory_over(reader->memory);
+    /* A process that has gone has nothing to refuse. */
+    visit->result = reader->memory < 0
+                        ? -EAGAIN
+                        : reader->ops->open(reader->facts, reader->bias, &memory, reader->layout,
+                                            &reader->own, &visit->problem);
+}
+
+static void finish_open(void *data) {
+    g_autofree struct visit *visit = data;
+    struct process *process = visit->process;
+    struct reader *reader = &process->reader;
+    uint64_t now = clock_now();
+
+    /* If it has called exec meanwhile, the memory may be another program's, and another user's. */
+    sideband_drain();
+    if (process->ended <= visit->opened) {
+        close_reader(reader);
+        reader->next_try = CLOCK_NEVER;
+    } else if (visit->result == -EAGAIN) {
+        reader->first_try = reader->first_try ?: now;
+        reader->next_try = now + MIN((now - reader->first_try) / 8 + NS_PER_MS, RETRY_MAX_NS);
+        news |= now - reader->first_try < NS_PER_S;
+    } else if (visit->result < 0) {
+        close_reader(reader);
+        reader->state = READER_REFUSED;
+        reader->refusal =
+            g_strdup_printf("This build cannot be read from outside: %s.", visit->problem);
+        counters.events[EVENT_RUNTIMES_REFUSED]++;
+    } else {
+        reader->state = READER_OPEN;
+        process->feed.kinds |= 1U << FEED_RUNTIME;
+        process->published.wanted = news = true;
+        process->published.not_before = 0;
+    }
+    reader->busy = false;
+    process_unref(process);
+}
+
+static void run_questions(void *data) {
+    struct visit *visit = data;
+    struct reader *reader = &visit->process->reader;
+
+    for (guint i = 0; i < visit->questions->len; i++) {
+        struct question *question = &g_array_index(visit->questions, struct question, i);
+        struct memory memory = memory_over(reader->memory);
+
+        question->answer = reader->ops->read(reader->own, &memory, &question->note);
+    }
+}
+
+static gboolean drop_if_idle(void *key, void *value, void *data) {
+    const struct known_code *known = value;
+    struct reader *reader = data;
+
+    if (known->used + KNOWN_IDLE_NS > sampler_horizon())
+        return FALSE;
+    reader->bytes -= known->charge.amount;
+    return TRUE;
+}
+
+static void finish_questions(void *data) {
+    g_autofree struct visit *visit = data;
+    g_autoptr(GArray) questions = visit->questions;
+    struct reader *reader = &visit->process->reader;
+
+    for (guint i = 0; i < questions->len; i++) {
+        struct question *question = &g_array_index(questions, struct question, i);
+        struct known_code *known = g_hash_table_lookup(reader->known, question->note.key);
+        size_t cost = question->answer ? code_cost(question->answer) : 0;
+
+        if (!question->answer) {
+            counters.events[EVENT_RUNTIME_READS_FAILED]++;
+        } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
+                             KNOWN_OVERHEAD + cost)) {
+            known->code = question->answer;
+            reader->bytes += cost;
+            news = true;
+        } else {
+            counters.events[EVENT_REGIONS_OVER_LIMIT]++;
+            code_unref(question->answer);
+        }
+    }
+    if (reader->bytes > reader->trim_at) {
+        g_hash_table_foreach_remove(reader->known, drop_if_idle, reader);
+        reader->trim_at = MAX(KNOWN_BYTES, reader->bytes + reader->bytes / 4);
+    }
+    reader->busy = false;
+    process_unref(visit->process);
+}
+
+static void start_visit(struct process *process, GArray *questions) {
+    struct visit visit = {process_ref(process), process->target, questions};
+
+    process->reader.busy = true;
+    job_submit(questions ? run_questions : run_open, questions ? finish_questions : finish_open,
+               g_memdup2(&visit, sizeof(visit)));
+}
+
+/* What has moved is asked about again by a later sample, which has its new address. */
+static bool is_worth_asking(struct process *process, const struct runtime_note *note, uint64_t time,
+                            uint64_t now) {
+    struct reader *reader = &process->reader;
+    struct known_code *known = g_hash_table_lookup(reader->known, note->key);
+
+    if (!known) {
+        struct known_code fresh = {{note->key[0], note->key[1]}, .stamp = process_new_stamp()};
+
+        if (!quota_set(&fresh.charge, process->target.uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD))
+            return false;
+        known = g_memdup2(&fresh, sizeof(fresh));
+        g_hash_table_add(reader->known, known);
+        reader->bytes += KNOWN_OVERHEAD;
+    }
+    known->used = MAX(known->used, time);
+    if (known->code || known->tried > time)
+        return false;
+    known->tried = now;
+    return true;
+}
+
+/* The latest samples first, since their pointers are the least likely to have gone stale. */
+static GArray *gather_questions(struct process *process) {
+    GArray *questions = g_array_new(FALSE, FALSE, sizeof(struct question));
+    uint64_t now = clock_now();
+
+    for (GList *link = process->backlog.samples.tail; link && questions->len < QUESTIONS_MAX;
+         link = link->prev) {
+        struct taken *taken = link->data;
+        const struct runtime_note *notes = taken_notes(taken);
+
+        for (size_t i = 0; !taken->asked && i < taken->sample.n_notes; i++)
+            if (is_worth_asking(process, &notes[i], taken->sample.time, now))
+                g_array_append_val(questions, ((struct question){notes[i]}));
+        taken->asked = true;
+    }
+    return questions;
+}
+
+bool reader_is_ready(struct process *process) {
+    struct reader *reader = &process->reader;
+
+    if (!reader->busy && reader->state == READER_WAITING && process->ended == CLOCK_NEVER &&
+        clock_now() >= reader->next_try)
+        start_visit(process, NULL);
+    if (!reader->busy && reader->state == READER_OPEN) {
+        g_autoptr(GArray) questions = gather_questions(process);
+
+        if (questions->len)
+            start_visit(process, g_steal_pointer(&questions));
+    }
+    return !reader->busy;
+}
+
+const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note) {
+    const struct known_code *known =
+        reader->state == READER_OPEN ? g_hash_table_lookup(reader->known, note->key) : NULL;
+
+    return known && known->code ? known : NULL;
+}
+
+bool reader_take_news(void) {
+    bool had = news;
+
+    news = false;
+    return had;
+}

@@ -1,0 +1,63 @@
+/*
+ * Names the frames of a process that was started with no switch, by reading its runtime from
+ * outside. The collector's notes say which code each frame is in; this asks the runtime's reader
+ * about each new one, in a job, and keeps the answers.
+ */
+#pragma once
+
+#include "daemon/codemap/event.h"
+#include "daemon/engine/quota.h"
+#include "daemon/runtime/runtime.h"
+#include "daemon/worker/binary.h"
+
+struct process;
+
+enum reader_state {
+    READER_NONE,
+    READER_WAITING, /* for the runtime to be far enough along to be checked */
+    READER_OPEN,
+    READER_REFUSED,
+};
+
+/* All zeros is none. */
+struct reader {
+    enum reader_state state;
+    const struct runtime_reader *ops;
+    struct runtime_facts *facts;
+    uint64_t bias;
+    void *own; /* the runtime's reader's */
+    int memory;
+    struct runtime_layout *layout;
+    char *refusal; /* why not, and what to do instead */
+    bool busy;
+    uint64_t next_try;
+    uint64_t first_try;
+    GHashTable *known;
+    size_t bytes;
+    size_t trim_at;
+};
+
+/* What a note stands for. */
+struct known_code {
+    uint64_t key[2];
+    struct code *code; /* NULL if it could not be read */
+    uint64_t tried;    /* when that was last attempted */
+    uint64_t used;
+    uint32_t stamp;
+    struct charge charge;
+};
+
+void reader_clear(struct reader *reader);
+
+/* The process has this binary, which contains a runtime, at this bias. */
+void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bias);
+
+/* Whether the layout, and the notes of its waiting samples, have been tried. Else it starts a job.
+ */
+bool reader_is_ready(struct process *process);
+
+/* The code that a note stands for, or NULL. */
+const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note);
+
+/* Whether any reader has met new code since the last call: it may exit before we have its names. */
+bool reader_take_news(void);
