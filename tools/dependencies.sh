@@ -21,8 +21,16 @@ PATH=$PATH:/usr/sbin:/sbin
     test_packages=(
         binutils check debootstrap e2fsprogs g++ linux-perf lld procps python3-pytest
         qemu-system-x86 systemd-container xz-utils
+        bsdutils libclang-rt-dev libssl3 mount openjdk-17-jdk-headless sudo util-linux
     )
 }
+# The runtimes that Debian lacks, as FOLDER:SPEC.
+conda_runtimes=(
+    node18:nodejs=18 node22:nodejs=22 node24:nodejs=24 node26:nodejs=26
+    jdk21:openjdk=21 jdk25:openjdk=25
+    python3.12:python=3.12 python3.13:python=3.13 python3.14:python=3.14
+    dotnet:dotnet=10
+)
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
 ruff_package=ruff==0.16.9
 
@@ -92,8 +100,11 @@ install_ruff() {
         --target "$cache/ruff" "$ruff_package"
 }
 
-# install_conda_package NAME SPEC: for the runtimes that are newer than Debian's.
-install_conda_package() {
-    cached "$1" "$2" micromamba create --quiet --yes --root-prefix "$cache/mamba" \
-        --prefix "$cache/$1" --override-channels --channel conda-forge "$2"
+install_conda_runtimes() {
+    local entry
+    for entry in "${conda_runtimes[@]}"; do
+        cached "${entry%%:*}" "${entry#*:}" micromamba create --quiet --yes \
+            --root-prefix "$cache/mamba" --prefix "$cache/${entry%%:*}" \
+            --override-channels --channel conda-forge "${entry#*:}" || return
+    done
 }

@@ -36,12 +36,18 @@ def daemon(session):
 def node(request):
     if request.param == "system":
         return Path("/usr/bin/node")
-    return required(harness.from_environment, "JITPROF_NODE24")
+    return required(harness.runtime, "node24", "node")
+
+
+@pytest.fixture
+def runtime():
+    """harness.runtime(), for a test to call."""
+    return lambda name, command: required(harness.runtime, name, command)
 
 
 @pytest.fixture
 def python313():
-    return required(harness.from_environment, "JITPROF_PYTHON313")
+    return required(harness.runtime, "python3.13", "python3")
 
 
 @pytest.fixture

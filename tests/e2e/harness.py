@@ -44,6 +44,14 @@ def from_environment(variable: str) -> Path:
     return Path(os.environ[variable]).absolute()
 
 
+def runtime(name: str, command: str) -> Path:
+    """A program of one of the runtimes that tools/test installs, as in ("node22", "node")."""
+    path = from_environment("JITPROF_RUNTIMES") / name / "bin" / command
+    if not path.exists():
+        raise MissingError(f"{path} is missing; tools/test installs it")
+    return path
+
+
 def built(path: str) -> Path:
     return from_environment("JITPROF_BUILD_DIR") / path
 
