@@ -119,7 +119,8 @@ static bool has_reason(const struct entry *entry, enum profile_unnamed reason) {
 
 static char *name_unnamed(const struct entry *entry) {
     if (has_reason(entry, PROFILE_UNNAMED_NO_CODE_MAP) ||
-        has_reason(entry, PROFILE_UNNAMED_NOT_ANNOUNCED))
+        has_reason(entry, PROFILE_UNNAMED_NOT_ANNOUNCED) ||
+        has_reason(entry, PROFILE_UNNAMED_UNREAD))
         return g_strdup("[generated code]");
     if (!*entry->module)
         return g_strdup("[unknown]");

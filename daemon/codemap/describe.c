@@ -16,7 +16,9 @@ struct describer describe_at(const struct code *code, uint64_t offset) {
     }
     if (low == 0)
         return (struct describer){code};
-    return (struct describer){code, code->lines[low - 1].inlinee, code->lines[low - 1].line};
+
+    const struct code_line *line = &code->lines[low - 1];
+    return (struct describer){code, line->inlinee, line->line, line->column};
 }
 
 void describe_outwards(struct describer *at) {
@@ -24,6 +26,7 @@ void describe_outwards(struct describer *at) {
 
     at->inlinee = inlinee->parent;
     at->line = inlinee->call_line;
+    at->column = inlinee->call_column;
 }
 
 void describe_frame(const struct describer *at, struct profile_owner *owner,
@@ -35,6 +38,7 @@ void describe_frame(const struct describer *at, struct profile_owner *owner,
     *owner = (struct profile_owner){from->name ?: "", from->script ?: "", from->line,
                                     from->column,     CODEMAP_MODULE,     ""};
     frame->line = at->line;
+    frame->column = at->column;
     frame->tier = code->tier;
     frame->variant = code->variant ?: "";
     frame->osr = code->osr;

@@ -9,12 +9,13 @@ struct describer {
     const struct code *code;
     uint32_t inlinee; /* 0 once it has reached the owner */
     uint32_t line;
+    uint32_t column;
 };
 
 struct describer describe_at(const struct code *code, uint64_t offset);
 void describe_outwards(struct describer *at);
 
-/* Sets `owner`, and the frame's line, tier, variant and OSR mark. */
+/* Sets `owner`, and the frame's line, column, tier, variant and OSR mark. */
 void describe_frame(const struct describer *at, struct profile_owner *owner,
                     struct profile_frame *frame);
 

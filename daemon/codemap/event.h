@@ -21,12 +21,14 @@ struct code_line {
     uint32_t offset;
     uint32_t line;
     uint32_t inlinee; /* counts from 1 */
+    uint32_t column;  /* from 1; 0 is unknown */
 };
 
 struct code_inlinee {
     struct code_owner owner;
     uint32_t parent;    /* a lower inlinee, or 0 for the code's owner */
     uint32_t call_line; /* in the parent */
+    uint32_t call_column;
 };
 
 /* What a region of machine code is, wherever it lies. Counted, and constant once in an event. */

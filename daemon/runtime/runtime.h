@@ -58,6 +58,8 @@ struct runtime {
     bool frame_pointers;
     /* The line addresses in its jitdump lie an ELF header too high. */
     bool lines_biased;
+    /* Its jitdump has a column where the format has a discriminator. */
+    bool lines_have_columns;
     /* Its jitdump gives baseline code lines by offset in the bytecode, not in the machine code. */
     bool baseline_lines_wrong;
 };

@@ -51,6 +51,7 @@ struct profile_owner {
 struct profile_frame {
     uint32_t owner;
     uint32_t line;       /* the source line being executed, if known */
+    uint32_t column;     /* in that line, from 1, if known */
     uint64_t address;    /* in the ELF file for native code, in the process for generated code,
                             always 0 in the kernel */
     uint32_t process;    /* for generated code, which a late name may rename; otherwise 0 */
@@ -82,7 +83,8 @@ struct profile_rename {
     uint64_t since;
     uint64_t until;
     struct profile_owner owner;
-    struct profile_frame as; /* gives line, variant, tier, unnamed and osr; the rest stays */
+    struct profile_frame
+        as; /* gives line, column, variant, tier, unnamed and osr; the rest stays */
 };
 
 /*

@@ -46,6 +46,7 @@ static struct profile_rename read_rename(struct columns_in *in) {
     rename.owner.line = (uint32_t)columns_get(in, COLUMN_RENAME_OWNER_LINE);
     rename.owner.column = (uint32_t)columns_get(in, COLUMN_RENAME_OWNER_COLUMN);
     rename.as.line = (uint32_t)columns_get(in, COLUMN_RENAME_LINE);
+    rename.as.column = (uint32_t)columns_get(in, COLUMN_RENAME_COLUMN);
     rename.as.tier = columns_get_enum(in, COLUMN_RENAME_TIER, PROFILE_TIER_COUNT, PROFILE_TIER_JIT);
     rename.as.unnamed = columns_get_enum(in, COLUMN_RENAME_UNNAMED, PROFILE_UNNAMED_COUNT,
                                          PROFILE_UNNAMED_NO_SYMBOL);

@@ -166,6 +166,7 @@ static void read_frame(struct tables *tables, struct columns_in *in) {
     struct profile_frame frame = {
         .owner = get_frame_owner(tables, in),
         .line = get_u32(in, COLUMN_FRAME_LINE),
+        .column = get_u32(in, COLUMN_FRAME_COLUMN),
         .address = columns_get(in, COLUMN_FRAME_ADDRESS),
         .process = columns_get_below(in, COLUMN_FRAME_PROCESS, tables->processes->len),
         .variant = get_string(tables, in, COLUMN_FRAME_VARIANT),

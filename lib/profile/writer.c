@@ -192,6 +192,7 @@ uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct p
     row[COLUMN_FRAME_OWNER] = aside ? 0 : define_owner(writer, owner);
     row[COLUMN_FRAME_KERNEL_OWNER] = aside ? define_owner(writer->kernel, owner) : 0;
     row[COLUMN_FRAME_LINE] = frame->line;
+    row[COLUMN_FRAME_COLUMN] = frame->column;
     row[COLUMN_FRAME_ADDRESS] = frame->address;
     row[COLUMN_FRAME_PROCESS] = frame->process;
     row[COLUMN_FRAME_VARIANT] = define_string(writer, frame->variant);
@@ -275,6 +276,7 @@ void profile_writer_rename(struct profile_writer *writer, const struct profile_r
     columns_put(out, COLUMN_RENAME_OWNER_LINE, owner->line);
     columns_put(out, COLUMN_RENAME_OWNER_COLUMN, owner->column);
     columns_put(out, COLUMN_RENAME_LINE, rename->as.line);
+    columns_put(out, COLUMN_RENAME_COLUMN, rename->as.column);
     columns_put(out, COLUMN_RENAME_TIER, rename->as.tier);
     columns_put(out, COLUMN_RENAME_UNNAMED, rename->as.unnamed);
     columns_put(out, COLUMN_RENAME_OSR, rename->as.osr);

@@ -18,5 +18,6 @@ const struct runtime v8_runtime = {
     .hides_functions = true,
     .frame_pointers = true,
     .lines_biased = true,
+    .lines_have_columns = true,
     .baseline_lines_wrong = true,
 };

@@ -23,7 +23,7 @@
  */
 static bool read_entries(struct follower *follower, struct jitdump_body body,
                          const struct code_event *load, struct code_line *entries, size_t count,
-                         char **script) {
+                         bool has_columns, char **script) {
     uint64_t position = PREAMBLE_SIZE, previous = 0;
     bool own = false;
 
@@ -32,7 +32,7 @@ static bool read_entries(struct follower *follower, struct jitdump_body body,
                                             MIN(body.size - position, ENTRY_SIZE_MAX));
         uint64_t offset = cursor_u64(&entry) - load->address;
         uint32_t line = cursor_u32(&entry);
-        cursor_u32(&entry);
+        uint32_t column = cursor_u32(&entry);
         const char *file = cursor_string(&entry);
 
         if (-offset <= LEAD_MAX)
@@ -45,6 +45,8 @@ static bool read_entries(struct follower *follower, struct jitdump_body body,
             own = g_strcmp0(file, *script) == 0;
         }
         entries[i] = (struct code_line){(uint32_t)offset, own && line <= INT32_MAX ? line : 0};
+        if (has_columns && entries[i].line && column <= INT32_MAX)
+            entries[i].column = column;
         previous = offset;
         position += entry.offset;
     }
@@ -61,15 +63,19 @@ static enum jitdump_bias weigh_bias(enum jitdump_bias bias, uint32_t first, uint
     return bias;
 }
 
-/* Keeps, in place, the entries that change the line. Returns how many. */
+/* Keeps, in place, the entries that change the position. Returns how many. */
 static size_t compact(struct code_line *entries, size_t count, uint32_t bias, uint64_t code_size) {
+    struct code_line last = {0};
     size_t kept = 0;
 
     for (size_t i = 0; i < count && entries[i].offset - bias < code_size; i++) {
         bool overridden = i + 1 < count && entries[i + 1].offset == entries[i].offset;
 
-        if (!overridden && entries[i].line != (kept ? entries[kept - 1].line : 0))
-            entries[kept++] = (struct code_line){entries[i].offset - bias, entries[i].line};
+        if (overridden || (entries[i].line == last.line && entries[i].column == last.column))
+            continue;
+        last = entries[i];
+        last.offset -= bias;
+        entries[kept++] = last;
     }
     return kept;
 }
@@ -106,7 +112,8 @@ bool jitdump_read_lines(struct follower *follower, struct jitdump_body body,
 
     g_autofree struct code_line *entries = g_new(struct code_line, count);
     g_autofree char *script = g_strdup(code->owner.script);
-    if (!read_entries(follower, body, load, entries, count, &script))
+    if (!read_entries(follower, body, load, entries, count, runtime && runtime->lines_have_columns,
+                      &script))
         return false;
     if (script && !code->owner.script)
         code->owner.script = code_string(script, strlen(script));

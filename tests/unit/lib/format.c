@@ -59,24 +59,24 @@ static const uint8_t names[] = {
     /* two owners */
     19, 2, 4, 1,  20, 2, 3, 0,  21, 2, 8, 0,  22, 2, 9, 0,  23, 2, 4, 4,  24, 2, 5, 0,
     /* three frames, the last in the kernel */
-    25, 3, 2, 2, 3,  26, 3, 0, 0, 1,  27, 3, 11, 0, 0,  28, 3, 32, 32, 63,  29, 3, 1, 0, 0,
-    30, 3, 6, 0, 0,  31, 3, 3, 0, 7,  32, 3, 3, 4, 1,  33, 3, 0, 4, 0,  34, 3, 1, 0, 0,
-    35, 3, 20, 2, 2,
+    25, 3, 2, 2, 3,  26, 3, 0, 0, 1,  27, 3, 11, 0, 0,  28, 3, 12, 0, 0,  29, 3, 32, 32, 63,
+    30, 3, 1, 0, 0,  31, 3, 6, 0, 0,  32, 3, 3, 0, 7,  33, 3, 3, 4, 1,  34, 3, 0, 4, 0,
+    35, 3, 1, 0, 0,  36, 3, 20, 2, 2,
 };
-static const uint8_t stacks[] = {36, 2, 0, 1,  37, 2, 2, 1,  38, 3, 1, 2, 3};
+static const uint8_t stacks[] = {37, 2, 0, 1,  38, 2, 2, 1,  39, 3, 1, 2, 3};
 static const uint8_t samples[] = {
-    39, 4, 0xc8, 1, 20, 9,  40, 3, 1, 1, 1,  41, 3, 3, 1, 4,  42, 3, 100, 0, 2,  43, 3, 0, 0, 4,
-    44, 3, 0, 1, 2,
+    40, 4, 0xc8, 1, 20, 9,  41, 3, 1, 1, 1,  42, 3, 3, 1, 4,  43, 3, 100, 0, 2,  44, 3, 0, 0, 4,
+    45, 3, 0, 1, 2,
 };
 static const uint8_t renames[] = {
-    45, 1, 22,  46, 2, 0xca, 1,  47, 1, 4,  48, 10, 'v', 0, 'w', 0, 'x', 0, 'y', 0, 'z', 0,
-    49, 1, 21,  50, 1, 22,  51, 1, 23,  52, 1, 2,  53, 1, 5,  54, 1, 1,
+    46, 1, 22,  47, 2, 0xca, 1,  48, 1, 4,  49, 10, 'v', 0, 'w', 0, 'x', 0, 'y', 0, 'z', 0,
+    50, 1, 21,  51, 1, 22,  52, 1, 23,  53, 1, 24,  54, 1, 2,  55, 1, 5,  56, 1, 1,
 };
-static const uint8_t notes[] = {55, 3, '{', '}', 0};
+static const uint8_t notes[] = {57, 3, '{', '}', 0};
 /* clang-format on */
 
 #define THREAD " 7 9 42 10 3 1000 a b c d e 43 f 1 2 3 4"
-#define OUTER ";b c 8 9 d e 11 10 f 3 3 0 1\n"
+#define OUTER ";b c 8 9 d e 11 12 10 f 3 3 0 1\n"
 
 START_TEST(version_1) {
     g_autoptr(GByteArray) segment = start_segment();
@@ -93,9 +93,9 @@ START_TEST(version_1) {
     auto_close int kernel_fd = script_file(side->data, side->len);
     g_autofree char *text = script_read((struct profile_file){fd, kernel_fd}, NULL, NULL);
     ck_assert_str_eq(text, "note {}\n"
-                           "5100 50 1 0" THREAD ";a  0 0 d  0 20  0 4 4 0" OUTER
-                           "5110 50 1 1" THREAD ";k  0 0   0 0  7 1 0 0" OUTER "5105 51 5 2" THREAD
-                           ";v w 21 22 x y 23 20 z 2 4 5 1" OUTER);
+                           "5100 50 1 0" THREAD ";a  0 0 d  0 0 20  0 4 4 0" OUTER
+                           "5110 50 1 1" THREAD ";k  0 0   0 0 0  7 1 0 0" OUTER
+                           "5105 51 5 2" THREAD ";v w 21 22 x y 23 24 20 z 2 4 5 1" OUTER);
 }
 
 void unit_add_tests(TCase *tests) {

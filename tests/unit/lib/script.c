@@ -65,6 +65,7 @@ static struct profile_owner owner_of(unsigned frame) {
 
 static struct profile_frame frame_of(unsigned n) {
     return (struct profile_frame){.line = n % 9,
+                                  .column = n % 11,
                                   .address = is_kernel(n) ? 0 : UINT64_C(0x123456789abcdef1) * n,
                                   .variant = word("variant", n % 7),
                                   .tier =
@@ -192,10 +193,10 @@ static void describe_sample(GString *out, const struct profile_sample *sample,
 
 static void describe_frame(GString *out, const struct profile_owner *owner,
                            const struct profile_frame *frame) {
-    g_string_append_printf(out, ";%s %s %u %u %s %s %u %" PRIx64 " %s %u %u %u %u", owner->name,
+    g_string_append_printf(out, ";%s %s %u %u %s %s %u %u %" PRIx64 " %s %u %u %u %u", owner->name,
                            owner->script, owner->line, owner->column, owner->module,
-                           owner->build_id, frame->line, frame->address, frame->variant,
-                           frame->tier, frame->walker, frame->unnamed, frame->osr);
+                           owner->build_id, frame->line, frame->column, frame->address,
+                           frame->variant, frame->tier, frame->walker, frame->unnamed, frame->osr);
 }
 
 static void expect_frame(const struct script *script, unsigned n, uint64_t time, GString *out) {

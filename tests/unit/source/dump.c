@@ -82,7 +82,7 @@ void dump_lines(uint64_t address, const struct dump_line *lines) {
     PUT(body, uint64_t, address, count);
     for (size_t i = 0; i < count; i++) {
         PUT(body, uint64_t, address + lines[i].offset);
-        PUT(body, uint32_t, lines[i].line, 0);
+        PUT(body, uint32_t, lines[i].line, lines[i].column);
         put_string(body, lines[i].file);
     }
     dump_record(DEBUG_INFO, body->data, body->len);

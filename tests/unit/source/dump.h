@@ -13,6 +13,7 @@ struct dump_line {
     int64_t offset;
     uint32_t line;
     const char *file; /* NULL ends a list */
+    uint32_t column;
 };
 
 #define DUMP_LINES(...) ((const struct dump_line[]){__VA_ARGS__, {0}})

@@ -116,8 +116,11 @@ char *followed_summary(void) {
                                code->owner.name ?: "");
         if (code->owner.script)
             g_string_append_printf(text, " in %s", code->owner.script);
-        for (size_t j = 0; j < code->n_lines; j++)
+        for (size_t j = 0; j < code->n_lines; j++) {
             g_string_append_printf(text, " %x=%u", code->lines[j].offset, code->lines[j].line);
+            if (code->lines[j].column)
+                g_string_append_printf(text, ":%u", code->lines[j].column);
+        }
         g_string_append(text, code->unwind ? " unwound;" : ";");
     }
     return g_string_free(text, FALSE);

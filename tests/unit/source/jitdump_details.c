@@ -27,6 +27,15 @@ START_TEST(v8s_lines_are_biased_and_other_files_are_not_the_owners) {
     expect("1000+100 f in /a.js 17=3 20=0 30=4 38=0;", 0);
 }
 
+START_TEST(only_v8s_discriminators_are_columns) {
+    dump_lines(0x1000, DUMP_LINES({0x40, 1, "/a.js", 5}, {0x44, 1, "/a.js", 5},
+                                  {0x48, 1, "/a.js", 90}, {0x50, 1, "/b.js", 7}));
+    dump_load(0x1000, 0x100, TURBOFAN);
+    dump_lines(0x2000, DUMP_LINES({0, 1, "a.c", 5}, {8, 1, "a.c", 6}));
+    dump_load(0x2000, 0x100, "g");
+    expect("1000+100 f in /a.js 0=1:5 8=1:90 10=0;2000+100 g in a.c 0=1;", 0);
+}
+
 START_TEST(sparkplugs_lines_are_by_bytecode_and_left_out) {
     dump_lines(0x1000, DUMP_LINES({0x40, 3, "/a.js"}, {0x42, 4, "/a.js"}));
     dump_load(0x1000, 0x100, "JS:^f /a.js:3:1");
@@ -134,6 +143,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, dump_setup, dump_teardown);
     tcase_add_test(tests, lines_and_script_belong_to_the_next_load_only);
     tcase_add_test(tests, v8s_lines_are_biased_and_other_files_are_not_the_owners);
+    tcase_add_test(tests, only_v8s_discriminators_are_columns);
     tcase_add_test(tests, sparkplugs_lines_are_by_bytecode_and_left_out);
     tcase_add_test(tests, a_v8_owner_takes_no_script_from_its_lines);
     tcase_add_loop_test(tests, bias_is_decided_by_evidence, 0, G_N_ELEMENTS(evidence));
