@@ -20,7 +20,7 @@ struct process *process_new(pid_t pid, uint64_t born) {
     process->born = born;
     process->ended = CLOCK_NEVER;
     process->feed.tmp = -1;
-    process->region_stamp = process_new_stamp();
+    process->named_stamp = process_new_stamp();
     process->other_stamp = process_new_stamp();
     return process;
 }
@@ -112,14 +112,23 @@ static void announce_late(struct process *process, const struct region *region, 
     }
 }
 
+static bool lies_in_binary(const struct process *process, const struct region *region) {
+    struct mapping *mapping = space_find(&process->space, region->span.start, CLOCK_NEVER);
+
+    return mapping && mapping_place(mapping, NULL).module;
+}
+
 void process_apply(struct process *process, enum code_layer layer, const GArray *events) {
     for (guint i = 0; i < events->len; i++) {
         const struct region *region =
             codemap_apply(&process->code, layer, &g_array_index(events, struct code_event, i),
                           process->target.uid);
 
-        if (region)
-            announce_late(process, region, region->span.born);
+        if (!region)
+            continue;
+        announce_late(process, region, region->span.born);
+        if (layer == CODE_LAYER_ANNOUNCED && lies_in_binary(process, region))
+            process->named_stamp = process_new_stamp();
     }
     if (events->len) {
         process->other_stamp = process_new_stamp();
@@ -133,7 +142,7 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
 void process_flush_names(struct process *process, struct store *store) {
     late_flush(&process->late, store);
     if (late_settle(&process->late, process->feed.dumped_until))
-        process->region_stamp = process_new_stamp();
+        process->named_stamp = process_new_stamp();
     for (GList *link = process->children.head; link; link = link->next)
         process_flush_names(link->data, store);
 }
@@ -150,7 +159,7 @@ void process_prune(struct process *process) {
 
     bool freed = codemap_prune(&process->code, horizon);
     if (space_prune(&process->space, horizon.since) || freed) {
-        process->region_stamp = process_new_stamp();
+        process->named_stamp = process_new_stamp();
         process->other_stamp = process_new_stamp();
     }
 }

@@ -54,8 +54,8 @@ struct process {
     struct feed feed;
     struct reader reader;
 
-    /* Cached frames hold for as long as these stay: the first if a region named them. */
-    uint32_t region_stamp;
+    /* Cached frames hold for as long as these stay: the second changes with every code event. */
+    uint32_t named_stamp;
     uint32_t other_stamp;
 
     struct process_backlog backlog;

@@ -12,7 +12,7 @@
 #define PATIENCE_NS STORE_FLUSH_AGE_NS
 
 /* Past the first a sample loses its copy of the stack, and past the second it is dropped. */
-#define COPIES_UNTIL_BYTES (12U << 20)
+#define COPIES_UNTIL_BYTES (8U << 20)
 #define SAMPLES_UNTIL_BYTES (32U << 20)
 
 /* A runtime is never small. */

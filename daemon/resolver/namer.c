@@ -224,7 +224,9 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
                    (by_own_region || !generated || naming->time >= process->code.changed);
 
     named.frame = frame;
-    named.subject = by_own_region ? process->region_stamp : process->other_stamp;
+    named.subject = by_own_region || (found.module && !region && !named.unnamed)
+                        ? process->named_stamp
+                        : process->other_stamp;
     named.valid = !settled ? NULL : by_own_region ? &region->span : &mapping->span;
     named.module = found.module;
     named.tabled = found.module                                  ? &mapping->span
@@ -256,7 +258,7 @@ bool namer_add_user(struct naming *naming, uint64_t frame) {
     struct cached afresh;
 
     if (!holds(slot, naming, frame) ||
-        (slot->subject != process->region_stamp && slot->subject != process->other_stamp) ||
+        (slot->subject != process->named_stamp && slot->subject != process->other_stamp) ||
         !span_lives_at(slot->valid, naming->time)) {
         if (!name_afresh(naming, frame, &afresh))
             return false;

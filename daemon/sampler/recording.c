@@ -142,9 +142,17 @@ static uint64_t timed_slots(void) {
 static bool leave(pid_t pid, uint64_t slots) {
     uint64_t leaving = mask_of(pid) & slots;
 
-    if (leaving)
-        end_slots(leaving & ~revise_targets(pid, leaving));
-    return leaving;
+    if (!leaving)
+        return false;
+    end_slots(leaving & ~revise_targets(pid, leaving));
+    FOR_EACH_SLOT (slot, leaving & LIVE) {
+        GArray *pids = recordings.slots[slot]->pids;
+
+        for (guint i = pids->len; i-- > 0;)
+            if (g_array_index(pids, pid_t, i) == pid)
+                g_array_remove_index(pids, i);
+    }
+    return true;
 }
 
 static int free_slot(void) {

@@ -10,11 +10,12 @@
 #include "daemon/worker/span.h"
 #include "lib/base/cursor.h"
 
+#define SPELT_MAX 4096
+
 struct symbols {
     GBytes *mapping;
     struct cursor parts[RESULT_PARTS];
-    uint32_t latest; /* the name that `text` spells */
-    char *text;
+    GHashTable *spelt; /* names that have been asked for, since each takes a block to unpack */
 };
 
 static bool is_table(struct cursor part) {
@@ -56,6 +57,8 @@ int result_read(int memfd, struct binary **binary) {
     if (!take_parts(mapping, &result, symbols->parts))
         return -ECHILD;
 
+    symbols->spelt = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
     struct binary *made = g_new0(struct binary, 1);
     struct cursor segments = symbols->parts[RESULT_SEGMENTS];
     made->build_id_size = result.build_id.size;
@@ -81,7 +84,7 @@ void binary_free(struct binary *binary) {
     g_bytes_unref(binary->unwind);
     g_array_unref(binary->segments);
     g_bytes_unref(binary->symbols->mapping);
-    g_free(binary->symbols->text);
+    g_hash_table_unref(binary->symbols->spelt);
     g_free(binary->symbols);
     g_free(binary);
 }
@@ -140,10 +143,14 @@ const char *binary_symbol(struct binary *binary, uint64_t address) {
 
     if (!below || offset >= span_end(&spans[below - 1]))
         return NULL;
-    if (!symbols->text || symbols->latest != spans[below - 1].value) {
-        g_free(symbols->text);
-        symbols->latest = spans[below - 1].value;
-        symbols->text = spell(symbols, symbols->latest);
+
+    void *name = GUINT_TO_POINTER(spans[below - 1].value);
+    char *text = g_hash_table_lookup(symbols->spelt, name);
+    if (!text) {
+        if (g_hash_table_size(symbols->spelt) == SPELT_MAX)
+            g_hash_table_remove_all(symbols->spelt);
+        text = spell(symbols, spans[below - 1].value);
+        g_hash_table_insert(symbols->spelt, name, text);
     }
-    return symbols->text;
+    return text;
 }
