@@ -1,10 +1,16 @@
 """Fixtures: `session` has no daemon yet, and `daemon` is a session that samples at 999 Hz."""
 
 import os
+import signal
 from pathlib import Path
 
 import harness
 import pytest
+
+
+def pytest_configure():
+    """A run that is told to stop still closes its session, as it does after Ctrl-C."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def required(find, *arguments):
