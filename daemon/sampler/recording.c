@@ -215,6 +215,10 @@ bool recording_detach(uid_t uid, pid_t pid) {
     return leave(pid, uid ? slots_of(uid) : LIVE);
 }
 
+bool recording_is_attached(uid_t uid, pid_t pid) {
+    return mask_of(pid) & slots_of(uid) & timed_slots();
+}
+
 const struct recording *recording_latest(uid_t uid) {
     return g_hash_table_lookup(recordings.latest, GUINT_TO_POINTER(uid));
 }

@@ -29,6 +29,9 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t 
 bool recording_end(uid_t uid, uint64_t id);
 bool recording_detach(uid_t uid, pid_t pid);
 
+/* Whether the process is in one of the user's own timed recordings. */
+bool recording_is_attached(uid_t uid, pid_t pid);
+
 /* The user's latest, live or not, or NULL. */
 const struct recording *recording_latest(uid_t uid);
 void recording_each_live(void (*visit)(void *context, const struct recording *recording),
