@@ -155,6 +155,8 @@ static bool apply_batch(struct process *process, struct followed *followed) {
         process->feed.kinds &= ~(1U << followed->file.kind);
     if (own)
         process->feed.kinds |= 1U << followed->file.kind;
+    if (batch->withdrawn)
+        process->feed.kinds &= ~(1U << followed->file.kind);
     process_apply(process, layers[followed->file.kind], events);
 
     counters.events[EVENT_MAPS_STALE] += batch->stale;
@@ -197,6 +199,9 @@ static void finish_reading(void *data) {
 
     for (guint i = 0; i < feed->followed->len; i++)
         more |= apply_batch(process, feed->followed->pdata[i]);
+    for (guint i = feed->followed->len; i-- > 0;)
+        if (((struct followed *)feed->followed->pdata[i])->batch.withdrawn)
+            g_ptr_array_remove_index(feed->followed, i);
     for (guint i = 0; i < discovery->found->len; i++)
         adopt(process, &g_array_index(discovery->found, struct found, i));
     if (!more || process->late.n_waiting > RENAMES_WAITING_MAX)

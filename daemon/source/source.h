@@ -14,6 +14,7 @@ struct source_batch {
     GArray *events; /* from code_events_new(); reading appends, in the order of writing */
     bool more;      /* the file already holds more */
     bool stale;     /* this read found that an earlier process left the file, and skipped that */
+    bool withdrawn; /* the file has been removed and emptied, and an event unloads its code */
     uint64_t malformed; /* lines or records that were skipped */
     uint64_t missed;    /* events that the writer dropped, or overwrote before they were read */
 };
@@ -34,7 +35,8 @@ struct source *jitdump_source_new(int fd);
  */
 struct source *registry_source_new(int fd, uint64_t forked);
 
-/* Whether the file starts as one of these; an empty one may yet be a dump. They block. */
+/* Whether the file starts as one of these; an empty one may yet be a dump, unless it has been
+ * removed. They block. */
 bool jitdump_recognise(int fd);
 bool registry_recognise(int fd);
 

@@ -39,6 +39,22 @@ static bool was_rewritten(struct follower *follower) {
     return follower->size && take_fingerprint(follower, follower->size) != follower->fingerprint;
 }
 
+bool follower_is_withdrawn(const struct stat *file) {
+    return !file->st_nlink && !file->st_size;
+}
+
+/* Whoever did that has stopped the writer, so nothing would say when an address is used again. */
+static void withdraw(const struct stat *file, uint64_t now, struct source_batch *batch) {
+    struct code_event event = {
+        .kind = CODE_UNLOAD,
+        .time = monotonic_of(file->st_mtim.tv_sec, file->st_mtim.tv_nsec, now),
+        .size = UINT64_MAX,
+    };
+
+    g_array_append_val(batch->events, event);
+    batch->withdrawn = true;
+}
+
 static void look(struct follower *follower, struct source_batch *batch) {
     uint64_t now = clock_now();
     struct stat status;
@@ -47,6 +63,9 @@ static void look(struct follower *follower, struct source_batch *batch) {
         follower->error = -errno;
         return;
     }
+
+    if (follower_is_withdrawn(&status))
+        withdraw(&status, now, batch);
 
     /* The new fingerprint comes first, so that no rewrite can slip in between the two. */
     uint64_t size = (uint64_t)status.st_size;

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "daemon/source/source.h"
 #include "lib/base/cursor.h"
 
@@ -53,6 +55,9 @@ bool follower_pause(struct follower *follower, struct source_batch *batch);
 
 /* Dates by its arrival an event whose last byte lies just before `end`. */
 void follower_date(struct follower *follower, uint64_t end, struct code_event *event);
+
+/* Whether the file has been removed and emptied, which ends all of the code that it named. */
+bool follower_is_withdrawn(const struct stat *file);
 
 /* When the file was created, or 0 if its file system does not say. */
 uint64_t follower_created(const struct follower *follower);

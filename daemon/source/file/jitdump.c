@@ -214,7 +214,10 @@ struct source *jitdump_source_new(int fd) {
 
 bool jitdump_recognise(int fd) {
     uint32_t magic = MAGIC;
+    struct stat file;
 
+    if (fstat(fd, &file) < 0 || follower_is_withdrawn(&file))
+        return false;
     /* A writer that buffers has mapped its dump long before the first byte is in it. */
     return fd_read_at(fd, &magic, sizeof(magic), 0) >= 0 &&
            (magic == MAGIC || magic == bswap_32(MAGIC));
