@@ -7,6 +7,7 @@
 #include "client/command/times.h"
 #include "client/command/watch.h"
 #include "client/control/recording.h"
+#include "client/dotnet/keeper.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
@@ -31,6 +32,7 @@ struct arguments {
     GArray *pids; /* of uint32_t */
     uint32_t frequency;
     uint64_t span; /* or 0 not to wait */
+    gboolean enable_maps;
 };
 
 static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
@@ -41,6 +43,8 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
         RECORDING_FREQUENCY_OPTION(&frequency),
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &duration, "Wait this long, then detach",
          "SECONDS"},
+        {"enable-maps", 0, 0, G_OPTION_ARG_NONE, &arguments->enable_maps,
+         "Have .NET name its code until the recording ends", NULL},
         {0},
     };
 
@@ -120,7 +124,8 @@ static int wait_and_detach(struct control *control, uint64_t recording,
     return result;
 }
 
-static int attach(struct arguments *arguments) {
+/* `keeper` is negative if there is none. */
+static int attach(struct arguments *arguments, int keeper) {
     /* With -d the daemon's own limit still ends the recording if this process is stopped. */
     struct recording_request request = {
         .pids = (uint32_t *)arguments->pids->data,
@@ -140,6 +145,7 @@ static int attach(struct arguments *arguments) {
         control_log_refusal(reply);
     if (result < 0)
         return result;
+    keeper_settle(keeper);
 
     /* The daemon's list names the process where a thread was given. */
     const json_t *processes = json_object_get(reply, "processes");
@@ -161,5 +167,13 @@ int main(int argc, char **argv) {
 
     if (parse_arguments(&arguments, argc, argv) < 0)
         return EXIT_USAGE;
-    return attach(&arguments) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+
+    /* First, so that the recording has no sample from before the names. */
+    auto_close int keeper = arguments.enable_maps ? keeper_start(pids) : -1;
+    if (arguments.enable_maps && keeper < 0)
+        return EXIT_FAILURE;
+
+    int result = attach(&arguments, keeper);
+    keeper_settle(keeper);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

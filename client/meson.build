@@ -3,6 +3,7 @@ client_sources = []
 client_commands = ['report']
 subdir('control')
 subdir('command')
+subdir('dotnet')
 subdir('query')
 subdir('render')
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/codemap/event.h"
+#include "daemon/runtime/dotnet/dotnet.h"
 #include "daemon/runtime/v8/v8.h"
 
 static void read_python_version(const struct runtime_probe *probe, char *version, size_t size) {
@@ -46,11 +47,7 @@ const struct runtime *const runtimes[] = {
         .version = read_python_version,
         .hides_functions = true,
     },
-    &(const struct runtime){
-        .name = ".NET",
-        .marker = "coreclr_initialize",
-        .hint = "Start it with `DOTNET_PerfMapEnabled=1` in its environment.",
-    },
+    &dotnet_runtime,
     &(const struct runtime){
         .name = "JavaScriptCore",
         .marker = "JSEvaluateScript",

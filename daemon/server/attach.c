@@ -189,9 +189,24 @@ void command_attach(struct connection *connection, json_t *request) {
     }
 }
 
+static pid_t pid_in(const json_t *request) {
+    return (pid_t)CLAMP(json_integer_value(json_object_get(request, "pid")), 0, INT32_MAX);
+}
+
+static void answer_not_attached(void *connection) {
+    command_answer(connection, json_pack("{sb}", "attached", false), NULL);
+}
+
+void command_attached(struct connection *connection, json_t *request) {
+    if (recording_is_attached(connection->uid, pid_in(request)))
+        command_answer(connection, json_pack("{sb}", "attached", true), NULL);
+    else
+        backlog_sync(answer_not_attached, connection);
+}
+
 void command_detach(struct connection *connection, json_t *request) {
     json_int_t id = json_integer_value(json_object_get(request, "recording"));
-    pid_t pid = (pid_t)CLAMP(json_integer_value(json_object_get(request, "pid")), 0, INT32_MAX);
+    pid_t pid = pid_in(request);
 
     /* A recording that has ended by itself is as the caller wants it. */
     if (id)

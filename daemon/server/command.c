@@ -106,9 +106,9 @@ static const struct {
     const char *name;
     void (*run)(struct connection *connection, json_t *request);
 } commands[] = {
-    {"attach", command_attach},     {"detach", command_detach}, {"next", command_next},
-    {"query", command_query},       {"reset", command_reset},   {"set", command_set},
-    {"shutdown", command_shutdown}, {"status", command_status},
+    {"attach", command_attach}, {"attached", command_attached}, {"detach", command_detach},
+    {"next", command_next},     {"query", command_query},       {"reset", command_reset},
+    {"set", command_set},       {"shutdown", command_shutdown}, {"status", command_status},
 };
 
 static void run(struct connection *connection, json_t *request) {

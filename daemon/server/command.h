@@ -9,6 +9,7 @@ void command_answer(struct connection *connection, json_t *answer, const struct 
 void command_fail(struct connection *connection, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 void command_attach(struct connection *connection, json_t *request);
+void command_attached(struct connection *connection, json_t *request);
 void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);

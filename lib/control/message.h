@@ -10,6 +10,9 @@
  *   attach    pids, frequency, seconds, tied, inspect -> {recording: RECORDING, processes: [FOUND]}
  *             `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
  *             connection closes. `inspect` false leaves `processes` empty.
+ *   attached  pid -> {attached: bool}
+ *             Whether it is in one of the caller's timed recordings. False comes only once every
+ *             sample so far is stored, so that the files which name its code can be removed.
  *   detach    pid, or recording (an id) -> {}
  *   query     selection, latest -> {status: STATUS, recording: RECORDING or null}
  *             Stores every sample taken so far, then lists the caller's segments that may match.

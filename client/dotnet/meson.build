@@ -1,0 +1,1 @@
+client_sources += files('ipc.c', 'keeper.c', 'maps.c', 'target.c', 'version.c')

@@ -1,0 +1,8 @@
+/* .NET's CoreCLR, which names its code in a perf map or a jitdump. Names are untrusted. */
+#pragma once
+
+#include "daemon/runtime/runtime.h"
+
+extern const struct runtime dotnet_runtime;
+
+bool dotnet_parse_name(const char *name, size_t length, struct code *code);
