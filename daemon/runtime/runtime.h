@@ -17,6 +17,8 @@ struct runtime_probe {
     const char *(*string)(const struct runtime_probe *probe, const char *symbol);
     /* The ELF address of `symbol`, or 0. */
     uint64_t (*address)(const struct runtime_probe *probe, const char *symbol);
+    /* What follows `prefix` in the first string of .data that has it, or NULL. */
+    const char *(*stamp)(const struct runtime_probe *probe, const char *prefix);
 };
 
 /* What a reader learns from the binary, in a structure of its own. The daemon distrusts it. */

@@ -74,9 +74,22 @@ static const char *read_string(const struct runtime_probe *lent, const char *sym
     return pointer && !bytes.failed ? text : NULL;
 }
 
+static const char *find_stamp(const struct runtime_probe *lent, const char *prefix) {
+    const struct image *image = ((const struct probe *)lent)->image;
+    const Elf64_Shdr *section = image_section(image, ".data");
+    struct cursor bytes = section ? image_section_bytes(image, section) : (struct cursor){0};
+    size_t length = strlen(prefix);
+    const uint8_t *found = bytes.size ? memmem(bytes.data, bytes.size, prefix, length) : NULL;
+
+    if (!found)
+        return NULL;
+    cursor_seek(&bytes, (size_t)(found - bytes.data) + length);
+    return cursor_string(&bytes);
+}
+
 void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
                    struct result *result) {
-    struct probe probe = {{read_symbol, read_string, find_address}, image, tables};
+    struct probe probe = {{read_symbol, read_string, find_address, find_stamp}, image, tables};
     g_autofree const char **markers = g_new(const char *, n_runtimes);
     uint64_t address;
 
