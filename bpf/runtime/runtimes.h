@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "bpf/runtime/v8.h"
+
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
 static __always_inline int runtime_step(struct walk *walk) {
     switch (walk->process.runtime) {
@@ -18,6 +20,8 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
     if (!walk || !rule)
         return 0;
     switch (walk->process.runtime) {
+    case RUNTIME_V8:
+        return v8_report(walk, frame, rule);
     default:
         return walk_report(walk, frame);
     }

@@ -128,8 +128,18 @@ static const char *find_divide(struct text text) {
     return last;
 }
 
-static bool parse_function(struct text text, struct code *code) {
+struct code_owner v8_owner(const char *name, size_t name_length, const char *script,
+                           size_t script_length, uint32_t line, uint32_t column) {
     static const struct text top_level = LITERAL(V8_TOP_LEVEL);
+    /* Its position is all that marks top-level code in every tier, and in a CommonJS module. */
+    bool is_top_level = !name_length && script_length && line == 1 && column == 1;
+
+    return (struct code_owner){
+        intern(is_top_level ? top_level : (struct text){name, name + name_length}),
+        intern((struct text){script, script + script_length}), line, column};
+}
+
+static bool parse_function(struct text text, struct code *code) {
     const struct tier *tier = take_tier(&text);
     uint32_t line, column = 0;
 
@@ -145,10 +155,8 @@ static bool parse_function(struct text text, struct code *code) {
         return false;
     struct text name = {text.start, divide}, script = {divide + 1, text.end};
 
-    /* Its position is all that marks top-level code in every tier, and in a CommonJS module. */
-    if (!length_of(name) && length_of(script) && line == 1 && column == 1)
-        name = top_level;
-    code->owner = (struct code_owner){intern(name), intern(script), line, column};
+    code->owner =
+        v8_owner(name.start, length_of(name), script.start, length_of(script), line, column);
     set_tier(code, tier);
     return true;
 }

@@ -15,6 +15,7 @@ const struct runtime v8_runtime = {
     .hint = "Start node with `--perf-prof --interpreted-frames-native-stack`.",
     .version = read_version,
     .parse_name = v8_parse_name,
+    .reader = &v8_reader,
     .hides_functions = true,
     .frame_pointers = true,
     .lines_biased = true,

@@ -1,11 +1,17 @@
 /* V8, as Node and others embed it. Names are untrusted. */
 #pragma once
 
+#include "daemon/codemap/event.h"
 #include "daemon/runtime/runtime.h"
 
 extern const struct runtime v8_runtime;
+extern const struct runtime_reader v8_reader;
 
 /* The name of a script's or module's own code, which V8 leaves nameless. */
 #define V8_TOP_LEVEL "(top level)"
+
+/* The owner of a function, whichever source tells of it. Either text may be empty. */
+struct code_owner v8_owner(const char *name, size_t name_length, const char *script,
+                           size_t script_length, uint32_t line, uint32_t column);
 
 bool v8_parse_name(const char *name, size_t length, struct code *code);

@@ -1,0 +1,206 @@
+/*
+ * Says which function each of V8's frames is in. The walker steps them; this only adds the notes.
+ * The frames and registers are those of x86-64.
+ */
+#pragma once
+
+#include "bpf/runtime/v8_heap.h"
+
+/* From the frame pointer. */
+#define V8_FRAME_CONTEXT (-8) /* or twice the frame's type, if it is no function's */
+#define V8_FRAME_FUNCTION (-16)
+#define V8_FRAME_BYTECODE (-32)
+#define V8_FRAME_OFFSET (-40)
+#define V8_FRAME_REGEXP 32
+
+#define V8_FRAME_TYPES 64
+
+#define V8_REGISTER_FUNCTION 5 /* rdi, on entry */
+#define V8_REGISTER_OFFSET 9
+#define V8_REGISTER_BYTECODE 12
+
+/* What follows the interpreter's call of a handler: mov -32(%rbp),%r12; mov -36(%rbp),%r9d. */
+#define V8_AFTER_DISPATCH 0xdc4d8b44e0658b4c
+
+/* A word of the frame at the frame pointer, or 0 if it has not been pushed yet. */
+V8_INLINE uint64_t v8_slot(struct walk *walk, struct v8_walk *v8, int offset) {
+    uint64_t address = walk->state.registers[ARCH_REGISTER_FP] + offset;
+
+    if (!(walk->state.known >> ARCH_REGISTER_FP & 1) ||
+        address < walk->state.registers[ARCH_REGISTER_SP] || walk_read(walk, address, &v8->slot))
+        return 0;
+    return v8->slot;
+}
+
+V8_INLINE union v8_key *v8_key(struct v8_walk *v8) {
+    return (union v8_key *)v8->note.key;
+}
+
+V8_INLINE void v8_set_tier(struct walk *walk, struct v8_walk *v8, uint32_t tier, uint32_t offset) {
+    v8_key(v8)->tier_and_thread = walk->sample.tid << V8_KEY_TIER_BITS | tier;
+    v8->note.offset = offset;
+}
+
+V8_INLINE _Bool v8_meet_script(struct walk *walk, struct v8_walk *v8, uint64_t script) {
+    struct v8_seen *seen = v8_seen(walk);
+
+    if (script && script == seen->script)
+        return 1;
+    /* A builtin has none. In older builds, a function that is being debugged has it elsewhere. */
+    if (!v8_load(walk, v8, script, V8_SCRIPT, V8_SCRIPT_ID) &&
+        !(v8_load(walk, v8, script, V8_DEBUG_INFO, V8_DEBUG_INFO_SCRIPT) &&
+          v8_load(walk, v8, v8_word(v8, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT, V8_SCRIPT_ID)))
+        return 0;
+
+    uint32_t id = v8_smi(v8_word(v8, V8_SCRIPT_ID));
+    if (!v8_copy(v8, v8_word(v8, V8_SCRIPT_SOURCE), V8_STRING_LENGTH))
+        return 0;
+    seen->script = script;
+    seen->script_id = id;
+    seen->script_size = v8_u32(v8, V8_STRING_LENGTH);
+    return 1;
+}
+
+/* Notes a function that has a script, and whose baseline code is `code` unless that is 0. */
+UNWIND_FUNCTION int v8_note_function(struct walk *walk, struct v8_walk *v8, uint64_t function,
+                                     uint64_t code) {
+    if (!walk || !v8)
+        return 0;
+
+    const struct v8_layout *layout = v8_layout(walk);
+    if (!v8_load(walk, v8, function, V8_FUNCTION, layout->function_shared) ||
+        !v8_load(walk, v8, v8_word(v8, layout->function_shared), V8_SHARED,
+                 layout->shared_literal_id) ||
+        (code && v8_word(v8, V8_SHARED_DATA) != code))
+        return 0;
+    v8->note.pointer = v8->loaded;
+    v8_key(v8)->part = v8_u32(v8, layout->shared_literal_id);
+    if (!v8_meet_script(walk, v8, v8_word(v8, layout->shared_script)))
+        return 0;
+    v8_key(v8)->id = v8_seen(walk)->script_id;
+    v8_key(v8)->size = v8_seen(walk)->script_size;
+    return 1;
+}
+
+V8_INLINE _Bool v8_note_optimized(struct walk *walk, struct v8_walk *v8) {
+    const struct v8_layout *layout = v8_layout(walk);
+
+    v8->note.pointer = v8->loaded;
+    v8_key(v8)->size = v8_u32(v8, layout->code_size);
+    if (!v8_load(walk, v8, v8_word(v8, layout->code_deopt_data), V8_DEOPT_DATA, layout->deopt_id))
+        return 0;
+    v8_key(v8)->id = v8_smi(v8_word(v8, layout->deopt_id));
+    v8_key(v8)->part = v8_smi(v8_word(v8, V8_ARRAY_LENGTH));
+    /* Code that can never deoptimize has an empty array. */
+    return v8_key(v8)->part != 0;
+}
+
+/* The pattern outlives the object: a literal makes a new one each time that it is reached. */
+V8_INLINE _Bool v8_note_regexp(struct walk *walk, struct v8_walk *v8, _Bool framed) {
+    uint64_t source = v8_layout(walk)->regexp_source;
+
+    if (!framed ||
+        !v8_load(walk, v8, v8_slot(walk, v8, V8_FRAME_REGEXP), V8_REGEXP, source + V8_WORD))
+        return 0;
+    v8_key(v8)->part = v8_smi(v8_word(v8, source + V8_WORD));
+    if (!v8_copy(v8, v8_word(v8, source), V8_STRING_LENGTH))
+        return 0;
+    v8->note.pointer = v8->loaded;
+    v8_key(v8)->id = v8_u32(v8, V8_STRING_HASH);
+    v8_key(v8)->size = v8_u32(v8, V8_STRING_LENGTH);
+    v8_set_tier(walk, v8, V8_TIER_REGEXP, 0);
+    return 1;
+}
+
+/* Notes the Code that is loaded. */
+V8_INLINE _Bool v8_note_code(struct walk *walk, struct v8_walk *v8, _Bool framed) {
+    const struct v8_layout *layout = v8_layout(walk);
+    uint32_t kind = v8_u32(v8, layout->code_flags) & V8_CODE_KIND_MASK;
+    uint32_t tier = kind - layout->baseline_kind;
+    uint64_t code = v8->loaded;
+
+    if (kind == layout->regexp_kind)
+        return v8_note_regexp(walk, v8, framed);
+    if (tier > V8_TIER_TURBOFAN)
+        return 0;
+    v8_set_tier(walk, v8, tier, v8->address - v8->start);
+    if (tier != V8_TIER_SPARKPLUG)
+        return v8_note_optimized(walk, v8);
+    /* Baseline code does not know its function. Until the frame is built, a register has it. */
+    return (framed && v8_note_function(walk, v8, v8_slot(walk, v8, V8_FRAME_FUNCTION), code)) ||
+           v8_note_function(walk, v8, walk->state.registers[V8_REGISTER_FUNCTION], code);
+}
+
+/* Notes the function whose frame is at the frame pointer, and where it is if it is interpreted. */
+V8_INLINE _Bool v8_note_frame(struct walk *walk, struct v8_walk *v8) {
+    if (!v8_note_function(walk, v8, v8_slot(walk, v8, V8_FRAME_FUNCTION), 0))
+        return 0;
+
+    uint64_t bytecode = v8_slot(walk, v8, V8_FRAME_BYTECODE);
+    uint64_t saved = v8_slot(walk, v8, V8_FRAME_OFFSET);
+    if (!saved || !v8_is_smi(saved) || !v8_load(walk, v8, bytecode, V8_BYTECODE, V8_ARRAY_LENGTH)) {
+        v8_set_tier(walk, v8, V8_TIER_UNKNOWN, 0);
+        return 1;
+    }
+
+    /* A handler saves its offset only when it calls. Both count from the tagged pointer. */
+    uint64_t first = v8_layout(walk)->bytecode_start - V8_TAG;
+    uint64_t offset = walk->state.registers[V8_REGISTER_OFFSET] - first;
+    if (walk->sample.n_user > 1 || walk->state.registers[V8_REGISTER_BYTECODE] != bytecode ||
+        offset >= (uint64_t)v8_smi(v8_word(v8, V8_ARRAY_LENGTH)))
+        offset = v8_smi(saved) - first;
+    v8_set_tier(walk, v8, V8_TIER_IGNITION, offset + 1);
+    return 1;
+}
+
+V8_INLINE _Bool v8_is_dispatch(struct walk *walk, uint64_t address) {
+    if (address != v8_seen(walk)->dispatch &&
+        walk_read_code(walk, address + 1) != V8_AFTER_DISPATCH)
+        return 0;
+    v8_seen(walk)->dispatch = address;
+    return 1;
+}
+
+V8_INLINE _Bool v8_is_generated(struct walk *walk, uint64_t address) {
+    return (address - walk->range.start < walk->range.end - walk->range.start ||
+            walk_find_range(walk, address)) &&
+           walk->range.place == UNWIND_PLACE_GENERATED;
+}
+
+/* Stubs and WebAssembly say what they are, which saves a search for their code. */
+V8_INLINE _Bool v8_is_other_frame(struct walk *walk, struct v8_walk *v8) {
+    uint64_t marker = v8_slot(walk, v8, V8_FRAME_CONTEXT);
+
+    return marker && marker < 2 * V8_FRAME_TYPES &&
+           marker != 2 * v8_layout(walk)->regexp_frame_type;
+}
+
+/* `framed` says that the walker will leave this frame by the frame pointer. */
+UNWIND_FUNCTION int v8_report_frame(struct walk *walk, uint64_t frame, int framed) {
+    struct v8_walk *v8 = only_value(&v8_walks);
+
+    if (!walk || !v8)
+        return 0;
+    if (framed && v8_is_other_frame(walk, v8))
+        return walk_report(walk, frame);
+    v8->address = UNWIND_FRAME_ADDRESS(frame);
+
+    _Bool generated = v8_is_generated(walk, v8->address);
+    if (generated && v8_find_code(walk, v8) && v8_note_code(walk, v8, framed))
+        return walk_report_noted(walk, frame, &v8->note);
+    /* Where generated code was interrupted, the frame pointer may still be its caller's. */
+    if (!framed || (generated && !walk->sample.n_user) || !v8_note_frame(walk, v8))
+        return walk_report(walk, frame);
+    if (generated || v8_is_dispatch(walk, v8->address))
+        return walk_report_noted(walk, frame, &v8->note);
+    /* A builtin is at work in the function's frame, and the next step would pass that by. */
+    return walk_report(walk, frame) &&
+           walk_report_noted(walk, UNWIND_FRAME(0, PROFILE_WALKER_INTERPRETER), &v8->note);
+}
+
+V8_INLINE int v8_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule) {
+    /* None of V8's own code has CFI. */
+    if (rule->kind != UNWIND_NONE && !(rule->flags & UNWIND_INFERRED))
+        return walk_report(walk, frame);
+    return v8_report_frame(walk, frame, rule->kind == UNWIND_NONE);
+}

@@ -1,0 +1,120 @@
+/*
+ * What V8's two halves share: where the fields are that the collector reads, and what a note says.
+ * Offsets count from an object's first byte, which is its map. Pointers are not compressed.
+ */
+#pragma once
+
+#include "bpf/runtime/note.h"
+
+#define V8_INLINE static inline __attribute__((always_inline))
+
+#define V8_TAG 1 /* a pointer to an object is its address plus this */
+#define V8_WORD 8
+#define V8_SMI_SHIFT 32
+
+/* The same in every known build. */
+#define V8_MAP_TYPE 12
+#define V8_ARRAY_LENGTH 8
+#define V8_ARRAY_DATA 16
+#define V8_STRING_HASH 8
+#define V8_STRING_LENGTH 12
+#define V8_SHARED_DATA 8
+#define V8_SCRIPT_SOURCE 8
+#define V8_SCRIPT_ID 64
+#define V8_DEBUG_INFO_SCRIPT 24
+#define V8_STREAM_CODE 8
+#define V8_CODE_STREAM 32
+#define V8_CODE_KIND_MASK 15
+
+enum v8_class {
+    V8_FUNCTION, /* the first of several types */
+    V8_SHARED,   /* SharedFunctionInfo */
+    V8_SCRIPT,
+    V8_DEBUG_INFO,
+    V8_BYTECODE,
+    V8_CODE,
+    V8_STREAM, /* what machine code directly follows: an InstructionStream, or once the Code */
+    V8_DEOPT_DATA,
+    V8_REGEXP, /* what a regular expression's code is passed */
+    V8_SCOPE,
+    V8_BYTES,
+    V8_TRUSTED_BYTES,
+    V8_INTERPRETER_DATA,
+    V8_SHARED_WRAPPER,
+    V8_CLASSES
+};
+
+#define V8_FUNCTION_TYPES 17
+
+struct v8_layout {
+    uint16_t types[V8_CLASSES]; /* instance types */
+    uint8_t function_shared;
+    uint8_t shared_script;
+    uint8_t shared_literal_id;
+    uint8_t bytecode_start;
+    uint8_t stream_start;
+    uint8_t code_flags;
+    uint8_t code_size;
+    uint8_t code_deopt_data;
+    uint8_t deopt_id;
+    uint8_t regexp_source; /* its flags follow */
+    uint8_t regexp_frame_type;
+    uint8_t regexp_kind;
+    uint8_t baseline_kind; /* Maglev's and TurboFan's follow */
+};
+
+_Static_assert(sizeof(struct v8_layout) <= sizeof(struct runtime_layout), "it must fit");
+
+enum v8_tier {
+    V8_TIER_SPARKPLUG, /* these three are in the order of V8's kinds of code */
+    V8_TIER_MAGLEV,
+    V8_TIER_TURBOFAN,
+    V8_TIER_IGNITION,
+    V8_TIER_REGEXP,
+    V8_TIER_UNKNOWN, /* only the function is known */
+};
+
+/*
+ * A note's key. The collector moves objects and reuses addresses, so it is made of numbers:
+ *
+ *                        id               part                  size           note.pointer
+ *   optimized code       optimization id  its deopt data's size  its own        its Code
+ *   regular expression   pattern's hash   flags                 the pattern's  the pattern
+ *   any other function   script id        function literal id   the script's   its
+ * SharedFunctionInfo
+ *
+ * Ids count within one isolate, for which the thread stands; the sizes tell apart isolates that
+ * share a thread. In bytecode, note.offset is one more than V8's, whose function entry is at -1.
+ */
+union v8_key {
+    uint64_t words[2];
+    struct {
+        uint32_t id;
+        uint32_t part;
+        uint32_t size;
+        uint32_t tier_and_thread;
+    };
+};
+
+#define V8_KEY_TIER_BITS 8
+#define V8_KEY_TIER(key) ((key).tier_and_thread & ((1U << V8_KEY_TIER_BITS) - 1))
+#define V8_KEY_THREAD(key) ((key).tier_and_thread >> V8_KEY_TIER_BITS)
+
+V8_INLINE _Bool v8_is_object(uint64_t word) {
+    const uint64_t never_set = 0xffff800000000006;
+    const uint64_t lowest = 0x10000;
+
+    return (word & (never_set | V8_TAG)) == V8_TAG && word > lowest;
+}
+
+V8_INLINE int32_t v8_smi(uint64_t word) {
+    return (int32_t)(word >> V8_SMI_SHIFT);
+}
+
+V8_INLINE _Bool v8_is_smi(uint64_t word) {
+    return !(uint32_t)word;
+}
+
+V8_INLINE _Bool v8_code_is_stream(const struct v8_layout *layout) {
+    return layout->types[V8_STREAM] == layout->types[V8_CODE];
+}

@@ -1,0 +1,211 @@
+#include "daemon/runtime/v8/build.h"
+
+#include <errno.h>
+#include <glib.h>
+
+#define MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
+#define MINOR_SYMBOL "_ZN2v88internal7Version6minor_E"
+#define SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
+
+#define NODE_18 10
+#define NODE_20 11
+#define NODE_22 12
+#define NODE_24 13
+#define NODE_26 14
+
+/* clang-format off */
+static const struct v8_build builds[] = {
+    {NODE_18, 2,
+     {.function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 56,
+      .stream_start = 128, .code_flags = 48, .code_size = 40, .code_deopt_data = 16, .deopt_id = 56,
+      .regexp_source = 32, .regexp_kind = 3, .baseline_kind = 11},
+     .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
+     .deopt_literals = 32, .n_bytecodes = 198},
+    {NODE_20, 3,
+     {.function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 54,
+      .stream_start = 16, .code_flags = 48, .code_size = 56, .code_deopt_data = 16, .deopt_id = 56,
+      .regexp_source = 32, .regexp_frame_type = 27, .regexp_kind = 3, .baseline_kind = 11},
+     .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
+     .deopt_literals = 32, .n_bytecodes = 198},
+    {NODE_22, 4,
+     {.function_shared = 32, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 64,
+      .stream_start = 32, .code_flags = 48, .code_size = 52, .code_deopt_data = 8, .deopt_id = 56,
+      .regexp_source = 32, .regexp_frame_type = 29, .regexp_kind = 3, .baseline_kind = 10},
+     .shared_scope = 16, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
+     .deopt_literals = 32, .n_bytecodes = 203},
+    {NODE_24, 6,
+     {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
+      .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
+      .regexp_source = 16, .regexp_frame_type = 31, .regexp_kind = 3, .baseline_kind = 10},
+     .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
+     .scope_starts_with_position = true, .deopt_literals = 40, .n_bytecodes = 208},
+    {NODE_26, 6,
+     {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
+      .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
+      .regexp_source = 16, .regexp_frame_type = 23, .regexp_kind = 4, .baseline_kind = 11},
+     .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 2,
+     .scope_starts_with_position = true, .deopt_literals = 40, .n_bytecodes = 212},
+};
+/* clang-format on */
+
+/* A v8dbg_ symbol, and the versions that have it: to look for one in vain takes milliseconds. */
+struct constant {
+    const char *name;
+    uint8_t first;
+    uint8_t last;
+    int32_t value;
+};
+
+/* The value is the class whose instance type it gives. */
+static const struct constant types[] = {
+    {"type_JSFunction__JS_FUNCTION_TYPE", NODE_18, NODE_26, V8_FUNCTION},
+    {"type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE", NODE_18, NODE_26, V8_SHARED},
+    {"type_Script__SCRIPT_TYPE", NODE_18, NODE_26, V8_SCRIPT},
+    {"type_DebugInfo__DEBUG_INFO_TYPE", NODE_18, NODE_26, V8_DEBUG_INFO},
+    {"type_BytecodeArray__BYTECODE_ARRAY_TYPE", NODE_18, NODE_26, V8_BYTECODE},
+    {"type_Code__CODE_TYPE", NODE_18, NODE_26, V8_CODE},
+    {"type_Code__CODE_TYPE", NODE_18, NODE_18, V8_STREAM},
+    {"type_InstructionStream__INSTRUCTION_STREAM_TYPE", NODE_20, NODE_26, V8_STREAM},
+    {"type_FixedArray__FIXED_ARRAY_TYPE", NODE_18, NODE_20, V8_DEOPT_DATA},
+    {"type_TrustedFixedArray__TRUSTED_FIXED_ARRAY_TYPE", NODE_22, NODE_22, V8_DEOPT_DATA},
+    {"type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE", NODE_24, NODE_26, V8_DEOPT_DATA},
+    {"type_JSRegExp__JS_REG_EXP_TYPE", NODE_18, NODE_22, V8_REGEXP},
+    {"type_IrRegExpData__IR_REG_EXP_DATA_TYPE", NODE_24, NODE_26, V8_REGEXP},
+    {"type_ScopeInfo__SCOPE_INFO_TYPE", NODE_18, NODE_26, V8_SCOPE},
+    {"type_ByteArray__BYTE_ARRAY_TYPE", NODE_18, NODE_26, V8_BYTES},
+    {"type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE", NODE_22, NODE_26, V8_TRUSTED_BYTES},
+    {"type_InterpreterData__INTERPRETER_DATA_TYPE", NODE_18, NODE_26, V8_INTERPRETER_DATA},
+    {"type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE", NODE_24, NODE_26,
+     V8_SHARED_WRAPPER},
+};
+
+enum verdict {
+    UNKNOWN_VERSION,
+    UNDESCRIBED,
+    DIFFERENT,
+    KNOWN,
+};
+
+struct facts {
+    uint64_t major_address;
+    uint64_t sizes_address;
+    uint32_t major;
+    uint32_t minor;
+    uint32_t verdict;
+    uint16_t types[V8_CLASSES];
+};
+
+G_STATIC_ASSERT(sizeof(struct facts) <= sizeof(struct runtime_facts));
+
+static const struct v8_build *find_build(const struct facts *facts) {
+    for (size_t i = 0; i < G_N_ELEMENTS(builds); i++)
+        if (builds[i].major == facts->major && builds[i].minor == facts->minor)
+            return &builds[i];
+    return NULL;
+}
+
+static bool applies(const struct constant *constant, const struct v8_build *build) {
+    return constant->first <= build->major && build->major <= constant->last;
+}
+
+static bool read_constant(const struct runtime_probe *probe, const struct constant *constant,
+                          int32_t *value) {
+    g_autofree char *symbol = g_strconcat("v8dbg_", constant->name, NULL);
+
+    return probe->read(probe, symbol, value, sizeof(*value));
+}
+
+static bool agrees(const struct runtime_probe *probe, const struct v8_build *build) {
+    const struct v8_layout *layout = &build->layout;
+    const struct constant expected[] = {
+        {"TaggedSize", NODE_18, NODE_26, V8_WORD},
+        {"SmiShiftSize", NODE_18, NODE_26, V8_SMI_SHIFT - 1},
+        {"CodeKindBaseline", NODE_18, NODE_26, layout->baseline_kind},
+        {"frametype_IrregexpFrame", NODE_20, NODE_26, layout->regexp_frame_type},
+        {"class_Map__instance_type__uint16_t", NODE_18, NODE_26, V8_MAP_TYPE},
+        {"class_String__length__int32_t", NODE_18, NODE_26, V8_STRING_LENGTH},
+        {"class_Script__source__Object", NODE_18, NODE_26, V8_SCRIPT_SOURCE},
+        {"class_JSFunction__shared__SharedFunctionInfo", NODE_18, NODE_26, layout->function_shared},
+        {"class_SharedFunctionInfo__flags__int", NODE_18, NODE_26,
+         layout->shared_literal_id - (int32_t)sizeof(int32_t)},
+        {"class_BytecodeArray__data__uintptr_t", NODE_18, NODE_26, layout->bytecode_start},
+        {"class_Code__instruction_start__uintptr_t", NODE_18, NODE_18, layout->stream_start},
+        {"class_InstructionStream__instruction_start__uintptr_t", NODE_20, NODE_26,
+         layout->stream_start},
+        {"class_Code__source_position_table__ByteArray", NODE_20, NODE_20, build->code_positions},
+        {"class_Code__flags__uint32_t", NODE_22, NODE_26, layout->code_flags},
+        {"class_Code__instruction_size__int", NODE_22, NODE_26, layout->code_size},
+        {"DeoptimizationDataOptimizationIdIndex", NODE_20, NODE_26,
+         (layout->deopt_id - V8_ARRAY_DATA) / V8_WORD},
+        {"DeoptimizationDataLiteralArrayIndex", NODE_20, NODE_26,
+         (build->deopt_literals - V8_ARRAY_DATA) / V8_WORD},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
+        int32_t value;
+
+        if (applies(&expected[i], build) &&
+            (!read_constant(probe, &expected[i], &value) || value != expected[i].value))
+            return false;
+    }
+    return true;
+}
+
+static enum verdict judge(const struct runtime_probe *probe, struct facts *facts) {
+    if (!probe->read(probe, MAJOR_SYMBOL, &facts->major, sizeof(facts->major)) ||
+        !probe->read(probe, MINOR_SYMBOL, &facts->minor, sizeof(facts->minor)))
+        return UNKNOWN_VERSION;
+
+    const struct v8_build *build = find_build(facts);
+    if (!build)
+        return UNKNOWN_VERSION;
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
+        int32_t type;
+
+        if (!applies(&types[i], build))
+            continue;
+        if (!read_constant(probe, &types[i], &type))
+            return UNDESCRIBED;
+        facts->types[types[i].value] = (uint16_t)type;
+    }
+    if (!agrees(probe, build))
+        return DIFFERENT;
+    facts->major_address = probe->address(probe, MAJOR_SYMBOL);
+    facts->sizes_address = probe->address(probe, SIZES_SYMBOL);
+    return KNOWN;
+}
+
+void v8_survey(const struct runtime_probe *probe, struct runtime_facts *facts) {
+    struct facts found = {0};
+
+    found.verdict = judge(probe, &found);
+    memcpy(facts, &found, sizeof(found));
+}
+
+static int refuse(const char **problem, const char *why) {
+    *problem = why;
+    return -ENOTSUP;
+}
+
+int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memory *memory,
+                   struct v8_build *build, const char **problem) {
+    struct facts found;
+
+    memcpy(&found, facts, sizeof(found));
+    const struct v8_build *known = find_build(&found);
+    if (!known)
+        return refuse(problem, "its V8 is not that of Node 18, 20, 22, 24 or 26");
+    if (found.verdict == UNDESCRIBED)
+        return refuse(problem, "it lacks V8's postmortem symbols");
+    if (found.verdict != KNOWN)
+        return refuse(problem, "its objects are not laid out as in Node's own builds");
+
+    *build = *known;
+    memcpy(build->layout.types, found.types, sizeof(found.types));
+    if (found.sizes_address)
+        memory_read(memory, bias + found.sizes_address, build->bytecode_sizes,
+                    (size_t)V8_OPERAND_SCALES * build->n_bytecodes);
+
+    uint64_t major = memory_uint(memory, bias + found.major_address, sizeof(found.major));
+    return memory->failed || major != build->major ? -EAGAIN : 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * The builds of V8 whose heap we can read. V8 describes part of its layout in v8dbg_ symbols; the
+ * rest is in a table by version, which those symbols must agree with. Facts are not trusted.
+ */
+#pragma once
+
+#include "bpf/runtime/v8_layout.h"
+#include "daemon/runtime/runtime.h"
+
+#define V8_OPERAND_SCALES 3
+#define V8_BYTECODES_MAX 256
+
+struct v8_build {
+    uint8_t major;
+    uint8_t minor;
+    struct v8_layout layout;
+    uint8_t shared_scope;
+    uint8_t bytecode_positions;
+    uint8_t code_positions;
+    uint8_t position_flag_bits;
+    bool scope_starts_with_position;
+    uint8_t deopt_literals;
+    uint8_t n_bytecodes;
+    /* By operand scale, then bytecode. Zeros if the binary is stripped of it. */
+    uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_BYTECODES_MAX];
+};
+
+void v8_survey(const struct runtime_probe *probe, struct runtime_facts *facts);
+
+/* Returns as a reader's `open` does. */
+int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memory *memory,
+                   struct v8_build *build, const char **problem);

@@ -1,0 +1,110 @@
+#include "daemon/runtime/v8/function.h"
+
+#include "daemon/runtime/v8/v8.h"
+
+#define SCRIPT_FUNCTIONS 88
+
+/*
+ * After its fixed fields a ScopeInfo has, each only if it needs them: the number of module
+ * variables, names and then details of context locals, a class variable, the function's name with
+ * a slot number, and an inferred name. Its start and end come before all these or after them.
+ */
+#define SCOPE_FLAGS 8
+#define SCOPE_N_LOCALS 24
+#define SCOPE_VARIABLE_PART 32
+#define SCOPE_INLINE_NAMES_LIMIT 75 /* so many are in a table instead */
+
+#define SCOPE_TYPE_MASK 15
+#define SCOPE_TYPE_MODULE 5 /* where the position comes first */
+#define SCOPE_HAS_CLASS_VARIABLE (1U << 10)
+#define SCOPE_HAS_NAME (3U << 12)
+#define SCOPE_HAS_INFERRED_NAME (1U << 14)
+
+/* Where its fields are; 0 for one that it lacks. */
+struct scope {
+    uint64_t name;
+    uint64_t inferred_name;
+    uint64_t position;
+};
+
+static uint64_t take_words(uint64_t *offset, uint64_t count) {
+    *offset += count * V8_WORD;
+    return count ? *offset - count * V8_WORD : 0;
+}
+
+static struct scope lay_out_scope(const struct v8_heap *heap, uint64_t object) {
+    bool position_first = heap->build->scope_starts_with_position;
+    uint32_t flags = position_first ? v8_field_u32(heap, object, SCOPE_FLAGS)
+                                    : (uint32_t)v8_field_smi(heap, object, SCOPE_FLAGS);
+    uint32_t n_locals = (uint32_t)v8_field_smi(heap, object, SCOPE_N_LOCALS);
+    uint64_t offset = SCOPE_VARIABLE_PART;
+    struct scope scope = {0};
+
+    if (position_first) {
+        scope.position = take_words(&offset, 2);
+        take_words(&offset, (flags & SCOPE_TYPE_MASK) == SCOPE_TYPE_MODULE);
+    }
+    take_words(&offset, n_locals < SCOPE_INLINE_NAMES_LIMIT ? n_locals : 1);
+    take_words(&offset, n_locals);
+    take_words(&offset, (flags & SCOPE_HAS_CLASS_VARIABLE) != 0);
+    scope.name = take_words(&offset, flags & SCOPE_HAS_NAME ? 2 : 0);
+    scope.inferred_name = take_words(&offset, (flags & SCOPE_HAS_INFERRED_NAME) != 0);
+    if (!position_first)
+        scope.position = offset;
+    return scope;
+}
+
+static char *read_name(const struct v8_heap *heap, uint64_t scope, uint64_t offset) {
+    uint64_t string = offset ? v8_field(heap, scope, offset) : 0;
+    char *name = v8_string(heap, string);
+
+    v8_require(heap, !offset || v8_field(heap, scope, offset) == string);
+    return name;
+}
+
+static uint64_t script_of(const struct v8_heap *heap, uint64_t shared) {
+    uint64_t script = v8_field(heap, shared, heap->build->layout.shared_script);
+
+    if (v8_is(heap, script, V8_DEBUG_INFO))
+        script = v8_field(heap, script, V8_DEBUG_INFO_SCRIPT);
+    return v8_as(heap, script, V8_SCRIPT);
+}
+
+bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
+                      struct v8_scripts *scripts, uint32_t thread, uint64_t shared) {
+    const struct v8_build *build = heap->build;
+    uint64_t script = script_of(heap, v8_as(heap, shared, V8_SHARED));
+    uint64_t object = v8_as(heap, v8_field(heap, shared, build->shared_scope), V8_SCOPE);
+    struct scope scope = lay_out_scope(heap, object);
+    int32_t start = v8_field_smi(heap, object, scope.position);
+    int32_t end = v8_field_smi(heap, object, scope.position + V8_WORD);
+
+    function->literal_id = v8_field_u32(heap, shared, build->layout.shared_literal_id);
+    function->name = read_name(heap, object, scope.name);
+    if (!*function->name) {
+        g_free(function->name);
+        function->name = read_name(heap, object, scope.inferred_name);
+    }
+    function->script = v8_scripts_get(scripts, heap, thread, script);
+    if (!function->script)
+        return false;
+    function->start = v8_script_place(function->script, start);
+
+    /* The script lists it still, so it has neither moved nor died, and the layout is right. */
+    uint64_t listed =
+        v8_element(heap, v8_field(heap, script, SCRIPT_FUNCTIONS), function->literal_id);
+    return v8_require(heap, listed == (shared | V8_WEAK_TAG) && start <= end &&
+                                v8_field(heap, shared, build->shared_scope) == object);
+}
+
+void v8_function_clear(struct v8_function *function) {
+    g_free(function->name);
+    v8_script_unref(function->script);
+}
+
+struct code_owner v8_function_owner(const struct v8_function *function) {
+    const char *script = function->script->name;
+
+    return v8_owner(function->name, strlen(function->name), script, strlen(script),
+                    function->start.line, function->start.column);
+}

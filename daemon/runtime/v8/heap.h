@@ -1,0 +1,47 @@
+/*
+ * V8's objects, read while the target runs. They are hostile, and the collector may move or free
+ * any of them between two reads. Whatever is not as expected fails the memory, so a caller checks
+ * once. Objects are tagged pointers.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "daemon/runtime/v8/build.h"
+
+struct v8_heap {
+    const struct v8_build *build;
+    struct memory *memory;
+};
+
+#define V8_WEAK_TAG 2
+
+/* Fails the memory unless `condition` holds. Returns whether all is still well. */
+bool v8_require(const struct v8_heap *heap, bool condition);
+
+uint64_t v8_field(const struct v8_heap *heap, uint64_t object, uint64_t offset);
+uint32_t v8_field_u32(const struct v8_heap *heap, uint64_t object, uint64_t offset);
+int32_t v8_field_smi(const struct v8_heap *heap, uint64_t object, uint64_t offset);
+
+/* These take any word. */
+bool v8_is(const struct v8_heap *heap, uint64_t word, enum v8_class class);
+bool v8_is_string(const struct v8_heap *heap, uint64_t word);
+
+/* Returns `word`, which must be an object of that class. */
+uint64_t v8_as(const struct v8_heap *heap, uint64_t word, enum v8_class class);
+
+/* An element of an array of words. */
+uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint32_t index);
+
+/* A copy of a byte array. It is empty if `word` is anything else, as a table not yet made is. */
+GBytes *v8_bytes(const struct v8_heap *heap, uint64_t word);
+
+/* Takes the next piece of a string. */
+typedef void v8_text_fn(void *context, const uint16_t *units, size_t count);
+
+/* Passes on the first `limit` code units of a string, in order. */
+void v8_string_read(const struct v8_heap *heap, uint64_t string, uint32_t limit, v8_text_fn *take,
+                    void *context);
+
+/* The start of a string as UTF-8 (g_free). It is empty if `word` is no string. */
+char *v8_string(const struct v8_heap *heap, uint64_t word);
