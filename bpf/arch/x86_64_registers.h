@@ -10,6 +10,17 @@ struct pt_regs {
     unsigned long orig_ax;
 } __attribute__((preserve_access_index));
 
+struct task_struct___x86 {
+    struct {
+        unsigned long fsbase;
+    } __attribute__((preserve_access_index)) thread;
+} __attribute__((preserve_access_index));
+
+/* What pthread_self() returns in that task. */
+static __always_inline uint64_t arch_thread_pointer(const void *task) {
+    return ((const struct task_struct___x86 *)task)->thread.fsbase;
+}
+
 /* The kernel's type for it has changed, but its place is fixed by the hardware. */
 #define ARCH_CS_OFFSET 136
 #define ARCH_CS_USER_64 0x33

@@ -4,11 +4,14 @@
  */
 #pragma once
 
+#include "bpf/runtime/cpython.h"
 #include "bpf/runtime/v8.h"
 
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
 static __always_inline int runtime_step(struct walk *walk) {
     switch (walk->process.runtime) {
+    case RUNTIME_CPYTHON:
+        return cpython_step(walk);
     default:
         return UNWIND_DECLINED;
     }
@@ -22,6 +25,8 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
     switch (walk->process.runtime) {
     case RUNTIME_V8:
         return v8_report(walk, frame, rule);
+    case RUNTIME_CPYTHON:
+        return cpython_report(walk, frame, rule);
     default:
         return walk_report(walk, frame);
     }

@@ -3,17 +3,9 @@
 #include <stdio.h>
 
 #include "daemon/codemap/event.h"
+#include "daemon/runtime/cpython/cpython.h"
 #include "daemon/runtime/dotnet/dotnet.h"
 #include "daemon/runtime/v8/v8.h"
-
-static void read_python_version(const struct runtime_probe *probe, char *version, size_t size) {
-    struct {
-        uint8_t level, micro, minor, major;
-    } parts;
-
-    if (probe->read(probe, "Py_Version", &parts, sizeof(parts)))
-        snprintf(version, size, "%u.%u.%u", parts.major, parts.minor, parts.micro);
-}
 
 static void read_hotspot_version(const struct runtime_probe *probe, char *version, size_t size) {
     uint32_t major;
@@ -40,13 +32,7 @@ const struct runtime *const runtimes[] = {
         .version = read_hotspot_version,
         .hides_functions = true,
     },
-    &(const struct runtime){
-        .name = "CPython",
-        .marker = "_PyEval_EvalFrameDefault",
-        .hint = "Start python with `-X perf_jit` (3.13 or later) or `-X perf` (3.12).",
-        .version = read_python_version,
-        .hides_functions = true,
-    },
+    &cpython_runtime,
     &dotnet_runtime,
     &(const struct runtime){
         .name = "JavaScriptCore",

@@ -1,0 +1,1 @@
+daemon_sources += files('code.c', 'cpython.c', 'layout.c', 'lines.c')
