@@ -61,8 +61,13 @@ static __always_inline struct runtime_note *cpython_place(struct walk *walk, uin
     struct walk_notes *all = only_value(&notes);
     uint64_t index = (uint64_t)walk->sample.n_notes + waiting;
 
+    if (!all)
+        return NULL;
     opaque(index);
-    return all && index < RUNTIME_NOTES_MAX ? &all->notes[index] : NULL;
+    if (index >= RUNTIME_NOTES_MAX)
+        return NULL;
+    opaque(index);
+    return &all->notes[index];
 }
 
 /* Frames that cannot be told leave one that has no name, so that they are seen and counted. */
