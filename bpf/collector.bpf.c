@@ -100,22 +100,29 @@ UNWIND_FUNCTION int plan_copy(struct walk *walk) {
 
     uint64_t sp = walk->state.registers[ARCH_REGISTER_SP];
     uint64_t start = (sp - ARCH_RED_ZONE) & -(uint64_t)ARCH_PAGE_SIZE;
-    uint32_t pages = 0;
+    uint32_t missing = 0;
+    uint32_t size = 0;
     uint8_t byte;
 
     if (walk->state.walker == PROFILE_WALKER_REGISTERS)
         walk_load_leaf(walk);
-    /* A thread that is faulting in a new page of its stack has pages missing at the bottom. */
-    for (int i = 0; i < COLLECTOR_COPY_PAGES && bpf_probe_read_user(&byte, 1, (void *)start); i++)
-        start += ARCH_PAGE_SIZE;
-    while (pages < COLLECTOR_COPY_PAGES &&
-           !bpf_probe_read_user(&byte, 1, (void *)(start + (uint64_t)pages * ARCH_PAGE_SIZE)))
-        pages++;
+    /* A large buffer that was never touched leaves a hole, so a failure need not be the end. */
+    for (uint32_t page = 0; page < COLLECTOR_COPY_PAGES; page++) {
+        uint64_t failed =
+            bpf_probe_read_user(&byte, 1, (void *)(start + (uint64_t)page * ARCH_PAGE_SIZE));
+
+        /* Without a branch, which the verifier would follow both ways for every page. */
+        opaque(failed);
+        failed >>= 63;
+        opaque(failed);
+        missing |= failed << page;
+        size += (1 - failed) * ((page + 1) * ARCH_PAGE_SIZE - size);
+    }
 
     walk->copy.state = walk->state;
     walk->copy.address = start;
-    walk->copy.size = pages * ARCH_PAGE_SIZE;
-    walk->copy.whole = pages < COLLECTOR_COPY_PAGES;
+    walk->copy.size = size;
+    walk->copy.missing = missing;
     return 0;
 }
 

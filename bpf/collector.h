@@ -92,5 +92,5 @@ struct collector_copy {
     struct unwind_state state;
     uint64_t address;
     uint32_t size;
-    uint32_t whole; /* the stack's mapping ends where the copy does */
+    uint32_t missing; /* a bit for each page from `address` on that could not be read */
 };

@@ -71,7 +71,7 @@ UNWIND_FUNCTION int unwind_guess_leaf(struct walk *walk, struct unwind_rule *rul
         return 1;
     walk_load_leaf(walk);
 
-    int kind = arch_classify_leaf(&walk->state.leaf, walk->state.registers[ARCH_REGISTER_PC], top);
+    int kind = arch_classify_leaf(&walk->state.leaf, walk->state.registers, top);
     if (kind == ARCH_LEAF_FRAMED)
         return 1;
     if (kind == ARCH_LEAF_AFTER_CALL) {

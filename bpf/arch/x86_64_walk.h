@@ -69,6 +69,15 @@ static inline __attribute__((always_inline)) _Bool arch_is_far_call(const uint8_
            arch_bytes(code + 10, 2 + high) == (high ? 0x41ffd0 : 0xffd0) + number;
 }
 
+/* From its number in an instruction to DWARF's. */
+static inline __attribute__((always_inline)) uint64_t arch_register_number(uint64_t low,
+                                                                           _Bool high) {
+    /* One hex digit each, from the right: rax rcx rdx rbx rsp rbp rsi rdi. */
+    const uint64_t numbers = 0x54673120;
+
+    return (high ? 8 + low : numbers >> 4 * low) & 15;
+}
+
 /* Whether a frame is built just ahead, or was taken down just behind. */
 static inline __attribute__((always_inline)) _Bool arch_at_edge(const struct arch_leaf *leaf) {
     const uint32_t prologue = 0x554889e5; /* push %rbp; mov %rsp,%rbp */
@@ -87,7 +96,8 @@ static inline __attribute__((always_inline)) _Bool arch_at_edge(const struct arc
 
 /* `top` is the word on top of the stack. */
 static inline __attribute__((always_inline)) enum arch_leaf_kind
-arch_classify_leaf(const struct arch_leaf *leaf, uint64_t pc, uint64_t top) {
+arch_classify_leaf(const struct arch_leaf *leaf, const uint64_t *registers, uint64_t top) {
+    uint64_t pc = registers[ARCH_REGISTER_PC];
     const uint8_t *end = leaf->call + sizeof(leaf->call);
     uint32_t next = arch_bytes(leaf->after, 4);
 
@@ -110,6 +120,8 @@ arch_classify_leaf(const struct arch_leaf *leaf, uint64_t pc, uint64_t top) {
         __builtin_memcpy(&target, end - 10, sizeof(target));
     else if (arch_is_far_call(end - 13, 1))
         __builtin_memcpy(&target, end - 11, sizeof(target));
+    else if ((arch_bytes(end - 2, 2) & 0xfff8) == 0xffd0) /* call *%reg, which it may still hold */
+        target = registers[arch_register_number(end[-1] & 7, end[-3] == 0x41)];
     if (pc - target < ARCH_CALL_REACH || arch_at_edge(leaf))
         return ARCH_LEAF_FRAMELESS;
     return ARCH_LEAF_AFTER_CALL;

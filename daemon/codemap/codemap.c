@@ -41,11 +41,6 @@ struct region *codemap_find(const struct codemap *map, uint64_t address, uint64_
     return region && !find_own(map, region->span.start, region->span.end, time) ? region : NULL;
 }
 
-static void retire_range(struct span_map *spans, uint64_t start, uint64_t end, uint64_t time) {
-    for (struct span *old; (old = span_map_find(spans, start, end, CLOCK_NEVER));)
-        span_map_retire(spans, old, time);
-}
-
 static struct region *add_region(struct codemap *map, enum code_layer layer, struct span span,
                                  struct code *code, uid_t uid) {
     struct region region = {span, .arrived = span.born, .layer = (uint8_t)layer};
@@ -63,6 +58,36 @@ static struct region *add_region(struct codemap *map, enum code_layer layer, str
     return added;
 }
 
+/* Marks the parts of a retired region that lie outside `span` as having no code since its end. */
+static void mark_rest(struct codemap *map, const struct region *old, const struct span *span,
+                      uid_t uid) {
+    const struct span parts[] = {span_new(old->span.start, span->start, old->span.died),
+                                 span_new(span->end, old->span.end, old->span.died)};
+    char *name = old->code ? old->code->owner.name : old->rival;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        struct region *mark =
+            parts[i].start < parts[i].end ? add_region(map, old->layer, parts[i], NULL, uid) : NULL;
+
+        if (mark) {
+            mark->arrived = old->arrived;
+            mark->rival = name ? g_ref_string_acquire(name) : NULL;
+        }
+    }
+}
+
+/* Code that is overlapped ends whole. A mark gives way only where it is overlapped. */
+static void retire_range(struct codemap *map, enum code_layer layer, const struct span *span,
+                         uid_t uid) {
+    struct region *old;
+
+    while ((old = span_map_find(&map->layers[layer], span->start, span->end, CLOCK_NEVER))) {
+        span_map_retire(&map->layers[layer], &old->span, span->born);
+        if (!old->code)
+            mark_rest(map, old, span, uid);
+    }
+}
+
 static bool same_place(const struct region *old, const struct span *span) {
     return old && old->code && old->span.start == span->start && old->span.end == span->end;
 }
@@ -77,7 +102,7 @@ static struct region *load_timed(struct codemap *map, enum code_layer layer, str
         span_map_find(&map->layers[layer], span.start, span.end, CLOCK_NEVER);
     bool walks_alike = same_place(old, &span) && same_rules(old->code, code);
 
-    retire_range(&map->layers[layer], span.start, span.end, span.born);
+    retire_range(map, layer, &span, uid);
 
     struct region *region = add_region(map, layer, span, code, uid);
     if (region && walks_alike)
@@ -113,6 +138,7 @@ static struct region *load_arrived(struct codemap *map, enum code_layer layer,
         if (together)
             span.born = MIN(span.born, old->span.born);
         span_map_retire(spans, &old->span, together ? 0 : event->time);
+        mark_rest(map, old, &span, uid);
     }
 
     struct region *region = add_region(map, layer, span, event->code, uid);
@@ -124,7 +150,7 @@ static struct region *load_arrived(struct codemap *map, enum code_layer layer,
 }
 
 static void unload(struct codemap *map, enum code_layer layer, struct span span, uid_t uid) {
-    retire_range(&map->layers[layer], span.start, span.end, span.born);
+    retire_range(map, layer, &span, uid);
     if (map->parent)
         add_region(map, layer, span, NULL, uid);
 }

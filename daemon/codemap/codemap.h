@@ -22,9 +22,10 @@ enum code_layer {
 
 struct region {
     struct span span;
-    struct code *code; /* NULL where a child has unloaded what it inherited */
-    uint64_t arrived;  /* the latest that it can have been loaded */
-    char *rival;       /* until then, code of this name may have been here instead */
+    struct code
+        *code;        /* NULL marks where code has gone that might otherwise be taken to be there */
+    uint64_t arrived; /* the latest that it can have been loaded */
+    char *rival;      /* until then, code of this name may have been here instead */
     struct charge charge;
     uint8_t layer;
 };

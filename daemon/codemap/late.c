@@ -3,6 +3,9 @@
 #include "daemon/codemap/describe.h"
 #include "daemon/engine/counters.h"
 
+/* For one process, which must not use up its user's quota. */
+#define WATCHED_MAX 40000
+
 struct watched {
     uint64_t address;
     uint64_t serial;
@@ -78,7 +81,8 @@ void late_watch(struct late *late, uint64_t address, uint32_t frame, bool named,
     }
     if (g_tree_lookup_node(late->frames, &watched))
         return;
-    if (quota_set(&late->charge, uid, QUOTA_LATE_FRAMES, late->charge.amount + 1)) {
+    if (late->charge.amount < WATCHED_MAX &&
+        quota_set(&late->charge, uid, QUOTA_LATE_FRAMES, late->charge.amount + 1)) {
         g_tree_insert(late->frames, g_memdup2(&watched, sizeof(watched)), NULL);
         return;
     }

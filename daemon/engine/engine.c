@@ -24,6 +24,7 @@
 #define TICK_IDLE_NS (2 * NS_PER_S)
 #define TICK_ACCURACY_US 5000
 #define SWEEP_INTERVAL_NS NS_PER_S
+#define EVICTION_INTERVAL_NS (5 * NS_PER_S)
 #define TRIM_INTERVAL_NS (10 * NS_PER_S)
 
 static struct {
@@ -33,6 +34,7 @@ static struct {
     uint64_t next_tick;
     uint64_t next_sweep;
     uint64_t next_trim;
+    uint64_t next_eviction;
     bool sampled; /* since the last tick */
     bool stopping;
     bool synced;
@@ -53,9 +55,11 @@ static void tick_soon(void) {
 static void sweep(uint64_t now) {
     engine.next_sweep = now + SWEEP_INTERVAL_NS;
     tracker_sweep(now, backlog_is_done_with);
-    if (module_make_room(now)) {
-        tracker_each(publish_withdraw);
-        namer_forget();
+    if (now >= engine.next_eviction) {
+        engine.next_eviction = now + EVICTION_INTERVAL_NS;
+        if (module_make_room(now))
+            namer_forget();
+        tracker_each(publish_review);
     }
     if (engine.sampled && now >= engine.next_trim) {
         engine.next_trim = now + TRIM_INTERVAL_NS;
@@ -118,7 +122,7 @@ static void stop(void) {
     sd_notify(0, "STOPPING=1");
     server_stop_listening();
     sampler_stop();
-    backlog_sync(on_last_sync, NULL);
+    backlog_sync(0, on_last_sync, NULL);
     tick_soon();
 }
 

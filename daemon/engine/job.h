@@ -8,6 +8,8 @@
 
 #include <systemd/sd-event.h>
 
+#define JOB_THREADS_MAX 256
+
 typedef void job_fn(void *data);
 
 int job_start_pool(sd_event *loop);
@@ -16,3 +18,9 @@ int job_start_pool(sd_event *loop);
 void job_on_progress(void (*progress)(void));
 
 void job_submit(job_fn *run, job_fn *done, void *data);
+
+/* For work on a user's files or memory. It may wait its turn behind that user's other jobs. */
+void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data);
+
+/* Closes a descriptor, and sets it to -1. A user's socket or filesystem can make that block too. */
+void job_close(uid_t uid, int *fd);

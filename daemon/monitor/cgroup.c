@@ -6,7 +6,11 @@
 #include <linux/magic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
+
+/* The first is for a path that has its mount in it already. */
+static const char *const mounts[] = {"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
 
 static bool is_cgroup(const char *path) {
     struct statfs filesystem;
@@ -26,9 +30,18 @@ static char *name_below_mount(const char *path) {
     }
 }
 
-int cgroup_open(const char *path, char **name) {
-    static const char *const mounts[] = {"", "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+bool cgroup_has_id(const char *name, uint64_t id) {
+    for (size_t i = 1; i < G_N_ELEMENTS(mounts); i++) {
+        g_autofree char *path = g_build_filename(mounts[i], name, NULL);
+        struct stat directory;
 
+        if (is_cgroup(path) && stat(path, &directory) == 0)
+            return directory.st_ino == id;
+    }
+    return false;
+}
+
+int cgroup_open(const char *path, char **name) {
     for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++) {
         g_autofree char *joined = g_build_filename(mounts[i], path, NULL);
         g_autofree char *real = realpath(joined, NULL);

@@ -1,5 +1,11 @@
-/* Finds the cgroup that --cgroup names. */
+/* Finds cgroups (v2) by name. */
 #pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether `name`, as /proc/PID/cgroup spells it, can be shown to be the cgroup with this id. */
+bool cgroup_has_id(const char *name, uint64_t id);
 
 /*
  * `path` is a directory in the cgroup2 filesystem, or a path below its mount as /proc/PID/cgroup

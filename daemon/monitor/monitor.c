@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "daemon/engine/engine.h"
+#include "daemon/engine/job.h"
 #include "daemon/monitor/collector.h"
 #include "daemon/monitor/opener.h"
 #include "daemon/monitor/session.h"
@@ -19,7 +20,6 @@
 #include "lib/base/log.h"
 
 #define VIEWERS_GROUP "jitprof"
-#define OPENER_THREADS_MAX 32
 
 /* The parcel holds the socket for the answer, and perhaps a directory. */
 struct errand {
@@ -42,7 +42,7 @@ static void serve(int engine, int signals) {
     static GThreadPool *openers;
     struct pollfd watched[] = {{engine, POLLIN}, {signals, POLLIN}};
 
-    openers = g_thread_pool_new(run_errand, NULL, OPENER_THREADS_MAX, FALSE, NULL);
+    openers = g_thread_pool_new(run_errand, NULL, JOB_THREADS_MAX, FALSE, NULL);
     while (TEMP_FAILURE_RETRY(poll(watched, G_N_ELEMENTS(watched), -1)) > 0) {
         if (watched[1].revents) {
             shutdown(engine, SHUT_WR);

@@ -1,7 +1,5 @@
 #include "daemon/process/feed.h"
 
-#include <fcntl.h>
-
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
 #include "daemon/process/discover.h"
@@ -30,6 +28,7 @@ static const enum code_layer layers[FEED_KIND_COUNT] = {
 /* While the feed is being read, `source`, `batch` and `result` are the job's. */
 struct followed {
     struct found file;
+    uid_t uid;
     struct charge charge;
     struct source_batch batch;
     int result;
@@ -50,9 +49,18 @@ void feed_init(struct store *names_go_to) {
     store = names_go_to;
 }
 
+static void free_source(void *source) {
+    ((struct source *)source)->free(source);
+}
+
+static void do_nothing(void *unused) {
+}
+
+/* Closing the file may block, as reading it may. */
 static void stop_following(struct followed *followed) {
     if (followed->file.source)
-        followed->file.source->free(g_steal_pointer(&followed->file.source));
+        job_submit_for(followed->uid, free_source, do_nothing,
+                       g_steal_pointer(&followed->file.source));
     quota_refund(&followed->charge);
 }
 
@@ -75,8 +83,7 @@ void feed_offer_registry(struct process *newest, int fd) {
     auto_close int owned = fd;
     struct stat file;
 
-    /* Only a memfd has seals. Anything else could block even fstat(). */
-    if (fcntl(fd, F_GET_SEALS) < 0 || fstat(fd, &file) < 0)
+    if (fstat(fd, &file) < 0)
         return;
     for (struct process *process = newest; process; process = process->previous) {
         for (guint i = 0; process->feed.leads && i < process->feed.leads->len; i++) {
@@ -113,6 +120,7 @@ void feed_search_soon(struct process *process) {
 
         like.inner_pid = like.inner_pid == like.pid ? parent->target.pid : 0;
         like.pid = like.tid = parent->target.pid;
+        like.parent = parent->target.parent;
         like.start_ns = parent->ended == CLOCK_NEVER ? 0 : TARGET_GONE;
         parent->target = like;
     }
@@ -180,6 +188,7 @@ static void adopt(struct process *process, const struct found *file) {
             g_ptr_array_remove_index(all, i);
 
     followed->file = *file;
+    followed->uid = process->target.uid;
     if (all->len < FOLLOWED_MAX &&
         quota_set(&followed->charge, process->target.uid, QUOTA_SOURCES, 1)) {
         g_ptr_array_add(all, followed);
@@ -258,7 +267,7 @@ static void start_reading(struct process *process, bool probe, bool search, uint
         .tmp = fd_take(&feed->tmp),
         .found = g_array_new(FALSE, FALSE, sizeof(struct found)),
     };
-    job_submit(run_reading, finish_reading, reading);
+    job_submit_for(process->target.uid, run_reading, finish_reading, reading);
 }
 
 bool feed_is_fresh(struct process *process, uint64_t time) {

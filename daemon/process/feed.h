@@ -44,7 +44,7 @@ void feed_clear(struct feed *feed);
 /* Takes note of a mapping that may be there to show us a dump or a registry. */
 void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped);
 
-/* Takes over a registry that came over the socket, for whichever of the pid's images made it. */
+/* Takes over a memfd that came over the socket, for whichever of the pid's images made it. */
 void feed_offer_registry(struct process *newest, int fd);
 
 /* Makes the feed curious, and the next reading look everywhere. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/engine/job.h"
+#include "daemon/monitor/cgroup.h"
 #include "daemon/sampler/sideband.h"
 #include "lib/base/fd.h"
 
@@ -124,13 +125,18 @@ static void finish_inspection(void *data) {
     g_autofree struct inspection *inspection = data;
     struct process *process = inspection->process;
 
+    /* The process may have moved since its sample, and then the name is not this id's. */
     if (inspection->cgroup) {
+        g_free(process->cgroup);
+        process->cgroup = inspection->cgroup;
+    }
+    if (inspection->cgroup && cgroup_has_id(inspection->cgroup, inspection->cgroup_id)) {
         if (!cgroups_by_id)
             cgroups_by_id = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         if (g_hash_table_size(cgroups_by_id) == CGROUPS_MAX)
             g_hash_table_remove_all(cgroups_by_id);
-        g_hash_table_insert(cgroups_by_id, (void *)inspection->cgroup_id, inspection->cgroup);
-        name_cgroup(process, inspection->cgroup_id);
+        g_hash_table_insert(cgroups_by_id, (void *)inspection->cgroup_id,
+                            g_strdup(inspection->cgroup));
     }
     if (inspection->mappings) {
         take_mappings(process, inspection);
@@ -151,14 +157,14 @@ static void start_inspection(struct process *process, bool mappings, uint64_t cg
         inspection->paths = g_string_chunk_new(PATH_MAX);
     }
     process->inspecting = true;
-    job_submit(run_inspection, finish_inspection, inspection);
+    job_submit_for(process->target.uid, run_inspection, finish_inspection, inspection);
 }
 
 bool inspect_is_ready(struct process *process, uint64_t cgroup_id) {
     if (process->inspecting)
         return false;
 
-    bool mappings = !process->space.known && !process->inspected;
+    bool mappings = !process->space.known && !process->inspected && process->ended == CLOCK_NEVER;
     bool cgroup = cgroup_id != process->cgroup_id && !name_cgroup(process, cgroup_id);
     if (mappings || cgroup) {
         start_inspection(process, mappings, cgroup ? cgroup_id : 0);
@@ -169,7 +175,7 @@ bool inspect_is_ready(struct process *process, uint64_t cgroup_id) {
     if (!process->space.known && process->parent) {
         if (!inspect_is_ready(process->parent, process->parent->cgroup_id))
             return false;
-        space_copy(&process->space, &process->parent->space);
+        space_copy(&process->space, &process->parent->space, process->born);
         process->exe = process->exe ?: g_strdup(process->parent->exe);
         process->space.known = true;
     }

@@ -13,12 +13,13 @@
 /* Past the budget, idle modules go. Those in use stay: loading them over and over costs more. */
 #define MODULES_BUDGET (16U << 20)
 #define MODULE_OVERHEAD 4096
-#define MODULE_IDLE_NS (30 * NS_PER_S)
+#define MODULE_IDLE_NS (60 * NS_PER_S)
 
 static struct {
     GHashTable *by_key;
     size_t cost;
     size_t arena_shortfall;
+    size_t n_failed;
     uint32_t last_id;
 } modules;
 
@@ -71,6 +72,7 @@ static void finish_load(void *data) {
     module->state = module->binary ? MODULE_READY : MODULE_FAILED;
     module->used = clock_now();
     modules.cost += cost_of(module);
+    modules.n_failed += !module->binary;
     counters.events[module->binary ? EVENT_BINARIES_LOADED : EVENT_BINARIES_UNREADABLE]++;
     g_free(load->path);
 }
@@ -90,7 +92,7 @@ static struct module *start_load(const char *key, int fd, const char *path, stru
     *module = (struct module){MODULE_LOADING, ++modules.last_id, .key = g_strdup(key)};
     g_hash_table_insert(modules.by_key, module->key, module);
     *load = (struct load){module, fd, g_strdup(path), debug};
-    job_submit(run_load, finish_load, load);
+    job_submit_for(debug.target.uid, run_load, finish_load, load);
     return g_rc_box_acquire(module);
 }
 
@@ -104,7 +106,7 @@ struct module *module_get(int fd, const struct stat *file, const char *path,
     if (!module)
         return start_load(key, fd, path,
                           (struct request){REQUEST_DEBUG_FILE, *target, file->st_uid});
-    fd_close(&fd);
+    job_close(target->uid, &fd);
     return module;
 }
 
@@ -141,28 +143,36 @@ static int by_use(const void *left, const void *right) {
     return (a->used > b->used) - (a->used < b->used);
 }
 
+static void evict(struct module *module) {
+    modules.cost -= cost_of(module);
+    modules.n_failed -= module->state == MODULE_FAILED;
+    g_hash_table_remove(modules.by_key, module->key);
+    clear_module(module);
+    module->state = MODULE_EVICTED;
+    module_unref(module);
+}
+
 bool module_make_room(uint64_t now) {
     size_t shortfall = modules.arena_shortfall;
+    /* Well under the budget, so that this is rare. */
+    size_t goal = modules.cost > MODULES_BUDGET ? MODULES_BUDGET * 3 / 4 : SIZE_MAX;
     bool dropped = false;
 
-    if (modules.cost <= MODULES_BUDGET && !shortfall)
+    if (goal == SIZE_MAX && !shortfall && !modules.n_failed)
         return false;
     modules.arena_shortfall = 0;
 
-    /* Well under the budget, so that this is rare. */
     g_autoptr(GList) oldest = g_list_sort(g_hash_table_get_values(modules.by_key), by_use);
-    for (GList *link = oldest; link && (modules.cost > MODULES_BUDGET / 2 || shortfall);
-         link = link->next) {
+    for (GList *link = oldest; link; link = link->next) {
         struct module *module = link->data;
+        /* A load may have failed for a passing cause, and gets another try. */
+        bool unwanted = module->state == MODULE_FAILED || modules.cost > goal ||
+                        (shortfall && module->table.size);
 
-        if (module->state == MODULE_LOADING || module->used + MODULE_IDLE_NS > now)
+        if (!unwanted || module->state == MODULE_LOADING || module->used + MODULE_IDLE_NS > now)
             continue;
         shortfall -= MIN(shortfall, module->table.size);
-        modules.cost -= cost_of(module);
-        g_hash_table_remove(modules.by_key, module->key);
-        clear_module(module);
-        module->state = MODULE_EVICTED;
-        module_unref(module);
+        evict(module);
         dropped = true;
     }
     return dropped;

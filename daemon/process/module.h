@@ -41,6 +41,6 @@ uint32_t module_publish(struct module *module);
 
 /*
  * Drops what has been idle longest, if memory or the arena is short. Returns whether it did:
- * then nothing that was published or cached may be used any more.
+ * then what was published or cached of an evicted module may not be used any more.
  */
 bool module_make_room(uint64_t now);

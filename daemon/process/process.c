@@ -54,7 +54,6 @@ void process_unref(struct process *process) {
 void process_inherit(struct process *child, struct process *parent) {
     int generations = 0;
 
-    space_copy(&child->space, &parent->space);
     child->exe = g_strdup(parent->exe);
     child->target.parent = parent->target.pid;
     for (const struct process *elder = parent; elder; elder = elder->parent)
@@ -107,7 +106,8 @@ static void announce_late(struct process *process, const struct region *region, 
 
         if (child->born < since)
             break;
-        if (codemap_find(&child->code, region->span.start, child->born, NULL) == region)
+        if ((child->backlog.latest_sample || child->children.length) &&
+            codemap_find(&child->code, region->span.start, child->born, NULL) == region)
             announce_late(child, region, child->born);
     }
 }

@@ -11,6 +11,7 @@
 struct process_backlog {
     GQueue samples;
     GList link; /* among the processes with work; `data` is set while it is there */
+    size_t bytes;
     uint64_t latest_sample;
     uint64_t wanted;   /* someone waits for its names to be read as of this time */
     bool introduce;    /* and to hear which runtime it has */
@@ -68,7 +69,7 @@ struct process *process_new(pid_t pid, uint64_t born);
 struct process *process_ref(struct process *process);
 void process_unref(struct process *process);
 
-/* The child gets the parent's mappings and generated code as they were at its birth. */
+/* The child gets the parent's generated code as it was at its birth. */
 void process_inherit(struct process *child, struct process *parent);
 
 /*

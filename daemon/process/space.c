@@ -178,21 +178,34 @@ bool space_add_seen(struct space *space, const struct procfs_mapping *mapped, ui
     return add(space, mapped, time, false);
 }
 
-void space_copy(struct space *to, const struct space *from) {
+/* No file is shared: what one process fails to open, because it has gone, another may. */
+void space_copy(struct space *to, const struct space *from, uint64_t time) {
     for (const struct mapping *mapping = span_map_next(&from->mappings, 0); mapping;
          mapping = span_map_next(&from->mappings, mapping->span.end)) {
-        struct mapping copy = {span_new(mapping->span.start, mapping->span.end, 0), mapping->offset,
-                               mapping->file};
-        struct mapped_file *own = NULL;
+        const struct mapped_file *file = mapping->file;
+        struct mapping copy = {span_new(mapping->span.start, mapping->span.end, 0),
+                               mapping->offset};
 
-        /* What one process fails to open, because it has gone, the other still may. */
-        if (copy.file && copy.file->state != FILE_BINARY && copy.file->state != FILE_GENERATED)
-            copy.file = own = new_file(g_ref_string_acquire(copy.file->path), copy.file->inode,
-                                       copy.file->mapped);
+        if (mapping->span.born > time)
+            continue;
+        if (file)
+            copy.file = new_file(g_ref_string_acquire(file->path), file->inode, file->mapped);
+        if (file && file->module) {
+            copy.file->module = g_rc_box_acquire(file->module);
+            copy.file->state = FILE_BINARY;
+        }
         fill(to, &copy);
-        unref_file(own);
+        unref_file(copy.file);
     }
-    to->known |= from->known;
+}
+
+bool space_has_evicted(const struct space *space) {
+    for (const struct mapping *mapping = span_map_next(&space->mappings, 0); mapping;
+         mapping = span_map_next(&space->mappings, mapping->span.end))
+        if (mapping->file && mapping->file->module &&
+            mapping->file->module->state == MODULE_EVICTED)
+            return true;
+    return false;
 }
 
 static void run_opening(void *data) {
@@ -238,7 +251,7 @@ static void open_file(const struct mapping *mapping, const struct target *target
                                         .inode = file->inode,
                                         .mapped_wall_ns = file->mapped + clock_wall_offset()};
     file->state = FILE_OPENING;
-    job_submit(run_opening, finish_opening, opening);
+    job_submit_for(target->uid, run_opening, finish_opening, opening);
 }
 
 struct placement mapping_place(struct mapping *mapping, const struct target *target) {

@@ -32,7 +32,11 @@ struct placement {
 };
 
 void space_clear(struct space *space);
-void space_copy(struct space *to, const struct space *from);
+
+/* Fills the gaps of `to` with what `from` had by `time`. */
+void space_copy(struct space *to, const struct space *from, uint64_t time);
+
+bool space_has_evicted(const struct space *space);
 
 /* Adds what was mapped at `time`. Returns whether anything changed. */
 bool space_add(struct space *space, const struct procfs_mapping *mapped, uint64_t time);

@@ -97,8 +97,11 @@ void tracker_fork(pid_t parent_pid, pid_t child_pid, uint64_t time) {
 void tracker_exec(pid_t pid, uint64_t time) {
     struct process *process = begin_image(pid, time);
 
-    if (process)
-        process->space.known = true;
+    if (!process)
+        return;
+    process->space.known = true;
+    if (process->previous)
+        process->target.parent = process->previous->target.parent;
 }
 
 void tracker_map(pid_t pid, const struct procfs_mapping *mapped, uint64_t time) {

@@ -183,8 +183,8 @@ static void start_visit(struct process *process, GArray *questions) {
     struct visit visit = {process_ref(process), process->target, questions};
 
     process->reader.busy = true;
-    job_submit(questions ? run_questions : run_open, questions ? finish_questions : finish_open,
-               g_memdup2(&visit, sizeof(visit)));
+    job_submit_for(visit.target.uid, questions ? run_questions : run_open,
+                   questions ? finish_questions : finish_open, g_memdup2(&visit, sizeof(visit)));
 }
 
 /* What has moved is asked about again by a later sample, which has its new address. */
@@ -219,11 +219,14 @@ static GArray *gather_questions(struct process *process) {
         struct taken *taken = link->data;
         const struct runtime_note *notes = taken_notes(taken);
 
+        if (taken->asked && !process->reader.behind)
+            break;
         for (size_t i = 0; !taken->asked && i < taken->sample.n_notes; i++)
             if (is_worth_asking(process, &notes[i], taken->sample.time, now))
                 g_array_append_val(questions, ((struct question){notes[i]}));
         taken->asked = true;
     }
+    process->reader.behind = questions->len >= QUESTIONS_MAX;
     return questions;
 }
 

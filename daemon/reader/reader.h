@@ -30,6 +30,7 @@ struct reader {
     struct runtime_layout *layout;
     char *refusal; /* why not, and what to do instead */
     bool busy;
+    bool behind; /* there were more notes than one job takes */
     uint64_t next_try;
     uint64_t first_try;
     GHashTable *known;

@@ -11,8 +11,11 @@
 /* Longer, and SIGKILL could lose more than the store alone allows. */
 #define PATIENCE_NS STORE_FLUSH_AGE_NS
 
-/* Past the first a sample loses its copy of the stack, and past the second it is dropped. */
-#define COPIES_UNTIL_BYTES (8U << 20)
+/*
+ * Past the first a sample loses its copy of the stack, and past the second it is dropped. For the
+ * first, its own process's bytes count twice, so that one process leaves room for the others.
+ */
+#define COPIES_UNTIL_BYTES (16U << 20)
 #define SAMPLES_UNTIL_BYTES (32U << 20)
 
 /* A runtime is never small. */
@@ -28,6 +31,7 @@ static struct {
     struct store *store;
     GQueue busy; /* processes, each with a reference */
     GQueue syncs;
+    uid_t asking;
     size_t count;
     size_t bytes;
 } backlog;
@@ -56,7 +60,7 @@ static struct taken *drop_copy(struct taken *taken) {
 
     counters.events[EVENT_STACK_COPIES_DROPPED]++;
     taken->size -= copy->size;
-    copy->size = copy->whole = 0;
+    copy->size = copy->missing = 0;
     taken = g_realloc(taken, taken->size);
     taken->link.data = taken;
     return taken;
@@ -65,7 +69,8 @@ static struct taken *drop_copy(struct taken *taken) {
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
 
-    if (taken->sample.unfinished && backlog.bytes > COPIES_UNTIL_BYTES)
+    if (taken->sample.unfinished && process &&
+        backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
         taken = drop_copy(taken);
     if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
         ++*(process ? &counters.backlog_full : &counters.too_many_processes);
@@ -76,6 +81,7 @@ static void enqueue(struct taken *taken) {
     recording_identify(taken);
     backlog.count++;
     backlog.bytes += taken->size;
+    process->backlog.bytes += taken->size;
     process->backlog.latest_sample = MAX(process->backlog.latest_sample, taken->sample.time);
     g_queue_push_tail_link(&process->backlog.samples, &taken->link);
     make_busy(process);
@@ -100,6 +106,7 @@ static void store_samples(struct process *process, uint64_t now) {
         g_queue_pop_head_link(&process->backlog.samples);
         backlog.count--;
         backlog.bytes -= taken->size;
+        process->backlog.bytes -= taken->size;
         g_free(taken);
     }
 }
@@ -211,14 +218,17 @@ void backlog_introduce(struct process *process) {
 }
 
 static void want_late_names(struct process *process) {
-    if (!late_is_empty(&process->late))
+    if (!late_is_empty(&process->late) &&
+        (backlog.asking == 0 ||
+         backlog.asking == store_owner_of(backlog.store, process->target.owner)))
         want_names(process);
 }
 
-void backlog_sync(void (*done)(void *context), void *context) {
+void backlog_sync(uid_t owner, void (*done)(void *context), void *context) {
     struct sync *sync = g_new(struct sync, 1);
 
     take_from_ring();
+    backlog.asking = owner;
     tracker_each(want_late_names);
     *sync = (struct sync){clock_now(), done, context};
     g_queue_push_tail(&backlog.syncs, sync);

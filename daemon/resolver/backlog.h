@@ -20,8 +20,11 @@ bool backlog_is_idle(void);
 /* Has the process's runtime and sources of names found out, by the end of the next sync. */
 void backlog_introduce(struct process *process);
 
-/* Calls `done`, perhaps at once, when every sample so far is stored, with every name there is. */
-void backlog_sync(void (*done)(void *context), void *context);
+/*
+ * Calls `done`, perhaps at once, when every sample so far is stored, with every name there is for
+ * the processes of `owner`, or of everyone if that is root.
+ */
+void backlog_sync(uid_t owner, void (*done)(void *context), void *context);
 
 /* Whether an ended process can be forgotten. If not, it starts what is left to do. */
 bool backlog_is_done_with(struct process *process);

@@ -42,9 +42,10 @@ void namer_forget(void) {
     memset(cache, 0, sizeof(cache));
 }
 
-static struct cached *slot_for(uint64_t frame, uint32_t salt) {
+static struct cached *slot_for(const struct naming *naming, uint64_t frame, uint32_t salt) {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 
+    salt += (uint32_t)(naming->segment->serial * golden_ratio);
     return &cache[((frame ^ (uint64_t)salt << 32) * golden_ratio) >> (64 - CACHE_BITS)];
 }
 
@@ -83,7 +84,7 @@ static struct profile_frame plain_frame(uint64_t frame, enum profile_tier tier,
 }
 
 void namer_add_kernel(struct naming *naming, uint64_t address) {
-    struct cached *slot = slot_for(address, KERNEL_SUBJECT);
+    struct cached *slot = slot_for(naming, address, KERNEL_SUBJECT);
 
     if (!holds(slot, naming, address) || slot->subject != KERNEL_SUBJECT) {
         struct profile_owner owner = symbol_in(sampler_kernel_symbol(address), KERNEL_MODULE, "");
@@ -106,7 +107,7 @@ static struct cached name_native(const struct naming *naming, const struct mappi
     frame = UNWIND_FRAME(UNWIND_FRAME_ADDRESS(UNWIND_FRAME_ADDRESS(frame) - found.bias),
                          UNWIND_FRAME_WALKER(frame));
 
-    struct cached *slot = slot_for(frame, subject);
+    struct cached *slot = slot_for(naming, frame, subject);
     if (!holds(slot, naming, frame) || slot->subject != subject) {
         const char *symbol = binary_symbol(module->binary, UNWIND_FRAME_ADDRESS(frame));
         struct profile_owner owner =
@@ -232,6 +233,9 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
     named.tabled = found.module                                  ? &mapping->span
                    : region && generated && region->code->unwind ? &region->span
                                                                  : NULL;
+    /* That span is the parent's, which frees it without regard to our stamps. */
+    if (named.tabled && generated && inherited)
+        named.valid = NULL;
     return named;
 }
 
@@ -254,7 +258,7 @@ static bool name_afresh(struct naming *naming, uint64_t frame, struct cached *na
 
 bool namer_add_user(struct naming *naming, uint64_t frame) {
     const struct process *process = naming->process;
-    struct cached *slot = slot_for(frame, (uint32_t)process->target.pid);
+    struct cached *slot = slot_for(naming, frame, (uint32_t)process->target.pid);
     struct cached afresh;
 
     if (!holds(slot, naming, frame) ||
@@ -306,7 +310,7 @@ bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime
         frame = UNWIND_FRAME(note->offset, described.walker);
     }
 
-    struct cached *slot = slot_for(frame, known->stamp);
+    struct cached *slot = slot_for(naming, frame, known->stamp);
     if (!holds(slot, naming, frame) || slot->subject != known->stamp) {
         *slot = name_code(naming, known->code, note->offset, described);
         slot->frame = frame;

@@ -8,6 +8,7 @@
 #include "daemon/process/tracker.h"
 
 #define SLOTS 64
+#define SLOTS_FOR_ROOT 8
 #define BIT(slot) (UINT64_C(1) << (slot))
 #define ROLL_CALL_NS NS_PER_S
 #define ANCESTORS_MAX 64
@@ -72,8 +73,6 @@ static bool descends_from(pid_t pid, pid_t ancestor) {
 
         if (!process)
             return false;
-        while (!process->target.parent && process->previous)
-            process = process->previous;
         pid = process->target.parent;
     }
     return pid == ancestor;
@@ -155,7 +154,9 @@ static bool leave(pid_t pid, uint64_t slots) {
     return true;
 }
 
-static int free_slot(void) {
+static int free_slot(uid_t uid) {
+    if (uid != 0 && __builtin_popcountll(LIVE) >= SLOTS - SLOTS_FOR_ROOT)
+        return -1;
     for (int i = 1; i <= SLOTS; i++)
         if (!(LIVE & BIT((recordings.last_slot + i) % SLOTS)))
             return (recordings.last_slot + i) % SLOTS;
@@ -173,7 +174,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t 
             return -EDQUOT;
     }
 
-    int slot = free_slot();
+    int slot = free_slot(uid);
     if (slot < 0 || !quota_set(&recordings.charges[slot], uid, QUOTA_RECORDINGS, uid != 0))
         return -EDQUOT;
 

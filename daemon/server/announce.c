@@ -34,14 +34,15 @@ void announce_receive(struct connection *connection, struct inbox *inbox, struct
             break;
         used += (size_t)size;
         if (registry && process)
-            feed_offer_registry(process, fd_take(&inbox->parcel.fds[0]));
+            feed_offer_registry(process, fd_take(&inbox->memfd));
     }
     g_byte_array_remove_range(inbox->bytes, 0, (guint)used);
 
     /* What was sent just before an exec is not the new program's. */
-    if (process && events->len)
-        process =
-            tracker_get(sender.pid, g_array_index(events, struct code_event, events->len - 1).time);
+    if (process && events->len && process->previous &&
+        process->previous->target.uid == sender.uid &&
+        g_array_index(events, struct code_event, events->len - 1).time < process->born)
+        process = process->previous;
     if (process && events->len) {
         process->feed.kinds |= 1U << FEED_SOCKET;
         process_apply(process, CODE_LAYER_ANNOUNCED, events);

@@ -128,7 +128,7 @@ static void introduce(struct attaching *attaching) {
         each->process = process_ref(process);
         backlog_introduce(process);
     }
-    backlog_sync(answer, attaching);
+    backlog_sync(attaching->connection->uid, answer, attaching);
 }
 
 static bool start(struct attaching *attaching) {

@@ -9,7 +9,7 @@
 
 struct connection {
     const struct server *server;
-    sd_event_source *source; /* owns the socket; NULL once it is closed */
+    sd_event_source *source; /* NULL once it is closed */
     uid_t uid;               /* of whoever connected */
     struct charge charge;
     enum {
@@ -30,7 +30,7 @@ struct connection {
 
 struct inbox {
     GByteArray *bytes;
-    struct fd_parcel parcel; /* the latest descriptor from this sender */
+    int memfd; /* the latest from this sender, or -1 */
     struct charge charge;
 };
 

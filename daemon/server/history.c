@@ -19,7 +19,8 @@ static void after_sync(struct connection *connection, json_t *request, void (*th
     if (profile_selection_from_json(json_object_get(request, "selection"), &errand.selection) < 0)
         command_fail(connection, "the selection is malformed");
     else
-        backlog_sync(then, g_memdup2(&errand, sizeof(errand)));
+        backlog_sync(connection->viewer.all_users ? 0 : connection->uid, then,
+                     g_memdup2(&errand, sizeof(errand)));
 }
 
 static void answer_query(void *data) {

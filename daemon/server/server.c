@@ -1,9 +1,12 @@
 #include "daemon/server/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "daemon/engine/counters.h"
+#include "daemon/engine/job.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/server/connection.h"
 #include "lib/base/clock.h"
@@ -21,7 +24,7 @@ static void free_inbox(void *data) {
     struct inbox *inbox = data;
 
     g_byte_array_unref(inbox->bytes);
-    fd_parcel_close(&inbox->parcel);
+    fd_close(&inbox->memfd);
     quota_refund(&inbox->charge);
     g_free(inbox);
 }
@@ -42,12 +45,25 @@ void connection_unref(struct connection *connection) {
     g_rc_box_release_full(connection, clear_connection);
 }
 
+/* Descriptors that are still queued on the socket are closed with it. */
+static void hang_up(uid_t uid, int *fd) {
+    int queued = 0;
+
+    shutdown(*fd, SHUT_RDWR);
+    if (ioctl(*fd, FIONREAD, &queued) == 0 && queued)
+        job_close(uid, fd);
+    fd_close(fd);
+}
+
 void connection_close(struct connection *connection) {
     if (!connection->source)
         return;
     if (connection->tied)
         recording_end(connection->uid, connection->tied);
+
+    int fd = connection_fd(connection);
     connection->source = sd_event_source_disable_unref(connection->source);
+    hang_up(connection->uid, &fd);
     connection_unref(connection);
 }
 
@@ -56,21 +72,37 @@ static struct inbox *inbox_of(struct connection *connection, pid_t sender) {
 
     if (!inbox) {
         inbox = g_new(struct inbox, 1);
-        *inbox = (struct inbox){g_byte_array_new(), FD_PARCEL_EMPTY};
+        *inbox = (struct inbox){g_byte_array_new(), -1};
         g_hash_table_insert(connection->inboxes, GINT_TO_POINTER(sender), inbox);
     }
     return inbox;
 }
 
-static void deliver(struct connection *connection, const uint8_t *bytes, size_t size,
-                    struct fd_parcel *parcel) {
-    struct ucred sender = parcel->sender;
+struct delivery {
+    struct connection *connection;
+    struct ucred sender;
+    int memfd;
+};
+
+/* Only a memfd has seals. Any other file could block even fstat() or close(). */
+static void take_descriptor(void *context, int fd) {
+    struct delivery *delivery = context;
+
+    if (delivery->memfd < 0 && fcntl(fd, F_GET_SEALS) >= 0)
+        delivery->memfd = fd;
+    else
+        job_close(delivery->connection->uid, &fd);
+}
+
+static void deliver(const struct delivery *delivery, const uint8_t *bytes, size_t size) {
+    struct connection *connection = delivery->connection;
+    struct ucred sender = delivery->sender;
     struct inbox *inbox = inbox_of(connection, sender.pid);
 
     g_byte_array_append(inbox->bytes, bytes, (guint)size);
-    if (parcel->fds[0] >= 0) {
-        fd_parcel_close(&inbox->parcel);
-        inbox->parcel = *parcel;
+    if (delivery->memfd >= 0) {
+        fd_close(&inbox->memfd);
+        inbox->memfd = delivery->memfd;
     }
     if (connection->kind == CONNECTION_NEW)
         connection->kind = bytes[0] == '{' ? CONNECTION_COMMANDS : CONNECTION_CODE;
@@ -94,15 +126,16 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *d
     static uint8_t bytes[RECEIVE_SIZE];
 
     for (int i = 0; i < RECEIVES_IN_A_ROW && connection->source; i++) {
-        struct fd_parcel parcel;
-        ssize_t size = fd_receive(fd, bytes, sizeof(bytes), &parcel);
+        struct delivery delivery = {connection, .memfd = -1};
+        ssize_t size =
+            fd_receive_each(fd, bytes, sizeof(bytes), &delivery.sender, take_descriptor, &delivery);
 
         if (size == -EAGAIN)
             break;
         if (size <= 0)
             connection_close(connection);
         else
-            deliver(connection, bytes, (size_t)size, &parcel);
+            deliver(&delivery, bytes, (size_t)size);
     }
     connection_unref(connection);
     return 0;
@@ -131,6 +164,7 @@ static int on_connect(sd_event_source *source, int listening, uint32_t events, v
         return 0;
     if (!quota_set(&accepted.charge, peer.uid, QUOTA_CONNECTIONS, 1)) {
         counters.events[EVENT_CONNECTIONS_OVER_LIMIT]++;
+        hang_up(peer.uid, &fd);
         return 0;
     }
 
@@ -142,7 +176,6 @@ static int on_connect(sd_event_source *source, int listening, uint32_t events, v
         connection_unref(connection);
         return 0;
     }
-    sd_event_source_set_io_fd_own(connection->source, true);
     return on_readable(connection->source, fd_take(&fd), EPOLLIN, connection);
 }
 

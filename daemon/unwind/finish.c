@@ -13,15 +13,13 @@ struct walk {
 static int walk_read(struct walk *walk, uint64_t address, uint64_t *word) {
     const struct collector_copy *copy = walk->copy;
     struct cursor stack = cursor_over(copy + 1, copy->size);
+    uint64_t page = (address - copy->address) / ARCH_PAGE_SIZE;
 
     cursor_seek(&stack, address - copy->address);
     *word = cursor_u64(&stack);
-    if (!stack.failed)
-        return 0;
-    /* Past a signal frame the walk may be on another stack, which was not copied at all. */
-    return copy->whole && walk->state.walker != PROFILE_WALKER_SIGNAL
-               ? PROFILE_END_UNREADABLE_STACK
-               : PROFILE_END_STACK_COPY_SHORT;
+    if (page < COLLECTOR_COPY_PAGES && copy->missing >> page & 1)
+        return PROFILE_END_UNREADABLE_STACK;
+    return stack.failed ? PROFILE_END_STACK_COPY_SHORT : 0;
 }
 
 static int walk_find(struct walk *walk, uint64_t address, struct unwind_rule *rule) {

@@ -3,9 +3,11 @@
 #include <bpf/bpf.h>
 
 #include "bpf/collector.skel.h"
+#include "daemon/engine/counters.h"
 
 /* A process whose code keeps changing may take this fraction of a CPU to publish. */
 #define DUTY_CYCLE 50
+#define IDLE_NS (300 * NS_PER_S)
 #define RANGES_MAX (1U << COLLECTOR_RANGE_BITS)
 
 struct listing {
@@ -177,14 +179,17 @@ void publish_process(struct process *process) {
     uint64_t listed = clock_now();
     g_array_append_val(blocks, list);
     replace_blocks(process, blocks);
-    if (list.size && bpf_map_update_elem(processes_fd, &process->target.pid, &entry, BPF_ANY) == 0)
+    if (list.size &&
+        bpf_map_update_elem(processes_fd, &process->target.pid, &entry, BPF_ANY) == 0) {
         for (guint i = 0; i < spans->len; i++) {
             struct span *span = spans->pdata[i];
 
             span->published = MIN(span->published, listed);
         }
-    else
+    } else {
+        counters.events[EVENT_TABLES_NOT_IN_KERNEL]++;
         publish_withdraw(process);
+    }
 
     process->published.wanted = false;
     process->published.not_before =
@@ -195,4 +200,18 @@ void publish_withdraw(struct process *process) {
     if (process->published.blocks)
         bpf_map_delete_elem(processes_fd, &process->target.pid);
     replace_blocks(process, NULL);
+}
+
+void publish_review(struct process *process) {
+    if (!process->published.blocks)
+        return;
+    /* One that is read from outside stays: its next sample would be without names. */
+    if (process->reader.state != READER_OPEN &&
+        process->backlog.latest_sample + IDLE_NS < clock_now()) {
+        publish_withdraw(process);
+    } else if (space_has_evicted(&process->space)) {
+        publish_withdraw(process);
+        process->published.wanted = true;
+        publish_process(process);
+    }
 }

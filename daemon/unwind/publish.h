@@ -12,5 +12,8 @@ void publish_init(const struct grant *grant);
 /* If that is wanted, and it was not done too recently for what it costs. */
 void publish_process(struct process *process);
 
+/* Withdraws a process that has long been idle, and renews one whose tables have been evicted. */
+void publish_review(struct process *process);
+
 /* Until it is published again, the collector copies the process's stacks for us to walk. */
 void publish_withdraw(struct process *process);

@@ -4,9 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The most that the kernel lets one message carry. */
+#define SCM_MAX_FD 253
+
 union ancillary {
     struct cmsghdr align;
-    char space[CMSG_SPACE(sizeof(int) * FD_PASS_MAX) + CMSG_SPACE(sizeof(struct ucred))];
+    char space[CMSG_SPACE(sizeof(int) * SCM_MAX_FD) + CMSG_SPACE(sizeof(struct ucred))];
 };
 
 void fd_close(int *fd) {
@@ -71,19 +74,8 @@ ssize_t fd_send(int socket, const void *data, size_t size, const struct fd_parce
     return n < 0 ? -errno : n;
 }
 
-static void take_descriptors(const struct cmsghdr *part, struct fd_parcel *parcel) {
-    for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len; i++) {
-        int fd;
-
-        memcpy(&fd, CMSG_DATA(part) + i * sizeof(int), sizeof(int));
-        if (i < FD_PASS_MAX)
-            parcel->fds[i] = fd;
-        else
-            close(fd);
-    }
-}
-
-ssize_t fd_receive(int socket, void *data, size_t size, struct fd_parcel *parcel) {
+ssize_t fd_receive_each(int socket, void *data, size_t size, struct ucred *sender,
+                        void (*take)(void *context, int fd), void *context) {
     union ancillary ancillary;
     struct iovec bytes = {data, size};
     struct msghdr message = {.msg_iov = &bytes,
@@ -91,16 +83,35 @@ ssize_t fd_receive(int socket, void *data, size_t size, struct fd_parcel *parcel
                              .msg_control = &ancillary,
                              .msg_controllen = sizeof(ancillary)};
 
-    *parcel = FD_PARCEL_EMPTY;
     ssize_t n = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
     if (n < 0)
         return -errno;
 
     for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
-        if (part->cmsg_type == SCM_RIGHTS)
-            take_descriptors(part, parcel);
-        else if (part->cmsg_type == SCM_CREDENTIALS)
-            memcpy(&parcel->sender, CMSG_DATA(part), sizeof(parcel->sender));
+        if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(sender, CMSG_DATA(part), sizeof(*sender));
+        for (size_t i = 0;
+             part->cmsg_type == SCM_RIGHTS && CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len;
+             i++) {
+            int fd;
+
+            memcpy(&fd, CMSG_DATA(part) + i * sizeof(int), sizeof(int));
+            take(context, fd);
+        }
     }
     return n;
+}
+
+static void pack(void *context, int fd) {
+    struct fd_parcel *parcel = context;
+
+    for (size_t i = 0; i < FD_PASS_MAX; i++)
+        if (parcel->fds[i] < 0)
+            parcel->fds[i] = fd_take(&fd);
+    fd_close(&fd);
+}
+
+ssize_t fd_receive(int socket, void *data, size_t size, struct fd_parcel *parcel) {
+    *parcel = FD_PARCEL_EMPTY;
+    return fd_receive_each(socket, data, size, &parcel->sender, pack, parcel);
 }

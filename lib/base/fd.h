@@ -38,3 +38,7 @@ void fd_parcel_close(struct fd_parcel *parcel);
 /* One sendmsg() or recvmsg(). Returns the bytes moved or -errno. `parcel` may be NULL to send. */
 ssize_t fd_send(int socket, const void *data, size_t size, const struct fd_parcel *parcel);
 ssize_t fd_receive(int socket, void *data, size_t size, struct fd_parcel *parcel);
+
+/* As fd_receive(), but every descriptor that came goes to `take`. */
+ssize_t fd_receive_each(int socket, void *data, size_t size, struct ucred *sender,
+                        void (*take)(void *context, int fd), void *context);
