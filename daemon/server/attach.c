@@ -201,7 +201,7 @@ void command_attached(struct connection *connection, json_t *request) {
     if (recording_is_attached(connection->uid, pid_in(request)))
         command_answer(connection, json_pack("{sb}", "attached", true), NULL);
     else
-        backlog_sync(answer_not_attached, connection);
+        backlog_sync(connection->uid, answer_not_attached, connection);
 }
 
 void command_detach(struct connection *connection, json_t *request) {
