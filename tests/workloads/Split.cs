@@ -11,7 +11,7 @@ using System.Threading;
 
 static class Split
 {
-    const int Unit = 20000;
+    const int Unit = 2370000; // so that each call is several sampling periods long
     static volatile bool stop;
     static volatile bool wrong;
 
