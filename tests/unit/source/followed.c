@@ -12,16 +12,14 @@
 struct followed followed;
 
 static int open_file(void) {
-    g_autofree char *path = NULL;
+    char *path = NULL;
 
     followed_close();
     followed = (struct followed){.fd = g_file_open_tmp(NULL, &path, NULL)};
     ck_assert_int_ge(followed.fd, 0);
     followed.events = code_events_new();
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    unlink(path);
-    return fd;
+    followed.path = path;
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 void follow_perfmap(uint64_t started) {
@@ -42,6 +40,8 @@ void followed_close(void) {
     followed.source->free(followed.source);
     g_array_unref(followed.events);
     close(followed.fd);
+    unlink(followed.path);
+    g_clear_pointer(&followed.path, g_free);
     followed.source = NULL;
 }
 

@@ -5,6 +5,7 @@
 
 struct followed {
     int fd;
+    char *path;
     struct source *source;
     GArray *events;
     uint64_t malformed;

@@ -115,7 +115,7 @@ static const char *no_string(const struct runtime_probe *probe, const char *symb
 }
 
 START_TEST(a_binary_that_does_not_tell_has_no_version) {
-    const struct runtime_probe probe = {read_nothing, no_string};
+    const struct runtime_probe probe = {read_nothing, no_string, .stamp = no_string};
 
     for (size_t i = 0; i < n_runtimes; i++) {
         char version[32] = "";
