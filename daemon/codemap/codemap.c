@@ -125,7 +125,9 @@ static struct region *load_arrived(struct codemap *map, enum code_layer layer,
     if (same_place(old, &span) && code_owner_equal(&old->code->owner, &event->code->owner) &&
         old->code->tier == event->code->tier)
         return NULL;
-    if (!old && !(map->parent && codemap_find(map, span.start, event->time, NULL)))
+    if (event->code->transient)
+        span.born = span.born ?: event->time_latest;
+    else if (!old && !(map->parent && codemap_find(map, span.start, event->time, NULL)))
         span.born = 0;
 
     for (; old; old = span_map_find(spans, span.start, span.end, CLOCK_NEVER)) {
@@ -147,6 +149,19 @@ static struct region *load_arrived(struct codemap *map, enum code_layer layer,
         region->rival = rival ? g_ref_string_acquire(rival) : NULL;
     }
     return region;
+}
+
+/* A dump wins over a map, but if it has stopped it does not tell that its code was replaced. */
+static void overrule_dump(struct codemap *map, const struct code_event *line) {
+    struct span_map *dump = &map->layers[CODE_LAYER_JITDUMP];
+    uint64_t end = line->address + line->size;
+
+    for (struct region *old; (old = span_map_find(dump, line->address, end, CLOCK_NEVER));) {
+        if (!old->code || !old->code->transient || old->span.born >= line->time ||
+            code_owner_equal(&old->code->owner, &line->code->owner))
+            return;
+        span_map_retire(dump, &old->span, line->time);
+    }
 }
 
 static void unload(struct codemap *map, enum code_layer layer, struct span span, uid_t uid) {
@@ -185,6 +200,8 @@ struct region *codemap_apply(struct codemap *map, enum code_layer layer,
         unload(map, layer, span, uid);
         return NULL;
     }
+    if (layer == CODE_LAYER_PERF_MAP)
+        overrule_dump(map, event);
     return event->time_latest ? load_arrived(map, layer, event, uid)
                               : load_timed(map, layer, span, event->code, uid);
 }

@@ -42,6 +42,8 @@ struct code {
     uint16_t n_inlinees;
     uint8_t tier; /* enum profile_tier */
     bool osr;
+    bool permanent; /* its runtime does not free such code, so it was there before it was listed */
+    bool transient; /* its runtime frees such code unannounced, and soon uses the address again */
 };
 
 struct code *code_new(void);
