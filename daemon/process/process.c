@@ -6,6 +6,7 @@
 /* Lookups go up this chain, so a process that forks and exits for ever must not make it endless. */
 #define GENERATIONS_MAX 16
 #define RETIRED_BEFORE_PRUNING 4096
+#define WALKED_MAX (1U << COLLECTOR_RANGE_BITS)
 
 uint32_t process_new_stamp(void) {
     static uint32_t last;
@@ -118,6 +119,14 @@ static bool lies_in_binary(const struct process *process, const struct region *r
     return mapping && mapping_place(mapping, NULL).module;
 }
 
+void process_note_walked(struct process *process, uint64_t address) {
+    GArray **walked = &process->published.walked;
+
+    *walked = *walked ?: g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    if ((*walked)->len < WALKED_MAX)
+        g_array_append_val(*walked, address);
+}
+
 void process_apply(struct process *process, enum code_layer layer, const GArray *events) {
     for (guint i = 0; i < events->len; i++) {
         const struct region *region =
@@ -127,6 +136,9 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
         if (!region)
             continue;
         announce_late(process, region, region->span.born);
+        /* OSR code is made for a loop that is running, so stacks are about to go through it. */
+        if (region->code->osr && region->code->unwind)
+            process_note_walked(process, region->span.start);
         if (layer == CODE_LAYER_ANNOUNCED && lies_in_binary(process, region))
             process->named_stamp = process_new_stamp();
     }

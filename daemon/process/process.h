@@ -84,6 +84,9 @@ char *process_hint(const struct process *process);
 /* A mask of enum feed_kind: where its names come from, or came from before it forked. */
 unsigned process_name_sources(const struct process *process);
 
+/* Has the collector told of the region at `address` when the process is next published. */
+void process_note_walked(struct process *process, uint64_t address);
+
 /* Applies code events. Late names wait for process_flush_names(). */
 void process_apply(struct process *process, enum code_layer layer, const GArray *events);
 void process_flush_names(struct process *process, struct store *store);

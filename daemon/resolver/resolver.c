@@ -8,21 +8,11 @@
 #include "daemon/unwind/finish.h"
 #include "daemon/unwind/table.h"
 
-#define WALKED_MAX (1U << COLLECTOR_RANGE_BITS)
-
 struct moment {
     struct process *process;
     uint64_t time;
     bool overdue;
 };
-
-static void note_walked(struct process *process, uint64_t address) {
-    GArray **walked = &process->published.walked;
-
-    *walked = *walked ?: g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    if ((*walked)->len < WALKED_MAX)
-        g_array_append_val(*walked, address);
-}
 
 static int find_rule(void *context, uint64_t address, struct unwind_rule *rule) {
     const struct moment *moment = context;
@@ -42,7 +32,7 @@ static int find_rule(void *context, uint64_t address, struct unwind_rule *rule) 
         const struct region *region = codemap_find(&process->code, address, moment->time, NULL);
 
         if (region)
-            note_walked(process, address);
+            process_note_walked(process, address);
         if (region && region->code->unwind)
             *rule = table_lookup(region->code->unwind, address - region->span.start);
     }
@@ -92,7 +82,8 @@ static bool step_holds(struct moment *moment, const struct span *tabled, uint64_
     find_rule(moment, UNWIND_FRAME_ADDRESS(frame), &rule);
     if (walker == PROFILE_WALKER_FRAME_POINTER)
         return rule.kind == UNWIND_NONE ||
-               (rule.kind == UNWIND_CFA && rule.cfa_register == ARCH_REGISTER_FP);
+               (rule.kind == UNWIND_CFA && rule.cfa_register == ARCH_REGISTER_FP &&
+                rule.cfa_offset == 2 * sizeof(uint64_t));
     return walker == PROFILE_WALKER_INFERRED && rule.kind == UNWIND_CFA &&
            rule.cfa_register == ARCH_REGISTER_SP;
 }

@@ -4,6 +4,7 @@
 
 #include "bpf/collector.skel.h"
 #include "daemon/engine/counters.h"
+#include "daemon/runtime/runtime.h"
 
 /* A process whose code keeps changing may take this fraction of a CPU to publish. */
 #define DUTY_CYCLE 50
@@ -66,12 +67,15 @@ static uint32_t place_table(struct listing *listing, GBytes *table) {
 
 /*
  * Where some code needs a rule, the frame pointer is no safe guess for code that we have not heard
- * of yet. So only regions that stacks have been through are listed, and the rest is pending.
+ * of yet. So only regions that stacks have been through are listed, and the rest is pending,
+ * unless the runtime is one whose rules are rare exceptions.
  */
 static void add_regions(struct listing *listing, const struct process *process,
                         const struct span *within, guint *next) {
     const GArray *walked = process->published.walked;
     uint64_t at = within->start;
+    bool framed = process->runtime && process->runtime->frame_pointers;
+    int unlisted = framed ? UNWIND_PLACE_GENERATED : UNWIND_PLACE_PENDING;
 
     for (; walked && *next < walked->len; ++*next) {
         uint64_t address = g_array_index(walked, uint64_t, *next);
@@ -84,7 +88,7 @@ static void add_regions(struct listing *listing, const struct process *process,
             continue;
 
         uint64_t start = MAX(at, region->span.start);
-        add_plain(listing, at, start, UNWIND_PLACE_PENDING);
+        add_plain(listing, at, start, unlisted);
         at = MIN(within->end, region->span.end);
         if (region->code->unwind)
             add_tabled(listing, &region->span,
@@ -94,7 +98,7 @@ static void add_regions(struct listing *listing, const struct process *process,
         else
             add_plain(listing, start, at, UNWIND_PLACE_GENERATED);
     }
-    add_plain(listing, at, within->end, UNWIND_PLACE_PENDING);
+    add_plain(listing, at, within->end, unlisted);
 }
 
 static int by_address(const void *a, const void *b) {
