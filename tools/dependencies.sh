@@ -29,7 +29,9 @@ conda_runtimes=(
     node18:nodejs=18 node22:nodejs=22 node24:nodejs=24 node26:nodejs=26
     jdk21:openjdk=21 jdk25:openjdk=25
     python3.12:python=3.12 python3.13:python=3.13 python3.14:python=3.14
-    dotnet:dotnet=10
+    # The SDK is for its compiler, and its own runtime is one that --enable-maps has to refuse.
+    dotnet:dotnet=10.0.100
+    dotnet8:dotnet-runtime=8 dotnet9:dotnet-runtime=9 dotnet10:dotnet-runtime=10.0.12
 )
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
 ruff_package=ruff==0.16.9

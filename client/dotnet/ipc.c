@@ -14,14 +14,12 @@
 #define SET_PROCESS 0x04
 #define SET_SERVER 0xff
 #define SERVER_OK 0x00
-#define MAP_TYPE_JITDUMP 2
 
 /* ProcessInfo2 has a pid and a cookie, then command line, system, machine and assembly. */
 #define INFO_NUMBERS_SIZE 24
 #define INFO_STRINGS_BEFORE_VERSION 4
 
 enum command {
-    COMMAND_SET_VARIABLE = 0x03,
     COMMAND_PROCESS_INFO_2 = 0x04,
     COMMAND_ENABLE_PERF_MAP = 0x05,
     COMMAND_DISABLE_PERF_MAP = 0x06,
@@ -101,16 +99,7 @@ static int order(const struct ipc_port *port, enum command command, GByteArray *
     return reply.failed ? -EPROTO : 0;
 }
 
-/* A string is a count, then that many UTF-16 units with the NUL. NULL has none. */
-static void put_string(GByteArray *message, const char *text) {
-    glong length = 0;
-    g_autofree gunichar2 *units = text ? g_utf8_to_utf16(text, -1, NULL, &length, NULL) : NULL;
-    uint32_t count = units ? (uint32_t)length + 1 : 0;
-
-    g_byte_array_append(message, (const uint8_t *)&count, sizeof(count));
-    g_byte_array_append(message, (const uint8_t *)units, count * sizeof(*units));
-}
-
+/* A string is a count, then that many UTF-16 units with the NUL. */
 static struct cursor take_string(struct cursor *reply) {
     return cursor_slice(reply, cursor_u32(reply) * sizeof(gunichar2));
 }
@@ -143,17 +132,9 @@ int ipc_get_version(const struct ipc_port *port, char **version) {
     return 0;
 }
 
-int ipc_set_variable(const struct ipc_port *port, const char *name, const char *value) {
+int ipc_enable_maps(const struct ipc_port *port, enum ipc_maps which) {
     g_autoptr(GByteArray) message = g_byte_array_new();
-
-    put_string(message, name);
-    put_string(message, value);
-    return order(port, COMMAND_SET_VARIABLE, message);
-}
-
-int ipc_enable_dump(const struct ipc_port *port) {
-    g_autoptr(GByteArray) message = g_byte_array_new();
-    uint32_t type = MAP_TYPE_JITDUMP;
+    uint32_t type = which;
 
     g_byte_array_append(message, (const uint8_t *)&type, sizeof(type));
     return order(port, COMMAND_ENABLE_PERF_MAP, message);

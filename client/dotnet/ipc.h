@@ -21,11 +21,13 @@ int ipc_check_peer(const struct ipc_port *port);
 /* Sets *version (g_free) to the runtime's, such as "8.0.15". */
 int ipc_get_version(const struct ipc_port *port, char **version);
 
-/* Sets a variable in the runtime's own copy of the environment, or removes it for NULL. */
-int ipc_set_variable(const struct ipc_port *port, const char *name, const char *value);
+enum ipc_maps {
+    IPC_DUMP_AND_MAP = 1,
+    IPC_DUMP = 2,
+};
 
-/* Starts the jitdump. The reply comes once all existing methods are in it. */
-int ipc_enable_dump(const struct ipc_port *port);
+/* Starts the files afresh. The reply comes once all existing methods are in them. */
+int ipc_enable_maps(const struct ipc_port *port, enum ipc_maps which);
 
 /* Stops the jitdump and the perf map, whoever started them. */
 int ipc_disable_maps(const struct ipc_port *port);

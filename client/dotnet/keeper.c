@@ -57,6 +57,15 @@ static int is_attached(struct control *control, pid_t pid) {
     return result < 0 ? result : json_is_true(json_object_get(reply, "attached"));
 }
 
+/* Returns as is_attached(). A last listing names what was sampled since the dump tore. */
+static int tend(struct maps *maps, struct control *control) {
+    int attached = is_attached(control, maps->target.pid);
+
+    if (attached >= 0 && maps_mend(maps, !attached) && !attached)
+        return is_attached(control, maps->target.pid);
+    return attached;
+}
+
 /* Whoever holds a lock is about to start a recording, and counts on the map staying on. */
 static int drop_detached(GPtrArray *all, struct control *control) {
     for (guint i = all->len; i-- > 0;) {
@@ -65,7 +74,7 @@ static int drop_detached(GPtrArray *all, struct control *control) {
         if (!maps_try_lock(maps))
             continue;
 
-        int wanted = maps->on ? is_attached(control, maps->target.pid) : 0;
+        int wanted = maps->on ? tend(maps, control) : 0;
         if (wanted < 0)
             return wanted;
         if (wanted)

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/dotnet/ipc.h"
 #include "client/dotnet/version.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -18,8 +17,9 @@
 #define WORK_MS 30000 /* for listing every method, or syncing the dump to disk */
 #define LOCK_RETRY_US 2000
 
-#define STUBS_SETTING "PerfMapStubGranularity"
-#define STUBS_ONE_BY_ONE "2"
+/* The daemon has read one listing before the next replaces it. */
+#define MEND_INTERVAL_MIN_NS (500 * NS_PER_MS)
+#define MEND_DUTY_CYCLE 10
 
 #define refuse(maps, result, format, ...)                                                          \
     log_fail(result, "cannot turn on the code map of pid %d: " format, (maps)->target.pid,         \
@@ -38,29 +38,38 @@ struct maps *maps_new(pid_t pid) {
         return NULL;
     }
     maps->dump_name = g_strdup_printf("jit-%d.dump", maps->target.inner_pid);
+    maps->map_name = g_strdup_printf("perf-%d.map", maps->target.inner_pid);
     return maps;
 }
 
-/* Returns an O_PATH descriptor, or -EPERM if what has the dump's name cannot be the process's. */
-static int find_dump(const struct maps *maps) {
-    auto_close int fd = openat(maps->directory, maps->dump_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    struct stat file;
+/* Returns an O_PATH descriptor, or -EPERM if what has that name cannot be the process's file. */
+static int find_file(const struct maps *maps, const char *name, struct stat *file) {
+    auto_close int fd = openat(maps->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    if (fd < 0 || fstat(fd, &file) < 0)
+    if (fd < 0 || fstat(fd, file) < 0)
         return -errno;
-    if (!S_ISREG(file.st_mode) || file.st_nlink != 1 || file.st_uid != maps->target.uid)
+    if (!S_ISREG(file->st_mode) || file->st_nlink != 1 || file->st_uid != maps->target.uid)
         return -EPERM;
     return fd_take(&fd);
 }
 
-/* Emptying it tells the daemon that it has ended, and frees the space: .NET 8 keeps it open. */
-static int remove_dump(const struct maps *maps) {
-    auto_close int dump = find_dump(maps);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", dump);
+/* Or -errno, as find_file(). */
+static off_t size_of(const struct maps *maps, const char *name) {
+    struct stat file = {0};
+    auto_close int fd = find_file(maps, name, &file);
 
-    if (dump < 0)
-        return dump;
-    return unlinkat(maps->directory, maps->dump_name, 0) < 0 || truncate(path, 0) < 0 ? -errno : 0;
+    return fd < 0 ? fd : file.st_size;
+}
+
+/* Emptying it tells the daemon that it has ended, and frees the space: .NET 8 keeps it open. */
+static int remove_file(const struct maps *maps, const char *name) {
+    struct stat file;
+    auto_close int fd = find_file(maps, name, &file);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+
+    if (fd < 0)
+        return fd;
+    return unlinkat(maps->directory, name, 0) < 0 || truncate(path, 0) < 0 ? -errno : 0;
 }
 
 void maps_free(struct maps *maps) {
@@ -71,13 +80,16 @@ void maps_free(struct maps *maps) {
 
         /* A process that is stopped finds the command waiting when it goes on. */
         ipc_disable_maps(&port);
-        remove_dump(maps);
+        remove_file(maps, maps->dump_name);
     }
+    if (maps->on == IPC_DUMP_AND_MAP)
+        remove_file(maps, maps->map_name);
     target_clear(&maps->target);
     fd_close(&maps->lock);
     fd_close(&maps->socket);
     fd_close(&maps->directory);
     g_free(maps->dump_name);
+    g_free(maps->map_name);
     g_free(maps);
 }
 
@@ -106,10 +118,10 @@ static int take_lock(struct maps *maps) {
 
 static bool is_on_already(const struct maps *maps) {
     const char *setting = target_setting(&maps->target, "PerfMapEnabled");
-    g_autofree char *map_name = g_strdup_printf("perf-%d.map", maps->target.inner_pid);
 
     return (setting && strtoul(setting, NULL, 16)) ||
-           target_holds(&maps->target, maps->dump_name) || target_holds(&maps->target, map_name);
+           target_holds(&maps->target, maps->dump_name) ||
+           target_holds(&maps->target, maps->map_name);
 }
 
 static int explain(const struct maps *maps, int result) {
@@ -140,37 +152,55 @@ static int meet_runtime(struct maps *maps, char **version) {
     return objection ? refuse(maps, -ENOTSUP, ".NET %s %s", *version, objection) : 0;
 }
 
-/* The runtime reads the setting as the dump starts, so it can be put back at once. */
-static int start_dump(struct maps *maps, bool would_tear) {
+static int start_files(struct maps *maps) {
     struct ipc_port port = port_of(maps, WORK_MS);
-    const char *variable = "DOTNET_" STUBS_SETTING;
-    int result = would_tear ? ipc_set_variable(&port, variable, STUBS_ONE_BY_ONE) : 0;
+    uint64_t start = clock_now();
+    int result = ipc_enable_maps(&port, maps->on);
 
-    if (result == 0) {
-        maps->on = true; /* even without a reply, it may yet obey */
-        result = ipc_enable_dump(&port);
-    }
-    if (would_tear)
-        ipc_set_variable(&port, variable, g_environ_getenv(maps->target.environment, variable));
-    return result < 0 ? explain(maps, result) : 0;
+    maps->whole_size = 0;
+    maps->next_mend = start + MAX((clock_now() - start) * MEND_DUTY_CYCLE, MEND_INTERVAL_MIN_NS);
+    return result;
 }
 
 static int turn_on(struct maps *maps, const char *version) {
     const char *path = target_setting(&maps->target, "PerfMapJitDumpPath") ?: "/tmp";
-
-    maps->directory = target_open_directory(&maps->target, path);
+    const char *names[] = {maps->dump_name, maps->map_name};
 
     /* The runtime would follow a link, and overwrite what it leads to. */
-    auto_close int present = find_dump(maps);
-    if (present == -EPERM)
-        return refuse(maps, present, "%s/%s is not its own file; remove that", path,
-                      maps->dump_name);
+    maps->directory = target_open_directory(&maps->target, path);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (size_of(maps, names[i]) == -EPERM)
+            return refuse(maps, -EPERM, "%s/%s is not its own file; remove that", path, names[i]);
 
-    int result = start_dump(maps, version_tears_dump(version));
-    if (result == 0 && !target_holds(&maps->target, maps->dump_name))
-        return refuse(maps, -EIO, "it cannot write %s/%s; give it room and the right to", path,
-                      maps->dump_name);
-    return result;
+    /* This is set first since, even without a reply, it may yet obey. */
+    maps->on = version_tears_dump(version) ? IPC_DUMP_AND_MAP : IPC_DUMP;
+
+    int result = start_files(maps);
+    if (result < 0)
+        return explain(maps, result);
+    if (size_of(maps, maps->dump_name) <= 0)
+        return refuse(maps, -EIO, "it cannot write %s/%s; see that %s is writable and not full",
+                      path, maps->dump_name, path);
+    return 0;
+}
+
+/* The runtime closes the dump after the write that tore it, so a quiet one needs no look. */
+static bool is_torn(struct maps *maps, bool urgent) {
+    off_t size = size_of(maps, maps->dump_name);
+
+    if (size < 0 || (size == maps->whole_size && !urgent))
+        return false;
+    if (!target_holds(&maps->target, maps->dump_name))
+        return true;
+    maps->whole_size = size;
+    return false;
+}
+
+bool maps_mend(struct maps *maps, bool urgent) {
+    struct ipc_port port = port_of(maps, WORK_MS);
+
+    return maps->on == IPC_DUMP_AND_MAP && (urgent || clock_now() >= maps->next_mend) &&
+           is_torn(maps, urgent) && ipc_disable_maps(&port) == 0 && start_files(maps) == 0;
 }
 
 int maps_enable(struct maps *maps) {

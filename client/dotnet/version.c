@@ -22,7 +22,7 @@ struct version {
 /* All zeros unless it is MAJOR.MINOR.PATCH, perhaps with "-preview" or "+build" after it. */
 static struct version parse(const char *text) {
     g_auto(GStrv) parts =
-        g_regex_split_simple("^(\\d{1,4})\\.\\d{1,4}\\.(\\d{1,4})(?=$|[-+])", text, 0, 0);
+        g_regex_split_simple("^(\\d{1,4})\\.\\d{1,4}\\.(\\d{1,4})(?=$|[-+])", text, G_REGEX_RAW, 0);
 
     if (g_strv_length(parts) < 4)
         return (struct version){0};

@@ -6,5 +6,5 @@
 /* NULL if that is safe, or else a constant clause with the reason and the next step. */
 const char *version_objection(const char *version);
 
-/* Whether its jitdump stops for good at a block of stubs, unless it lists them one by one. */
+/* Whether its jitdump may stop for good when the runtime allocates a block of stubs. */
 bool version_tears_dump(const char *version);

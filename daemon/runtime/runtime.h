@@ -1,11 +1,13 @@
 /* The language runtimes that jitprof knows: one table row each. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "bpf/runtime/note.h"
 #include "daemon/reader/memory.h"
+#include "lib/base/cursor.h"
 
 struct code;
 
@@ -53,6 +55,11 @@ struct runtime {
     void (*version)(const struct runtime_probe *probe, char *version, size_t size);
     /* Fills in owner and tier, if `name` is in its grammar. May be NULL. */
     bool (*parse_name)(const char *name, size_t length, struct code *code);
+    /*
+     * A table for `size` bytes of code whose frame pointer misleads, or NULL. `code` is as much of
+     * its start as a jitdump shows. May be NULL.
+     */
+    GBytes *(*derive_unwind)(const struct code *described, struct cursor code, uint64_t size);
     const struct runtime_reader *reader; /* may be NULL */
     /* It interprets, so its functions are missing even where no frame is unnamed. */
     bool hides_functions;

@@ -3,6 +3,7 @@ unit_tests = {}
 subdir('client')
 subdir('command')
 subdir('daemon')
+subdir('dotnet')
 subdir('lib')
 subdir('source')
 subdir('store')

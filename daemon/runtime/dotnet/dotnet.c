@@ -25,6 +25,8 @@ const struct runtime dotnet_runtime = {
             "it with `DOTNET_PerfMapEnabled=1`.",
     .version = read_version,
     .parse_name = dotnet_parse_name,
+    .derive_unwind = dotnet_derive_unwind,
+    .frame_pointers = true,
     /* It has no function that is not generated code, so there is no need to wait for a sample. */
     .hides_functions = true,
 };

@@ -98,6 +98,8 @@ static bool parse_method(const char *text, const char *end, struct code *code) {
     code->variant = code_string(tier->variant, strlen(tier->variant));
     code->tier = (uint8_t)tier->tier;
     code->osr = tier->osr;
+    code->transient = g_str_has_prefix(name->str, "dynamicClass::");
+    code->permanent = !code->transient;
     return true;
 }
 

@@ -62,7 +62,8 @@ static void add_event(struct jitdump *dump, uint64_t time, struct code_event eve
     follower_date(&dump->follower, dump->follower.offset, &event);
     if (time && !dump->state.foreign_clock) {
         event.time = time;
-        event.time_latest = 0;
+        /* A dump that starts late lists such code late, so its time is only an upper bound. */
+        event.time_latest = event.code && event.code->permanent ? time : 0;
     }
     g_array_append_val(batch->events, event);
 }
@@ -108,6 +109,9 @@ static bool read_load(struct jitdump *dump, const struct record *record,
 
     event.code = code_new();
     const struct runtime *runtime = runtime_parse_name(name, length, event.code);
+    if (runtime && runtime->derive_unwind && length < left)
+        event.code->unwind = runtime->derive_unwind(
+            event.code, cursor_over(name + length + 1, left - length - 1), event.size);
     if (state->debug_info.size &&
         !jitdump_read_lines(&dump->follower, state->debug_info, runtime, &event, &state->bias))
         batch->malformed++;
