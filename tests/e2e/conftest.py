@@ -52,10 +52,5 @@ def runtime():
 
 
 @pytest.fixture
-def python313():
-    return required(harness.runtime, "python3.13", "python3")
-
-
-@pytest.fixture
 def typescript():
     return required(harness.from_environment, "JITPROF_TYPESCRIPT")

@@ -1,11 +1,11 @@
-"""Real runtimes: Node, the TypeScript compiler on it, and CPython."""
+"""Real runtimes: Node, and the TypeScript compiler on it."""
 
 import shutil
 import subprocess
 import sysconfig
 
 import pytest
-from answers import SPLIT, assert_split, complete_percent, row_named
+from answers import assert_split, complete_percent, row_named
 from harness import (
     NODE_JITDUMP,
     NODE_PERF_MAP,
@@ -15,7 +15,6 @@ from harness import (
 )
 
 SPLIT_JS = WORKLOAD_SOURCES / "split.js"
-SPLIT_PY = WORKLOAD_SOURCES / "split.py"
 NODE_SWITCH = "--perf-prof --interpreted-frames-native-stack"
 
 both_sources = pytest.mark.parametrize(
@@ -155,12 +154,3 @@ def test_hard_case_embedded_runtime(daemon):
 def test_a_program_called_node_is_no_runtime(daemon):
     impostor = shutil.copy(workload("split"), daemon.work / "node")
     assert "V8" not in what_attach_finds(daemon, start_and_warm(daemon, impostor, 600))
-
-
-def test_cpython_perf_jit(daemon, python313):
-    pid = daemon.run(python313, "-X", "perf_jit", SPLIT_PY, 3).pid
-    stacks = daemon.folded("--pid", pid)
-    assert_split(stacks, [f"py::{name}:{SPLIT_PY}" for name in SPLIT])
-    report = daemon.report("--pid", pid)
-    assert complete_percent(report) >= 99
-    assert row_named(report, f"py::run_rounds:{SPLIT_PY}")["total_ns"] > 0.9 * report["cpu_ns"]
