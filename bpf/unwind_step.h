@@ -219,12 +219,13 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
         return unwind_end(walk, PROFILE_END_NOT_CODE);
     /* A stub that calls compiled code and returns needs no rule, which may be long in coming. */
     if (rule.kind == UNWIND_NONE && walk->state.walker == PROFILE_WALKER_EH_FRAME) {
-        int words = arch_words_before_return(walk_read_code(walk, address + 1));
+        uint64_t code = walk_read_code(walk, address + 1);
+        int words = arch_words_before_return(code);
 
-        if (words >= 0) {
+        if (words >= 0)
             rule = ARCH_RULE_FRAMELESS(words);
+        if (words >= 0 || arch_leaves_frame(code))
             place = UNWIND_PLACE_GENERATED;
-        }
     }
     if (place == UNWIND_PLACE_PENDING)
         return UNWIND_STALLED;

@@ -30,6 +30,11 @@ static inline __attribute__((always_inline)) int arch_words_before_return(uint64
     return (code & 0xff87ffffff) == 0xc300c48348 ? (int)((code >> 24 & 0xff) / ARCH_WORD) : -1;
 }
 
+/* Whether they are pop %rbp; ret, as in those of a build that keeps frame pointers. */
+static inline __attribute__((always_inline)) _Bool arch_leaves_frame(uint64_t code) {
+    return (code & 0xffff) == 0xc35d;
+}
+
 /* How far into a function a direct call to it still counts as evidence. */
 #define ARCH_CALL_REACH 1024
 
