@@ -80,6 +80,8 @@ static __always_inline void walk_user_stack(struct task_struct *task, struct wal
     sample->unfinished = walk->progress == UNWIND_STALLED ||
                          (state->end == PROFILE_END_NOT_CODE &&
                           (!sample->n_user || may_be_code(task, unwind_address(state))));
+    if (!sample->unfinished && sample->end != PROFILE_END_ROOT)
+        runtime_salvage(walk);
 }
 
 static __always_inline uint64_t wake_flag(const struct collector_sample *sample) {

@@ -4,246 +4,32 @@
  * A thread state has a chain of frames, and each machine frame of the evaluator runs one stretch of
  * it. The stretch's anchor, a _PyCFrame or from 3.13 an entry frame, is a local variable of that
  * machine frame. So stretches are matched by stack address, which needs no symbol and holds in
- * cold sections, tail calls and prologues. The next stretch's notes wait in their final place, past
- * the sample's count, until the walk comes to its anchor.
+ * cold sections, tail calls and prologues.
  */
 #pragma once
 
-#include "bpf/runtime/cpython_code.h"
-
-#include ARCH_REGISTERS_HEADER
-
-/* Thread states and frames looked at for one stretch. */
-#define CPYTHON_MOVES_MAX 8192
-/* Of an executable in a frame, from 3.14. */
-#define CPYTHON_REFERENCE_TAGS UINT64_C(3)
-
-enum cpython_phase {
-    CPYTHON_OUTSIDE,   /* the walk has met none of the interpreter's machine code */
-    CPYTHON_SEARCHING, /* for a thread state of this thread */
-    CPYTHON_FOLLOWING,
-    CPYTHON_WAITING, /* for the anchor */
-    CPYTHON_DONE,
-};
-
-struct cpython_walk {
-    uint64_t text_start, text_end;
-    uint64_t self;
-    uint64_t interpreter; /* the next to search */
-    uint64_t thread;      /* the next to look at */
-    uint64_t own_thread;
-    uint64_t next;   /* where the next stretch starts: a frame, or a _PyCFrame */
-    uint64_t frame;  /* the next in this stretch */
-    uint64_t stop;   /* with _PyCFrames, the first frame that is not in it */
-    uint64_t anchor; /* 0 is wherever the walk is */
-    uint32_t waiting;
-    uint8_t phase;
-    uint8_t one_interpreter;
-    uint8_t guessed;    /* the thread state is the one that an earlier sample found */
-    uint8_t matched;    /* a stretch has been reported */
-    uint8_t evaluating; /* the last machine frame ran one */
-};
-
-_Static_assert(sizeof(struct cpython_walk) <= sizeof(((struct walk *)0)->runtime_state),
-               "too large");
-
-static __always_inline struct cpython_walk *cpython_walk(struct walk *walk) {
-    return (void *)walk->runtime_state;
-}
-
-static __always_inline uint64_t *cpython_guess(const struct walk *walk,
-                                               struct cpython_scratch *scratch) {
-    return &scratch->threads[walk->sample.tid % CPYTHON_THREADS];
-}
-
-/* NULL if the sample has no room for it. */
-static __always_inline struct runtime_note *cpython_place(struct walk *walk, uint32_t waiting) {
-    struct walk_notes *all = only_value(&notes);
-    uint64_t index = (uint64_t)walk->sample.n_notes + waiting;
-
-    if (!all)
-        return NULL;
-    opaque(index);
-    if (index >= RUNTIME_NOTES_MAX)
-        return NULL;
-    opaque(index);
-    return &all->notes[index];
-}
-
-/* Frames that cannot be told leave one that has no name, so that they are seen and counted. */
-static __always_inline void cpython_give_up_stretch(struct walk *walk) {
-    struct runtime_note *note = cpython_place(walk, 0);
-
-    if (note)
-        *note = (struct runtime_note){0};
-    cpython_walk(walk)->waiting = 1;
-    cpython_walk(walk)->phase = CPYTHON_WAITING;
-}
-
-static __always_inline void cpython_begin_stretch(struct walk *walk) {
-    const struct cpython_layout *layout = cpython_layout(walk);
-    struct cpython_walk *python = cpython_walk(walk);
-    struct {
-        uint64_t frame, previous;
-    } cframe = {python->next, 0};
-
-    python->waiting = 0;
-    python->anchor = 0;
-    if (layout->has_cframes && python->next) {
-        bpf_probe_read_user(&cframe, sizeof(cframe),
-                            (const void *)(python->next + layout->cframe_frame));
-        python->anchor = python->next;
-        python->stop =
-            cframe.previous ? cpython_pointer(cframe.previous + layout->cframe_frame) : 0;
-    }
-    python->frame = cframe.frame;
-    python->next = cframe.previous;
-    /* A thread has one more chain for each further interpreter that it has entered. */
-    if (python->frame || python->next)
-        python->phase = CPYTHON_FOLLOWING;
-    else
-        python->phase =
-            python->matched && python->one_interpreter ? CPYTHON_DONE : CPYTHON_SEARCHING;
-}
-
-/* Looks at one thread state, or moves to the next interpreter. The newest of both come first. */
-static __always_inline void cpython_search(struct walk *walk, struct cpython_scratch *scratch) {
-    const struct cpython_layout *layout = cpython_layout(walk);
-    struct cpython_walk *python = cpython_walk(walk);
-
-    if (!python->thread && !python->interpreter) {
-        python->phase = CPYTHON_DONE;
-    } else if (!python->thread) {
-        python->guessed = 0;
-        python->thread = cpython_pointer(python->interpreter + layout->interpreter_threads);
-        python->interpreter = cpython_pointer(python->interpreter + layout->interpreter_next);
-    } else {
-        bpf_probe_read_user(scratch->object, CPYTHON_THREAD_HEAD, (const void *)python->thread);
-        python->own_thread = python->thread;
-        python->thread = python->guessed ? 0 : cpython_word(scratch->object, layout->thread_next);
-        if (cpython_word(scratch->object, layout->thread_id) == python->self) {
-            python->next = cpython_word(scratch->object, layout->thread_frame);
-            cpython_begin_stretch(walk);
-        }
-    }
-}
-
-static __always_inline void cpython_end_stretch(struct walk *walk,
-                                                struct cpython_scratch *scratch) {
-    struct cpython_walk *python = cpython_walk(walk);
-
-    if (python->waiting) {
-        *cpython_guess(walk, scratch) = python->own_thread;
-        python->phase = CPYTHON_WAITING;
-    } else {
-        cpython_begin_stretch(walk);
-    }
-}
-
-/* Takes one frame of the chain. Returns false if it is none. */
-static __always_inline _Bool cpython_follow(struct walk *walk, struct cpython_scratch *scratch) {
-    const struct cpython_layout *layout = cpython_layout(walk);
-    struct cpython_walk *python = cpython_walk(walk);
-    uint64_t frame = python->frame;
-
-    if (layout->has_cframes && frame == python->stop) {
-        cpython_end_stretch(walk, scratch);
-        return 1;
-    }
-    if (!frame || bpf_probe_read_user(scratch->object, CPYTHON_FRAME_HEAD, (const void *)frame))
-        return 0;
-    python->frame = cpython_word(scratch->object, layout->frame_previous);
-    if (scratch->object[layout->frame_owner] >= CPYTHON_OWNER_ENTRY) {
-        if (!layout->has_cframes) {
-            python->anchor = frame;
-            python->next = python->frame;
-            cpython_end_stretch(walk, scratch);
-        }
-        return 1;
-    }
-
-    /* With no room for its note the stack will be cut, and only the anchor is still of use. */
-    struct runtime_note *note = cpython_place(walk, python->waiting);
-    int verdict = CPYTHON_NOTED;
-    if (note) {
-        note->pointer = cpython_word(scratch->object, layout->frame_code) & ~CPYTHON_REFERENCE_TAGS;
-        verdict = cpython_note(walk, note, cpython_word(scratch->object, layout->frame_instruction),
-                               python->one_interpreter);
-    }
-    python->waiting += verdict == CPYTHON_NOTED;
-    return verdict != CPYTHON_TORN;
-}
-
-/* Returns whether there is nothing more to do before the next machine frame. */
-UNWIND_FUNCTION int cpython_move(struct walk *walk) {
-    struct cpython_scratch *scratch = only_value(&cpython_scratches);
-
-    if (!walk || !scratch)
-        return 1;
-
-    struct cpython_walk *python = cpython_walk(walk);
-    if (python->phase == CPYTHON_SEARCHING) {
-        cpython_search(walk, scratch);
-    } else if (!cpython_follow(walk, scratch)) {
-        /* A guess may be a thread state that has been freed. */
-        if (python->guessed && !python->matched)
-            python->phase = CPYTHON_SEARCHING;
-        else
-            cpython_give_up_stretch(walk);
-    }
-    return python->phase >= CPYTHON_WAITING;
-}
-
-static long cpython_move_once(uint32_t index, void *unused) {
-    return cpython_move(only_value(&walks)) != 0;
-}
+#include "bpf/runtime/cpython_chain.h"
 
 static __always_inline _Bool cpython_is_inside(const struct cpython_walk *python,
                                                uint64_t address) {
     return address - python->text_start < python->text_end - python->text_start;
 }
 
-/* A thread that has nothing to do with Python must not cost a search of those that have. */
-static __always_inline void cpython_start_if_inside(struct walk *walk) {
-    const struct cpython_layout *layout = cpython_layout(walk);
-    struct cpython_walk *python = cpython_walk(walk);
-
-    if (!python->text_end && walk_find_range(walk, layout->evaluator)) {
-        python->text_start = walk->range.start;
-        python->text_end = walk->range.end;
-    }
-    if (!cpython_is_inside(python, unwind_address(&walk->state)))
-        return;
-
-    struct cpython_scratch *scratch = only_value(&cpython_scratches);
-    python->self = arch_thread_pointer(bpf_get_current_task_btf());
-    python->interpreter = cpython_pointer(layout->interpreters);
-    python->one_interpreter = !cpython_pointer(python->interpreter + layout->interpreter_next);
-    python->guessed = python->one_interpreter;
-    python->thread = scratch && python->guessed ? *cpython_guess(walk, scratch) : 0;
-    python->phase = CPYTHON_SEARCHING;
-}
-
-/* Before each step: gets the next stretch ready. The step itself is the walker's. */
+/* Comes before each step, which it leaves to the walker. */
 UNWIND_FUNCTION int cpython_step(struct walk *walk) {
     if (!walk)
         return UNWIND_DECLINED;
 
     struct cpython_walk *python = cpython_walk(walk);
-    if (python->phase == CPYTHON_OUTSIDE)
-        cpython_start_if_inside(walk);
-    else if (python->phase == CPYTHON_WAITING && !python->waiting)
-        cpython_begin_stretch(walk);
-    if (python->phase != CPYTHON_SEARCHING && python->phase != CPYTHON_FOLLOWING)
-        return UNWIND_DECLINED;
-
-    bpf_loop(CPYTHON_MOVES_MAX, cpython_move_once, NULL, 0);
-    if (python->phase == CPYTHON_FOLLOWING && python->waiting > RUNTIME_NOTES_MAX) {
-        python->phase = CPYTHON_WAITING;
-    } else if (python->phase < CPYTHON_WAITING) {
-        *python = (struct cpython_walk){.matched = 1, .one_interpreter = 1};
-        cpython_give_up_stretch(walk);
+    if (walk->state.known == UNWIND_ALL_REGISTERS)
+        python->floor = walk->state.registers[ARCH_REGISTER_SP];
+    if (!python->text_end && walk_find_range(walk, cpython_layout(walk)->evaluator)) {
+        python->text_start = walk->range.start;
+        python->text_end = walk->range.end;
     }
+    /* A thread that has nothing to do with Python must not cost a search of those that have. */
+    if (python->phase != CPYTHON_OUTSIDE || cpython_is_inside(python, unwind_address(&walk->state)))
+        cpython_prepare(walk);
     return UNWIND_DECLINED;
 }
 
@@ -257,26 +43,40 @@ static long cpython_report_one(uint32_t index, void *unused) {
     return 0;
 }
 
-/* Whether the waiting stretch is due before the machine frame that `rule` leaves. */
+/* False at the depth limit. */
+UNWIND_FUNCTION int cpython_report_stretch(struct walk *walk) {
+    if (!walk)
+        return 0;
+
+    struct cpython_walk *python = cpython_walk(walk);
+    python->matched = 1;
+    python->floor = python->anchor;
+    bpf_loop(python->waiting, cpython_report_one, NULL, 0);
+    return !python->waiting;
+}
+
+/*
+ * Whether the waiting stretch is due before the machine frame that `rule` leaves. It may be
+ * overdue: a step by frame pointer can skip the evaluator.
+ */
 static __always_inline _Bool cpython_is_due(struct walk *walk, const struct unwind_rule *rule) {
     const struct cpython_walk *python = cpython_walk(walk);
-    uint64_t sp = walk->state.registers[ARCH_REGISTER_SP];
-    uint64_t top = 0;
+    uint64_t top = walk->state.registers[ARCH_REGISTER_SP];
 
     if (python->phase != CPYTHON_WAITING)
         return 0;
     if (!python->anchor)
         return 1;
-    /* A frame pointer can skip an anchor, and a second interpreter's chain may come too late. */
-    if (python->anchor < sp && python->matched) {
+    /* Its place has gone by, as when an older interpreter was entered from a newer one. */
+    if (python->anchor < python->floor && python->matched) {
         cpython_give_up_stretch(walk);
         return 1;
     }
     if (rule->kind == UNWIND_CFA && unwind_get(&walk->state, rule->cfa_register, &top))
         top += rule->cfa_offset;
-    else if (rule->kind == UNWIND_NONE || rule->kind == UNWIND_CFA_LOADED)
+    else if (rule->kind == UNWIND_CFA_LOADED)
         unwind_get(&walk->state, ARCH_REGISTER_FP, &top);
-    return python->anchor >= sp && python->anchor < top;
+    return python->anchor >= python->floor && python->anchor < top;
 }
 
 static __always_inline _Bool cpython_is_generated(struct walk *walk, uint64_t address) {
@@ -293,14 +93,22 @@ UNWIND_FUNCTION int cpython_report(struct walk *walk, uint64_t frame,
     _Bool calls_evaluator = python->evaluating;
 
     python->evaluating = cpython_is_due(walk, rule);
-    if (python->evaluating) {
-        python->matched = 1;
-        bpf_loop(python->waiting, cpython_report_one, NULL, 0);
-        if (python->waiting)
-            return 0;
-    } else if (calls_evaluator && cpython_is_generated(walk, UNWIND_FRAME_ADDRESS(frame))) {
-        /* A trampoline of -X perf, which would name the function a second time. */
+    if (python->evaluating)
+        return cpython_report_stretch(walk) && walk_report(walk, frame);
+    /* A trampoline of -X perf would name the function a second time. */
+    if (calls_evaluator && cpython_is_generated(walk, UNWIND_FRAME_ADDRESS(frame)))
         return 1;
-    }
     return walk_report(walk, frame);
+}
+
+static long cpython_salvage_stretch(uint32_t index, void *unused) {
+    struct walk *walk = only_value(&walks);
+
+    return !cpython_prepare(walk) || !cpython_report_stretch(walk);
+}
+
+/* C code that cannot be unwound hides its machine callers, but need not hide the Python ones. */
+static __always_inline void cpython_salvage(struct walk *walk) {
+    if (walk->sample.end != PROFILE_END_DEPTH_LIMIT)
+        bpf_loop(RUNTIME_NOTES_MAX, cpython_salvage_stretch, NULL, 0);
 }

@@ -1,5 +1,5 @@
 /*
- * The runtimes whose frames the collector reads. Each has a file here, and a case in one of the two
+ * The runtimes whose frames the collector reads. Each has a file here, and a case in some of the
  * hooks. It finds its layout in walk->process.layout, and may keep state in walk->runtime_state.
  */
 #pragma once
@@ -30,4 +30,10 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
     default:
         return walk_report(walk, frame);
     }
+}
+
+/* After a walk that ended short of the root, reports what frames the runtime still knows of. */
+static __always_inline void runtime_salvage(struct walk *walk) {
+    if (walk->process.runtime == RUNTIME_CPYTHON)
+        cpython_salvage(walk);
 }

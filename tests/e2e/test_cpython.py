@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from answers import SPLIT, UNNAMED, assert_split, complete_percent, row_named
+from arch.x86_64 import LOST_LEAF
 from harness import WORKLOAD_SOURCES, let_run, wait_until, workload
 
 SPLIT_PY = WORKLOAD_SOURCES / "split.py"
@@ -111,6 +112,22 @@ def test_frames_interleave_with_c(daemon, python):
     assert_chain(stacks, "<module>", "repeat", "through_c", "Order.compare")
 
 
+def test_python_callers_of_code_that_cannot_be_unwound(daemon, python):
+    stacks = play(daemon, python, "machine_code", LOST_LEAF.hex(), warm=["machine_code", UNNAMED])
+    callers = ("[truncated: no frame pointer]", f"<module> ({SCENES}:1)", frame_of("repeat"))
+    callers += (frame_of("machine_code"), UNNAMED)
+    assert stacks.share(lambda stack: stack.frames[:5] == callers) >= 98, stacks
+
+
+@pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
+def test_experimental_jit(daemon, runtime, version):
+    python = runtime(f"python{version}", "python3")
+    pid = daemon.run(python, SPLIT_PY, 2, env={**daemon.environment, "PYTHON_JIT": "1"}).pid
+    stacks = daemon.folded("--pid", pid)
+    assert_split(stacks, [frame_of(name, SPLIT_PY) for name in SPLIT])
+    assert stacks.having(frame_of("spin", SPLIT_PY)).seconds > 0.85 * stacks.seconds, stacks
+
+
 def test_threads(daemon, python):
     plugin = workload("libfirst.so")
     stacks = play(daemon, python, "threads", plugin, warm=["without_gil", "first_work"])
@@ -132,9 +149,10 @@ def test_frames_being_entered_and_left(daemon, python):
     start = ("<module>", "repeat", "calls", "branch")
     paths = [(*start, "leaf", "Order.__init__"), (*start, "numbers")]
     possible = {path[:length] for path in paths for length in range(2, len(path) + 1)}
-    wrong = stacks.where(lambda s: python_frames(s) not in possible and UNNAMED not in s.frames)
+    whole = stacks.where(lambda s: s.frames[0] == "_start" and UNNAMED not in s.frames)
+    wrong = whole.where(lambda stack: python_frames(stack) not in possible)
     assert not wrong.seconds, wrong
-    assert stacks.share(lambda stack: UNNAMED in stack.frames) < 1, stacks
+    assert whole.seconds > 0.99 * stacks.seconds, stacks
     assert {python_frames(stack) for stack in stacks} >= set(paths)
 
 
@@ -200,10 +218,12 @@ def test_trampolines_name_no_function_twice(daemon, runtime, version, option):
 
 
 def test_embedded_libpython(daemon):
-    process = daemon.spawn(workload("embedder"), f"libpython{sysconfig.get_python_version()}.so.1.0")
+    process = daemon.spawn(
+        workload("embedder"), f"libpython{sysconfig.get_python_version()}.so.1.0"
+    )
     wait_for_names(daemon, process, "<module>")
     stacks = record(daemon, process, 0.2)
-    assert stacks.share(lambda stack: stack.has("main", "<module> (<string>:1)")) >= 99, stacks
+    assert stacks.share(lambda stack: stack.has("_start", "<module> (<string>:1)")) >= 99, stacks
 
 
 def test_container(daemon, python):

@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import hashlib
+import mmap
 import os
 import random
 import select
@@ -51,6 +52,14 @@ def through_c() -> None:
 
 def without_gil() -> None:
     ctypes.CDLL(sys.argv[2]).plugin_run(ctypes.c_double(SLICE))
+
+
+def machine_code() -> None:
+    """Calls the function that the argument gives in hex, until killed."""
+    page = mmap.mmap(-1, mmap.PAGESIZE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page.write(bytes.fromhex(sys.argv[2]))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address)(1 << 62)
 
 
 def brief_thread() -> None:
