@@ -211,13 +211,20 @@ def test_plain_attach_names_the_flag_and_its_cost(session, start):
 
 
 def test_container(session, start):
-    script = 'mount -t tmpfs tmp "$TMPDIR" && exec "$@"'
-    variables = {"DOTNET_TieredCompilation": "0", "DOTNET_PerfMapJitDumpPath": str(session.work)}
-    process = start(prefix=[*UNSHARE, "--mount-proc", "sh", "-c", script, "sh"], **variables)
+    """It is pid 1, under a root of its own, with a TMPDIR that the host lacks."""
+    script = """
+        mount -t tmpfs root "$0" && cd "$0" && mkdir -p proc tmp sockets && mount -t proc proc proc
+        for path in /dev /lib /lib64 /usr "$RUNTIME" "$(dirname "$2")"; do
+            mkdir -p ".$path" && mount --bind "$path" ".$path" || exit
+        done
+        TMPDIR=/sockets exec chroot . "$@"
+    """
+    variables = {"DOTNET_TieredCompilation": "0", "RUNTIME": str(home("dotnet10").parents[1])}
+    process = start(prefix=[*UNSHARE, "sh", "-c", script, session.work], **variables)
     (pid,) = children_of(process.pid)
-    record(session, process, 3, pid)
+    assert "jitdump, perf map" in record(session, process, 3, pid).stdout
     assert not is_on(pid)
-    assert not list(Path(f"/proc/{pid}/root{session.work}").glob("*-1.*"))
+    assert not list(Path(f"/proc/{pid}/root/tmp").glob("*-1.*"))
     finish(process)
     assert_split(session.folded(), BURNS)
 

@@ -20,9 +20,10 @@ static void read_version(const struct runtime_probe *probe, char *version, size_
 const struct runtime dotnet_runtime = {
     .name = ".NET",
     .marker = "coreclr_initialize",
-    .hint = "Run `jitprof-attach --enable-maps PID`: until the recording ends, the runtime then "
-            "lists its methods in a file in /tmp, at about 30 microseconds and 1 KB each. Or start "
-            "it with `DOTNET_PerfMapEnabled=1`.",
+    .hint =
+        "Run `jitprof-attach --enable-maps PID` (.NET 8, 9, or 10.0.12 and later). Until the "
+        "recording ends, it then lists its methods in /tmp, at about 15 microseconds and 0.5 KB "
+        "each, which can slow a program that is warming up by a tenth.",
     .version = read_version,
     .parse_name = dotnet_parse_name,
     .derive_unwind = dotnet_derive_unwind,
