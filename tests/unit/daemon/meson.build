@@ -1,0 +1,7 @@
+foreach name : ['arena', 'codemap', 'config', 'procfs', 'quota', 'space', 'span', 'table']
+    unit_tests += {'daemon-' + name: {'sources': files(name + '.c'), 'dependencies': daemon_dep}}
+endforeach
+unit_tests += {
+    'daemon-walker': {'sources': files('stack.c', 'walker.c'), 'dependencies': daemon_dep},
+    'daemon-x86_64': {'sources': files('stack.c', 'arch/x86_64.c'), 'dependencies': daemon_dep},
+}
