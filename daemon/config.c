@@ -32,7 +32,8 @@ static bool parse_number(const char *text, bool is_size, double *number) {
     g_autofree char *upper = g_strstrip(g_ascii_strup(text, -1));
     char *rest;
 
-    if (!g_regex_match_simple(is_size ? "^\\d+(\\.\\d+)? *([KMGT]I?)?B?$" : "^\\d+$", upper, 0, 0))
+    if (!g_regex_match_simple(is_size ? "^\\d+(\\.\\d+)? *([KMGT]I?)?B?$" : "^\\d+$", upper,
+                              G_REGEX_RAW, 0))
         return false;
     *number = g_ascii_strtod(upper, &rest);
     rest += strspn(rest, " ");

@@ -17,6 +17,8 @@ static void free_region(void *data) {
 void codemap_clear(struct codemap *map) {
     for (int layer = 0; layer < CODE_LAYER_COUNT; layer++)
         span_map_clear(&map->layers[layer], free_region);
+    span_map_clear(&map->touched, g_free);
+    quota_refund(&map->touched_charge);
 }
 
 static struct region *find_own(const struct codemap *map, uint64_t start, uint64_t end,
@@ -38,7 +40,27 @@ struct region *codemap_find(const struct codemap *map, uint64_t address, uint64_
         return region && region->code ? region : NULL;
 
     region = codemap_find(map->parent, address, map->forked, NULL);
-    return region && !find_own(map, region->span.start, region->span.end, time) ? region : NULL;
+    if (region && span_map_find(&map->touched, region->span.start, region->span.end, time))
+        return NULL;
+    return region;
+}
+
+/* Ends, for good, whatever a child has inherited in this range. */
+static void touch(struct codemap *map, const struct span *span, uid_t uid) {
+    for (uint64_t at = span->start; map->parent && at < span->end;) {
+        const struct span *next = span_map_next(&map->touched, at);
+        struct span gap = span_new(at, next ? MIN(next->start, span->end) : span->end, span->born);
+
+        at = next ? next->end : span->end;
+        if (gap.start >= gap.end)
+            continue;
+        /* If that cannot be remembered, nothing inherited can be trusted. */
+        if (quota_set(&map->touched_charge, uid, QUOTA_CODE_BYTES,
+                      map->touched_charge.amount + REGION_COST))
+            span_map_insert(&map->touched, g_memdup2(&gap, sizeof(gap)));
+        else
+            map->parent = NULL;
+    }
 }
 
 static struct region *add_region(struct codemap *map, enum code_layer layer, struct span span,
@@ -81,6 +103,7 @@ static void retire_range(struct codemap *map, enum code_layer layer, const struc
                          uid_t uid) {
     struct region *old;
 
+    touch(map, span, uid);
     while ((old = span_map_find(&map->layers[layer], span->start, span->end, CLOCK_NEVER))) {
         span_map_retire(&map->layers[layer], &old->span, span->born);
         if (!old->code)
@@ -143,6 +166,8 @@ static struct region *load_arrived(struct codemap *map, enum code_layer layer,
         mark_rest(map, old, &span, uid);
     }
 
+    touch(map, &span, uid);
+
     struct region *region = add_region(map, layer, span, event->code, uid);
     if (region) {
         region->arrived = event->time_latest;
@@ -164,12 +189,6 @@ static void overrule_dump(struct codemap *map, const struct code_event *line) {
     }
 }
 
-static void unload(struct codemap *map, enum code_layer layer, struct span span, uid_t uid) {
-    retire_range(map, layer, &span, uid);
-    if (map->parent)
-        add_region(map, layer, span, NULL, uid);
-}
-
 static struct region *move(struct codemap *map, enum code_layer layer,
                            const struct code_event *event, uid_t uid) {
     const struct region *old =
@@ -180,7 +199,7 @@ static struct region *move(struct codemap *map, enum code_layer layer,
         return NULL;
 
     uint64_t end = event->address + (old->span.end - old->span.start);
-    unload(map, layer, span_new(old->span.start, old->span.end, event->time), uid);
+    retire_range(map, layer, &(struct span){old->span.start, old->span.end, event->time}, uid);
     if (end < event->address)
         return NULL;
     return load_timed(map, layer, span_new(event->address, end, event->time), old->code, uid);
@@ -197,7 +216,7 @@ struct region *codemap_apply(struct codemap *map, enum code_layer layer,
     if (event->kind == CODE_MOVE)
         return move(map, layer, event, uid);
     if (event->kind == CODE_UNLOAD) {
-        unload(map, layer, span, uid);
+        retire_range(map, layer, &span, uid);
         return NULL;
     }
     if (layer == CODE_LAYER_PERF_MAP)

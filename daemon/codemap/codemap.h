@@ -22,10 +22,9 @@ enum code_layer {
 
 struct region {
     struct span span;
-    struct code
-        *code;        /* NULL marks where code has gone that might otherwise be taken to be there */
-    uint64_t arrived; /* the latest that it can have been loaded */
-    char *rival;      /* until then, code of this name may have been here instead */
+    struct code *code; /* NULL marks where a perf map's code has been, but is no more */
+    uint64_t arrived;  /* the latest that it can have been loaded */
+    char *rival;       /* until then, code of this name may have been here instead */
     struct charge charge;
     uint8_t layer;
 };
@@ -35,6 +34,8 @@ struct codemap {
     struct span_map layers[CODE_LAYER_COUNT];
     const struct codemap *parent; /* borrowed */
     uint64_t forked;
+    struct span_map touched; /* where what it inherited has ended, and since when */
+    struct charge touched_charge;
     uint64_t changed; /* the time of the latest event */
     bool has_rules;   /* some code cannot be walked by frame pointer */
 };

@@ -1,5 +1,7 @@
 #include "daemon/unwind/finish.h"
 
+#include <glib.h>
+
 #include "lib/base/cursor.h"
 
 #define UNWIND_FUNCTION static
@@ -17,6 +19,9 @@ static int walk_read(struct walk *walk, uint64_t address, uint64_t *word) {
 
     cursor_seek(&stack, address - copy->address);
     *word = cursor_u64(&stack);
+    /* A stack that ended inside the copy goes no further, but a signal frame leads to another. */
+    if (walk->state.walker != PROFILE_WALKER_SIGNAL)
+        page = MIN(page, COLLECTOR_COPY_PAGES - 1);
     if (page < COLLECTOR_COPY_PAGES && copy->missing >> page & 1)
         return PROFILE_END_UNREADABLE_STACK;
     return stack.failed ? PROFILE_END_STACK_COPY_SHORT : 0;

@@ -109,6 +109,19 @@ START_TEST(loads_moves_and_unloads_agree_with_the_model) {
 }
 END_TEST
 
+/* The parent goes its own way after the fork, and forgets what it can. */
+START_TEST(a_child_starts_from_its_parents_map_at_the_fork) {
+    const uint64_t forked = TIMES / 2;
+    g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+
+    play(random, &parent, 1, TIMES);
+    fork_at(forked);
+    codemap_prune(&parent, (struct span_horizon){TIMES, forked, forked});
+    play(random, &child, forked + 1, TIMES);
+    check(&child, forked, TIMES);
+}
+END_TEST
+
 START_TEST(a_child_changes_only_its_own_view) {
     bool inherited = false;
 
@@ -216,6 +229,7 @@ static void clear_maps(void) {
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, NULL, clear_maps);
     tcase_add_loop_test(tests, loads_moves_and_unloads_agree_with_the_model, 0, 8);
+    tcase_add_loop_test(tests, a_child_starts_from_its_parents_map_at_the_fork, 0, 8);
     tcase_add_test(tests, a_child_changes_only_its_own_view);
     tcase_add_test(tests, a_move_needs_the_start_of_a_region);
     tcase_add_test(tests, the_best_source_that_knows_an_address_wins);

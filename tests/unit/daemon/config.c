@@ -24,23 +24,15 @@ static const struct {
 static const struct {
     const char *key, *value;
 } refused[] = {
-    {"frequency", ""},
-    {"frequency", "-1"},
-    {"frequency", "10001"},
-    {"frequency", "1k"},
-    {"frequency", "1.5"},
-    {"frequency", "0x10"},
-    {"frequency", "1e2"},
-    {"frequency", "nan"},
-    {"frequency", "49\n50"},
-    {"frequency", "4\xff"},
-    {"frequency", "18446744073709551617"},
-    {"depth", "0"},
-    {"depth", "2049"},
-    {"store-size", "1023K"},
-    {"store-size", "G"},
-    {"store-size", "5X"},
-    {"store-size", "99999999999T"},
+    {"frequency", ""},       {"frequency", "-1"},
+    {"frequency", "10001"},  {"frequency", "1k"},
+    {"frequency", "1.5"},    {"frequency", "0x10"},
+    {"frequency", "1e2"},    {"frequency", "nan"},
+    {"frequency", "49\n50"}, {"frequency", "\u0664\u0669"},
+    {"frequency", "4\xff"},  {"frequency", "18446744073709551617"},
+    {"depth", "0"},          {"depth", "2049"},
+    {"store-size", "1023K"}, {"store-size", "G"},
+    {"store-size", "5X"},    {"store-size", "99999999999T"},
     {"speed", "1"},
 };
 
