@@ -54,7 +54,10 @@ START_TEST(everything_survives_the_round_trip) {
     ck_assert(code->owner.line == 2 && code->owner.column == 13);
     ck_assert(code->tier == PROFILE_TIER_BASELINE && code->osr);
     ck_assert(code->n_lines == 2 && code->n_inlinees == 2);
-    ck_assert_mem_eq(code->lines, lines, sizeof(lines));
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+        ck_assert(code->lines[i].offset == lines[i].offset &&
+                  code->lines[i].line == lines[i].line &&
+                  code->lines[i].inlinee == lines[i].inlinee);
     ck_assert_str_eq(code->inlinees[1].owner.script, "b.js");
     ck_assert(code->inlinees[1].parent == 1 && code->inlinees[1].call_line == 6);
     struct unwind_rule rule = table_lookup(code->unwind, 3);
