@@ -137,8 +137,10 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
             continue;
         announce_late(process, region, region->span.born);
         /* OSR code is made for a loop that is running, so stacks are about to go through it. */
-        if (region->code->osr && region->code->unwind)
+        if (region->code->osr && region->code->unwind) {
             process_note_walked(process, region->span.start);
+            process->published.not_before = 0;
+        }
         if (layer == CODE_LAYER_ANNOUNCED && lies_in_binary(process, region))
             process->named_stamp = process_new_stamp();
     }

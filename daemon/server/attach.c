@@ -8,6 +8,7 @@
 #include "daemon/runtime/runtime.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/command.h"
+#include "daemon/unwind/publish.h"
 #include "lib/control/message.h"
 
 #define PIDS_MAX 256
@@ -125,6 +126,11 @@ static void introduce(struct attaching *attaching) {
             continue;
         if (!process->identified)
             process->target = each->target;
+        /* Its dump may be new, so we walk its stacks until the collector has the rules in it. */
+        if (process->runtime && process->runtime->derive_unwind) {
+            publish_withdraw(process);
+            process->published.wanted = false;
+        }
         each->process = process_ref(process);
         backlog_introduce(process);
     }

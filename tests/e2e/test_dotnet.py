@@ -151,6 +151,7 @@ def test_split_is_named_after_exit(session, start, version):
 @every_version
 def test_osr_code_keeps_its_caller(session, start, version):
     process = start(version=version, DOTNET_TC_CallCountThreshold="ffff")
+    record(session, process, 0.3)  # after which the collector has rules that are out of date
     record(session, process, 1)
     stacks = session.folded()
     for name in BURNS:
