@@ -98,11 +98,12 @@ V8_INLINE _Bool v8_note_optimized(struct walk *walk, struct v8_walk *v8) {
 /* The pattern outlives the object: a literal makes a new one each time that it is reached. */
 V8_INLINE _Bool v8_note_regexp(struct walk *walk, struct v8_walk *v8, _Bool framed) {
     uint64_t source = v8_layout(walk)->regexp_source;
+    uint32_t code_size = v8_u32(v8, v8_layout(walk)->code_size);
 
     if (!framed ||
         !v8_load(walk, v8, v8_slot(walk, v8, V8_FRAME_REGEXP), V8_REGEXP, source + V8_WORD))
         return 0;
-    v8_key(v8)->part = v8_smi(v8_word(v8, source + V8_WORD));
+    v8_key(v8)->part = v8_smi(v8_word(v8, source + V8_WORD)) | code_size << V8_REGEXP_FLAG_BITS;
     if (!v8_copy(v8, v8_word(v8, source), V8_STRING_LENGTH))
         return 0;
     v8->note.pointer = v8->loaded;

@@ -75,13 +75,12 @@ enum v8_tier {
 };
 
 /*
- * A note's key. The collector moves objects and reuses addresses, so it is made of numbers:
+ * A note's key. The garbage collector moves objects and reuses addresses, so it is made of numbers:
  *
- *                        id               part                  size           note.pointer
- *   optimized code       optimization id  its deopt data's size  its own        its Code
- *   regular expression   pattern's hash   flags                 the pattern's  the pattern
- *   any other function   script id        function literal id   the script's   its
- * SharedFunctionInfo
+ *               id               part                   size           note.pointer
+ *   optimized   optimization id  length of deopt data   the code's     the Code
+ *   regexp      pattern's hash   flags, size of code    the pattern's  the pattern
+ *   other       script id        function literal id    the script's   the SharedFunctionInfo
  *
  * Ids count within one isolate, for which the thread stands; the sizes tell apart isolates that
  * share a thread. In bytecode, note.offset is one more than V8's, whose function entry is at -1.
@@ -96,6 +95,7 @@ union v8_key {
     };
 };
 
+#define V8_REGEXP_FLAG_BITS 12
 #define V8_KEY_TIER_BITS 8
 #define V8_KEY_TIER(key) ((key).tier_and_thread & ((1U << V8_KEY_TIER_BITS) - 1))
 #define V8_KEY_THREAD(key) ((key).tier_and_thread >> V8_KEY_TIER_BITS)

@@ -7,6 +7,10 @@
 #define MINOR_SYMBOL "_ZN2v88internal7Version6minor_E"
 #define SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 
+/* Those of Node 18, whose dumps and maps have no columns. */
+static const char *const logging_flags[] = {"_ZN2v88internal14FLAG_perf_profE",
+                                            "_ZN2v88internal20FLAG_perf_basic_profE"};
+
 #define NODE_18 10
 #define NODE_20 11
 #define NODE_22 12
@@ -32,19 +36,21 @@ static const struct v8_build builds[] = {
       .stream_start = 32, .code_flags = 48, .code_size = 52, .code_deopt_data = 8, .deopt_id = 56,
       .regexp_source = 32, .regexp_frame_type = 29, .regexp_kind = 3, .baseline_kind = 10},
      .shared_scope = 16, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
-     .deopt_literals = 32, .n_bytecodes = 203},
+     .module_scope_type = 3, .deopt_literals = 32, .n_bytecodes = 203},
     {NODE_24, 6,
      {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
       .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
       .regexp_source = 16, .regexp_frame_type = 31, .regexp_kind = 3, .baseline_kind = 10},
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
-     .scope_starts_with_position = true, .deopt_literals = 40, .n_bytecodes = 208},
+     .scope_starts_with_position = true, .module_scope_type = 5, .maglev_by_exits = true,
+     .deopt_literals = 40, .n_bytecodes = 208},
     {NODE_26, 6,
      {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
       .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
       .regexp_source = 16, .regexp_frame_type = 23, .regexp_kind = 4, .baseline_kind = 11},
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 2,
-     .scope_starts_with_position = true, .deopt_literals = 40, .n_bytecodes = 212},
+     .scope_starts_with_position = true, .module_scope_type = 5, .deopt_literals = 40,
+     .n_bytecodes = 212},
 };
 /* clang-format on */
 
@@ -89,6 +95,7 @@ enum verdict {
 struct facts {
     uint64_t major_address;
     uint64_t sizes_address;
+    uint64_t flag_addresses[G_N_ELEMENTS(logging_flags)];
     uint32_t major;
     uint32_t minor;
     uint32_t verdict;
@@ -172,6 +179,8 @@ static enum verdict judge(const struct runtime_probe *probe, struct facts *facts
         return DIFFERENT;
     facts->major_address = probe->address(probe, MAJOR_SYMBOL);
     facts->sizes_address = probe->address(probe, SIZES_SYMBOL);
+    for (size_t i = 0; build->major == NODE_18 && i < G_N_ELEMENTS(logging_flags); i++)
+        facts->flag_addresses[i] = probe->address(probe, logging_flags[i]);
     return KNOWN;
 }
 
@@ -205,6 +214,9 @@ int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memo
     if (found.sizes_address)
         memory_read(memory, bias + found.sizes_address, build->bytecode_sizes,
                     (size_t)V8_OPERAND_SCALES * build->n_bytecodes);
+    for (size_t i = 0; i < G_N_ELEMENTS(logging_flags); i++)
+        if (found.flag_addresses[i])
+            build->omits_columns |= memory_uint(memory, bias + found.flag_addresses[i], 1) != 0;
 
     uint64_t major = memory_uint(memory, bias + found.major_address, sizeof(found.major));
     return memory->failed || major != build->major ? -EAGAIN : 0;

@@ -19,6 +19,9 @@ struct v8_build {
     uint8_t code_positions;
     uint8_t position_flag_bits;
     bool scope_starts_with_position;
+    uint8_t module_scope_type; /* if such a scope counts its variables ahead of the names */
+    bool maglev_by_exits;      /* its Maglev code has no source positions */
+    bool omits_columns; /* as the dump or map does that it writes, so that the owners agree */
     uint8_t deopt_literals;
     uint8_t n_bytecodes;
     /* By operand scale, then bytecode. Zeros if the binary is stripped of it. */

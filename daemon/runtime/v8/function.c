@@ -1,8 +1,10 @@
 #include "daemon/runtime/v8/function.h"
 
+#include "daemon/runtime/v8/positions.h"
 #include "daemon/runtime/v8/v8.h"
 
 #define SCRIPT_FUNCTIONS 88
+#define INTERPRETER_DATA_BYTECODE 8
 
 /*
  * After its fixed fields a ScopeInfo has, each only if it needs them: the number of module
@@ -15,7 +17,6 @@
 #define SCOPE_INLINE_NAMES_LIMIT 75 /* so many are in a table instead */
 
 #define SCOPE_TYPE_MASK 15
-#define SCOPE_TYPE_MODULE 5 /* where the position comes first */
 #define SCOPE_HAS_CLASS_VARIABLE (1U << 10)
 #define SCOPE_HAS_NAME (3U << 12)
 #define SCOPE_HAS_INFERRED_NAME (1U << 14)
@@ -40,10 +41,10 @@ static struct scope lay_out_scope(const struct v8_heap *heap, uint64_t object) {
     uint64_t offset = SCOPE_VARIABLE_PART;
     struct scope scope = {0};
 
-    if (position_first) {
+    if (position_first)
         scope.position = take_words(&offset, 2);
-        take_words(&offset, (flags & SCOPE_TYPE_MASK) == SCOPE_TYPE_MODULE);
-    }
+    if (heap->build->module_scope_type)
+        take_words(&offset, (flags & SCOPE_TYPE_MASK) == heap->build->module_scope_type);
     take_words(&offset, n_locals < SCOPE_INLINE_NAMES_LIMIT ? n_locals : 1);
     take_words(&offset, n_locals);
     take_words(&offset, (flags & SCOPE_HAS_CLASS_VARIABLE) != 0);
@@ -79,6 +80,7 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
     int32_t start = v8_field_smi(heap, object, scope.position);
     int32_t end = v8_field_smi(heap, object, scope.position + V8_WORD);
 
+    function->shared = shared;
     function->literal_id = v8_field_u32(heap, shared, build->layout.shared_literal_id);
     function->name = read_name(heap, object, scope.name);
     if (!*function->name) {
@@ -100,11 +102,30 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
 void v8_function_clear(struct v8_function *function) {
     g_free(function->name);
     v8_script_unref(function->script);
+    g_clear_pointer(&function->positions, g_array_unref);
 }
 
-struct code_owner v8_function_owner(const struct v8_function *function) {
+struct code_owner v8_function_owner(const struct v8_function *function,
+                                    const struct v8_build *build) {
     const char *script = function->script->name;
 
     return v8_owner(function->name, strlen(function->name), script, strlen(script),
-                    function->start.line, function->start.column);
+                    function->start.line, build->omits_columns ? 0 : function->start.column);
+}
+
+uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap) {
+    uint64_t data = v8_field(heap, function->shared, V8_SHARED_DATA);
+
+    if (v8_is(heap, data, V8_CODE))
+        data = v8_field(heap, data, heap->build->layout.code_deopt_data);
+    if (v8_is(heap, data, V8_INTERPRETER_DATA))
+        data = v8_field(heap, data, INTERPRETER_DATA_BYTECODE);
+    return v8_is(heap, data, V8_BYTECODE) ? data : 0;
+}
+
+const GArray *v8_function_positions(struct v8_function *function, const struct v8_heap *heap) {
+    if (!function->positions)
+        function->positions = v8_positions_read(heap, v8_function_bytecode(function, heap),
+                                                heap->build->bytecode_positions, 1);
+    return function->positions;
 }

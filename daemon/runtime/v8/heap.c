@@ -4,6 +4,8 @@
 
 #define NO_TYPE UINT32_MAX
 #define BYTES_MAX (4U << 20)
+#define HELD_BYTE_COST 16
+#define REPLACEMENT_CHARACTER 0xfffd
 
 /* A string's instance type is made of these. */
 #define STRING_TYPES 128
@@ -28,6 +30,10 @@ enum string_shape {
 bool v8_require(const struct v8_heap *heap, bool condition) {
     heap->memory->failed |= !condition;
     return !heap->memory->failed;
+}
+
+void v8_charge(const struct v8_heap *heap, size_t bytes) {
+    heap->memory->allowance -= (int64_t)bytes * HELD_BYTE_COST;
 }
 
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, uint64_t offset) {
@@ -77,15 +83,18 @@ uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint32_t index) 
     return v8_field(heap, array, V8_ARRAY_DATA + (uint64_t)index * V8_WORD);
 }
 
+GBytes *v8_copy_bytes(const struct v8_heap *heap, uint64_t address, uint64_t size) {
+    void *copy = size && size <= BYTES_MAX ? memory_copy(heap->memory, address, size) : NULL;
+
+    return g_bytes_new_take(copy, copy ? size : 0);
+}
+
 GBytes *v8_bytes(const struct v8_heap *heap, uint64_t word) {
     uint32_t type = type_of(heap, word);
     bool is_bytes = is_of(heap, type, V8_BYTES) || is_of(heap, type, V8_TRUSTED_BYTES);
     uint32_t size = is_bytes ? (uint32_t)v8_field_smi(heap, word, V8_ARRAY_LENGTH) : 0;
-    void *copy = size && size <= BYTES_MAX
-                     ? memory_copy(heap->memory, word - V8_TAG + V8_ARRAY_DATA, size)
-                     : NULL;
 
-    return g_bytes_new_take(copy, copy ? size : 0);
+    return v8_copy_bytes(heap, word - V8_TAG + V8_ARRAY_DATA, size);
 }
 
 /* Part of a string, which may be made of others. */
@@ -168,13 +177,24 @@ static void append_units(void *context, const uint16_t *units, size_t count) {
     g_array_append_vals(context, units, (guint)count);
 }
 
+/* They are no error to JavaScript. */
+static void replace_lone_surrogates(uint16_t *units, size_t count) {
+    const uint16_t mask = 0xfc00, high = 0xd800, low = 0xdc00;
+
+    for (size_t i = 0; i < count; i++) {
+        if ((units[i] & mask) == high && i + 1 < count && (units[i + 1] & mask) == low)
+            i++;
+        else if ((units[i] & mask) == high || (units[i] & mask) == low)
+            units[i] = REPLACEMENT_CHARACTER;
+    }
+}
+
 char *v8_string(const struct v8_heap *heap, uint64_t word) {
     g_autoptr(GArray) units = g_array_new(TRUE, FALSE, sizeof(uint16_t));
 
     if (v8_is_string(heap, word))
         v8_string_read(heap, word, PROFILE_NAME_MAX, append_units, units);
-
-    /* A lone surrogate is no error to JavaScript. */
-    return g_utf16_to_utf8((const gunichar2 *)units->data, units->len, NULL, NULL, NULL)
-               ?: g_strdup("\uFFFD");
+    v8_charge(heap, units->len * sizeof(uint16_t));
+    replace_lone_surrogates((uint16_t *)units->data, units->len);
+    return g_utf16_to_utf8((const gunichar2 *)units->data, units->len, NULL, NULL, NULL);
 }

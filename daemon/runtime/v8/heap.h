@@ -1,13 +1,14 @@
 /*
- * V8's objects, read while the target runs. They are hostile, and the collector may move or free
- * any of them between two reads. Whatever is not as expected fails the memory, so a caller checks
- * once. Objects are tagged pointers.
+ * V8's objects, read while the target runs. They are hostile, and the garbage collector may move
+ * or free any of them between two reads. Whatever is not as expected fails the memory, so a caller
+ * checks once. Objects are tagged pointers.
  */
 #pragma once
 
 #include <glib.h>
 
 #include "daemon/runtime/v8/build.h"
+#include "lib/base/cursor.h"
 
 struct v8_heap {
     const struct v8_build *build;
@@ -18,6 +19,9 @@ struct v8_heap {
 
 /* Fails the memory unless `condition` holds. Returns whether all is still well. */
 bool v8_require(const struct v8_heap *heap, bool condition);
+
+/* Counts memory that an answer holds against the allowance, which so bounds that too. */
+void v8_charge(const struct v8_heap *heap, size_t bytes);
 
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, uint64_t offset);
 uint32_t v8_field_u32(const struct v8_heap *heap, uint64_t object, uint64_t offset);
@@ -32,6 +36,13 @@ uint64_t v8_as(const struct v8_heap *heap, uint64_t word, enum v8_class class);
 
 /* An element of an array of words. */
 uint64_t v8_element(const struct v8_heap *heap, uint64_t array, uint32_t index);
+
+/* It is empty if `size` is absurd. */
+GBytes *v8_copy_bytes(const struct v8_heap *heap, uint64_t address, uint64_t size);
+
+static inline struct cursor v8_cursor(GBytes *bytes) {
+    return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
 
 /* A copy of a byte array. It is empty if `word` is anything else, as a table not yet made is. */
 GBytes *v8_bytes(const struct v8_heap *heap, uint64_t word);

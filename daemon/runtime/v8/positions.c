@@ -1,7 +1,5 @@
 #include "daemon/runtime/v8/positions.h"
 
-#include "lib/base/cursor.h"
-
 /* A SourcePosition, from the lowest bit. Both numbers are stored plus one. */
 #define POSITION_EXTERNAL 1 /* it is a line of V8's own source */
 #define POSITION_SHIFT 1
@@ -10,10 +8,6 @@
 
 /* The first bytecodes are prefixes, which choose the next scale and the one after it. */
 #define BYTECODE_PREFIXES 2
-
-static struct cursor cursor_of(GBytes *bytes) {
-    return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-}
 
 static GArray *positions_new(void) {
     return g_array_new(FALSE, FALSE, sizeof(struct v8_position));
@@ -28,7 +22,7 @@ struct v8_position v8_position_unpack(uint64_t bits) {
 
 GArray *v8_positions_decode(const struct v8_build *build, GBytes *table, uint32_t bias) {
     GArray *positions = positions_new();
-    struct cursor bytes = cursor_of(table);
+    struct cursor bytes = v8_cursor(table);
     int64_t offset = (int64_t)bias - 1;
     uint64_t bits = 0;
 
@@ -45,6 +39,20 @@ GArray *v8_positions_decode(const struct v8_build *build, GBytes *table, uint32_
         if (!is_sound)
             break;
     }
+    return positions;
+}
+
+GArray *v8_positions_read(const struct v8_heap *heap, uint64_t object, uint64_t offset,
+                          uint32_t bias) {
+    if (!object)
+        return positions_new();
+
+    uint64_t array = v8_field(heap, object, offset);
+    g_autoptr(GBytes) table = v8_bytes(heap, array);
+    v8_require(heap, v8_field(heap, object, offset) == array);
+
+    GArray *positions = v8_positions_decode(heap->build, table, bias);
+    v8_charge(heap, positions->len * sizeof(struct v8_position));
     return positions;
 }
 
@@ -85,8 +93,8 @@ static void skip_bytecode(const struct v8_build *build, struct cursor *bytecode)
 GArray *v8_positions_of_baseline(const struct v8_build *build, const GArray *positions,
                                  GBytes *bytecode, GBytes *table) {
     GArray *machine = positions_new();
-    struct cursor bytecodes = cursor_of(bytecode);
-    struct cursor sizes = cursor_of(table);
+    struct cursor bytecodes = v8_cursor(bytecode);
+    struct cursor sizes = v8_cursor(table);
     uint64_t offset = cursor_uleb(&sizes); /* the prologue's */
     int32_t latest = -1;
 

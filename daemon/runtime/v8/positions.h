@@ -1,9 +1,7 @@
 /* Decodes the tables that lead from V8's code back to its source. Their bytes are hostile. */
 #pragma once
 
-#include <glib.h>
-
-#include "daemon/runtime/v8/build.h"
+#include "daemon/runtime/v8/heap.h"
 
 #define V8_POSITIONS_MAX 65536
 
@@ -22,6 +20,10 @@ struct v8_position v8_position_unpack(uint64_t bits);
  * at -1, and have `bias` added. A table that is damaged or too long ends with no position.
  */
 GArray *v8_positions_decode(const struct v8_build *build, GBytes *table, uint32_t bias);
+
+/* Decodes the table that is a field of `object`. There are no positions if that is 0. */
+GArray *v8_positions_read(const struct v8_heap *heap, uint64_t object, uint64_t offset,
+                          uint32_t bias);
 
 /* The entry that holds at `offset`, with that offset. */
 struct v8_position v8_positions_find(const GArray *positions, uint32_t offset);

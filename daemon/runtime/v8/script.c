@@ -71,6 +71,7 @@ static struct v8_script *index_script(const struct v8_heap *heap, uint64_t objec
     script->line_starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_array_set_size(script->line_starts, 1);
     v8_string_read(heap, source, SOURCE_MAX, index_text, &(struct indexer){script});
+    v8_charge(heap, script->line_starts->len * sizeof(uint32_t));
 
     /* If they have moved meanwhile, what was read may have been written over. */
     v8_as(heap, object, V8_SCRIPT);
