@@ -16,7 +16,7 @@ SCENES = WORKLOAD_SOURCES / "v8.js"
 SPLIT_JS = WORKLOAD_SOURCES / "split.js"
 SYSTEM_NODE = Path("/usr/bin/node")
 BURNS = ("burn50", "burn30", "burn20")
-FUNCTION = re.compile(r"(.*) \((.*):(\d+):(\d+)\)")
+FUNCTION = re.compile(r"(.*) \((.*?):(\d+)(:\d+)?\)$")
 
 TIERS = {
     "Ignition": ("interpreted", "--max-optimized-bytecode-size=0", "--no-maglev", "--no-sparkplug"),

@@ -7,6 +7,7 @@ subdir('dotnet')
 subdir('lib')
 subdir('source')
 subdir('store')
+subdir('v8')
 subdir('wire')
 subdir('worker')
 
