@@ -41,6 +41,7 @@ enum v8_class {
     V8_TRUSTED_BYTES,
     V8_INTERPRETER_DATA,
     V8_SHARED_WRAPPER,
+    V8_WEAK_LIST,
     V8_CLASSES
 };
 

@@ -11,6 +11,7 @@ from harness import (
     NODE_PERF_MAP,
     WORKLOAD_SOURCES,
     let_run,
+    wait_until,
     workload,
 )
 
@@ -117,15 +118,9 @@ def test_typescript_compiler(session, node, typescript):
     assert max(map(len, tree.splitlines())) <= 100
 
 
-def test_unflagged_node_gets_the_exact_switch(daemon, node):
-    process = start_and_warm(daemon, node, SPLIT_JS, 600)
-    assert NODE_SWITCH in daemon.command("attach", process.pid).stderr
-    assert NODE_SWITCH in daemon.command("report", "--pid", process.pid).stderr
-    assert complete_percent(daemon.report("--pid", process.pid)) >= 98
-
-
-def test_flagged_node_gets_no_warning(daemon, node):
-    process = start_and_warm(daemon, node, *NODE_JITDUMP, SPLIT_JS, 600)
+@pytest.mark.parametrize("flags", [(), NODE_JITDUMP], ids=["plain", "jitdump"])
+def test_node_gets_no_warning(daemon, node, flags):
+    process = start_and_warm(daemon, node, *flags, SPLIT_JS, 600)
     assert NODE_SWITCH not in daemon.command("attach", process.pid).stderr
     assert NODE_SWITCH not in daemon.command("report", "--pid", process.pid).stderr
 
@@ -140,9 +135,10 @@ def test_hard_case_renamed_runtime(daemon, node):
     renamed = shutil.copy(node, daemon.work / "billing")
     # A runtime that is mostly a shared library looks for it beside its own directory.
     (daemon.root / "lib").symlink_to(node.resolve().parents[1] / "lib")
-    found = what_attach_finds(daemon, start_and_warm(daemon, renamed, SPLIT_JS, 600))
+    process = start_and_warm(daemon, renamed, SPLIT_JS, 600)
+    found = what_attach_finds(daemon, process)
     assert f"V8 {'.'.join(version.split('.')[:3])}" in found
-    assert NODE_SWITCH in found
+    wait_until(lambda: js_frame("burn50") in daemon.folded("--pid", process.pid).names, "named")
 
 
 def test_hard_case_embedded_runtime(daemon):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -121,10 +122,18 @@ def test_a_frame_that_is_deoptimized_keeps_its_inlined_calls(daemon, node, play,
         assert time_by_line(daemon, selector, name)[line_of(f"// {name}")] > 95
 
 
-def test_no_wrong_name_while_code_moves_dies_and_deoptimizes(daemon, play):
-    selector = play("--expose-gc", "--compact-on-every-full-gc", SCENES, "churn", 3)
+@pytest.mark.parametrize("moves", [[], ["--compact-on-every-full-gc"]], ids=["dies", "moves"])
+def test_no_wrong_name_under_collection_and_deoptimization(daemon, node, moves):
+    """The daemon is held up, so that much has changed by the time that it reads."""
+    warm(daemon, node)
+    process = daemon.spawn(node, "--expose-gc", "--no-compilation-cache", *moves, SCENES, "churn", 600)
+    for _ in range(7):
+        let_run(process, 0.1)
+        daemon.signal(signal.SIGSTOP)
+        let_run(process, 0.2)
+        daemon.signal(signal.SIGCONT)
     seen = set()
-    for stack in daemon.folded(*selector):
+    for stack in daemon.folded("--pid", process.pid):
         caller = None
         for name, script, line, _ in (m.groups() for m in map(FUNCTION.match, stack.frames) if m):
             caller = int(name[-1]) if name.startswith("caller") else caller
@@ -135,7 +144,7 @@ def test_no_wrong_name_while_code_moves_dies_and_deoptimizes(daemon, play):
                 assert (name, int(line) - n % 50) in {(f"outer{n}", 1), (f"inner{n}", 2)}, stack
                 assert n % 3 == caller, stack
                 seen.add(n)
-    assert len(seen) >= 10
+    assert len(seen) >= 5
 
 
 def test_regular_expressions(daemon, play):

@@ -61,7 +61,7 @@ function generate(n) {
   const source = `${"\n".repeat(n % 50)}(function outer${n}(step) {
     function inner${n}(x) { for (let i = 0; i < 300; i++) x = (x + [step, i][0]) % 999; return x; }
     let x = 0;
-    for (let i = 0; i < 150; i++) x = inner${n}(x);
+    for (let i = 0; i < 40; i++) x = inner${n}(x);
     return x;
   })`;
   return vm.runInThisContext(source, { filename: `/generated/${n}.js` });
@@ -115,7 +115,7 @@ const scenes = {
   churn(seconds) {
     for (let n = 0, running = timer(seconds); running(); n++) {
       callers[n % callers.length](generate(n));
-      if (n % 4 === 0) globalThis.gc();
+      if (n % 16 === 0) globalThis.gc();
     }
   },
   deoptimized(seconds) {

@@ -14,6 +14,9 @@ struct v8_build {
     uint8_t major;
     uint8_t minor;
     struct v8_layout layout;
+    bool has_page_metadata; /* apart from the page, and `page_heap` is in that */
+    uint8_t page_heap;
+    uint8_t heap_isolate;
     uint8_t shared_scope;
     uint8_t bytecode_positions;
     uint8_t code_positions;

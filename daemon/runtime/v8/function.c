@@ -1,5 +1,6 @@
 #include "daemon/runtime/v8/function.h"
 
+#include "daemon/runtime/v8/isolate.h"
 #include "daemon/runtime/v8/positions.h"
 #include "daemon/runtime/v8/v8.h"
 
@@ -77,9 +78,9 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
     uint64_t script = script_of(heap, v8_as(heap, shared, V8_SHARED));
     uint64_t object = v8_as(heap, v8_field(heap, shared, build->shared_scope), V8_SCOPE);
     struct scope scope = lay_out_scope(heap, object);
-    int32_t start = v8_field_smi(heap, object, scope.position);
-    int32_t end = v8_field_smi(heap, object, scope.position + V8_WORD);
 
+    function->first = v8_field_smi(heap, object, scope.position);
+    function->last = v8_field_smi(heap, object, scope.position + V8_WORD);
     function->shared = shared;
     function->literal_id = v8_field_u32(heap, shared, build->layout.shared_literal_id);
     function->name = read_name(heap, object, scope.name);
@@ -90,12 +91,14 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
     function->script = v8_scripts_get(scripts, heap, thread, script);
     if (!function->script)
         return false;
-    function->start = v8_script_place(function->script, start);
+    function->start = v8_script_place(function->script, function->first);
 
-    /* The script lists it still, so it has neither moved nor died, and the layout is right. */
+    /* A live script lists it still, so it has neither moved nor died, and the layout is right. */
+    v8_require_live(heap, script, &scripts->root, &function->script->slot);
+    v8_require(heap, (uint32_t)v8_field_smi(heap, script, V8_SCRIPT_ID) == function->script->id);
     uint64_t listed =
         v8_element(heap, v8_field(heap, script, SCRIPT_FUNCTIONS), function->literal_id);
-    return v8_require(heap, listed == (shared | V8_WEAK_TAG) && start <= end &&
+    return v8_require(heap, listed == (shared | V8_WEAK_TAG) && function->first <= function->last &&
                                 v8_field(heap, shared, build->shared_scope) == object);
 }
 

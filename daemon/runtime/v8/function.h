@@ -8,7 +8,9 @@ struct v8_function {
     uint64_t shared;
     uint32_t literal_id;
     struct v8_script *script;
-    char *name; /* may be empty */
+    char *name;    /* may be empty */
+    int32_t first; /* its positions */
+    int32_t last;
     struct v8_place start;
     GArray *positions; /* NULL until asked for */
 };

@@ -2,6 +2,7 @@ daemon_sources += files(
   'build.c',
   'function.c',
   'heap.c',
+  'isolate.c',
   'maglev.c',
   'names.c',
   'optimized.c',

@@ -1,5 +1,8 @@
 #include "daemon/runtime/v8/reading.h"
 
+#define HEAD_MAX INT64_C(256) /* a function starts at its parameters, after its keywords and name  \
+                               */
+
 static const struct v8_function *add_function(struct v8_reading *reading, uint64_t shared) {
     g_array_set_size(reading->functions, reading->functions->len + 1);
 
@@ -10,8 +13,18 @@ static const struct v8_function *add_function(struct v8_reading *reading, uint64
                : NULL;
 }
 
-static struct code_line line_of(const struct v8_reading *reading, struct v8_position position) {
+/* The tables of code that has died may be other code's by now. */
+static bool is_plausible(const struct v8_reading *reading, struct v8_position position) {
     if (position.inlining >= reading->functions->len)
+        return false;
+
+    const struct v8_function *function = v8_reading_function(reading, position.inlining);
+    return position.position < 0 ||
+           (function->first - HEAD_MAX <= position.position && position.position <= function->last);
+}
+
+static struct code_line line_of(const struct v8_reading *reading, struct v8_position position) {
+    if (!is_plausible(reading, position))
         return (struct code_line){position.offset};
 
     struct v8_place place =

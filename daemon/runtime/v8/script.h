@@ -11,6 +11,7 @@ struct v8_script {
     uint32_t thread;
     uint32_t id;
     uint32_t size; /* of its source */
+    uint32_t slot; /* a hint for v8_require_live() */
     int32_t line_offset;
     int32_t column_offset;
     char *name;
@@ -22,6 +23,7 @@ struct v8_script {
 struct v8_scripts {
     GQueue recent;
     size_t bytes;
+    uint32_t root; /* a hint for v8_require_live() */
 };
 
 /* Both count from 1, and are 0 if unknown. */

@@ -8,7 +8,8 @@
 #include "daemon/runtime/v8/v8.h"
 #include "tests/unit/unit.h"
 
-#define BASE 0x20000
+#define BASE 0x40000 /* a page, whose header leads to an isolate that is there too */
+#define SCRIPT_LIST 1000
 #define SMI(number) ((uint64_t)(number) << V8_SMI_SHIFT)
 #define OBJECT(type, ...)                                                                          \
     add_object(type, (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
@@ -26,6 +27,7 @@ enum type {
     CODE,
     DEOPT_DATA,
     BYTES,
+    WEAK_LIST,
 };
 
 static struct constant {
@@ -41,6 +43,7 @@ static struct constant {
     {"_CODE_TYPE", CODE},
     {"PROTECTED_FIXED_ARRAY_TYPE", DEOPT_DATA},
     {"TRUSTED_BYTE_ARRAY_TYPE", BYTES},
+    {"WEAK_ARRAY_LIST_TYPE", WEAK_LIST},
     {"_TYPE", 999},
     {"SmiShiftSize", 31},
     {"CodeKindBaseline", 10},
@@ -58,7 +61,7 @@ static struct constant {
     {"LiteralArrayIndex", 3},
 };
 
-static uint64_t words[512];
+static uint64_t words[1536];
 static size_t n_words;
 static int file;
 static void *reader;
@@ -145,12 +148,15 @@ static void set_up(void) {
 
     file = memfd_create("heap", 0);
     words[0] = 13;
-    n_words = 1;
+    words[1] = words[3] = words[8] = BASE;
+    n_words = 9;
 
     /* A line ends between the two halves of the source. */
     uint64_t source = OBJECT(CONS, SMI(9), add_string("a\r"), add_string("\nbc\rd\ne"));
     uint64_t script = OBJECT(SCRIPT, source, OBJECT(THIN, SMI(3), add_string("/\xe9s")), SMI(10), 0,
                              0, 0, 0, SMI(5), 0, 0, OBJECT(OTHER, SMI(2), 0, 0));
+    words[SCRIPT_LIST] =
+        OBJECT(WEAK_LIST, SMI(2), SMI(2), OBJECT(SCRIPT, 0) | V8_WEAK_TAG, script | V8_WEAK_TAG);
     outer = add_function(script, 0, OBJECT(SLICED, SMI(5), add_string("shouters"), SMI(2)), 3);
     optimized = add_optimized(
         add_function(script, 1, add_array(TWO_BYTE, G_N_ELEMENTS(wide), wide, sizeof(wide)), 6));
@@ -210,6 +216,14 @@ START_TEST(what_is_no_longer_the_keys_has_no_name) {
 }
 END_TEST
 
+START_TEST(a_script_that_has_died_gives_no_name) {
+    const uint64_t cleared = 3;
+
+    *field(words[SCRIPT_LIST], 32) = cleared;
+    ck_assert_ptr_null(ask_for_outer());
+}
+END_TEST
+
 START_TEST(a_string_that_holds_itself_ends) {
     uint64_t name = *field(*field(outer, 24), 48);
 
@@ -260,6 +274,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, optimized_code_has_its_inlinees_and_lines);
     tcase_add_test(tests, what_is_no_longer_the_keys_has_no_name);
+    tcase_add_test(tests, a_script_that_has_died_gives_no_name);
     tcase_add_test(tests, a_string_that_holds_itself_ends);
     tcase_add_test(tests, damage_gives_nothing_or_something_sound);
     tcase_add_loop_test(tests, another_version_or_layout_is_refused, 0, 2);

@@ -1,0 +1,73 @@
+#include "daemon/runtime/v8/isolate.h"
+
+#define PAGE_BYTES (256U << 10)
+#define PAGE_METADATA 8
+
+/* Which root it is depends on the options that V8 was built with. */
+#define ROOTS_FROM 4096
+#define ROOTS_WORDS 1024
+
+#define LIST_LENGTH 16
+#define LIST_DATA 24
+#define BLOCK_WORDS 1024U
+
+static uint64_t isolate_of(const struct v8_heap *heap, uint64_t object) {
+    const struct v8_build *build = heap->build;
+    uint64_t page = object & -(uint64_t)PAGE_BYTES;
+
+    if (build->has_page_metadata)
+        page = memory_word(heap->memory, page + PAGE_METADATA);
+    return memory_word(heap->memory,
+                       memory_word(heap->memory, page + build->page_heap) + build->heap_isolate);
+}
+
+static bool is_script_list(const struct v8_build *build, struct memory memory, uint64_t word) {
+    struct v8_heap trial = {build, &memory};
+
+    return v8_is(&trial, word, V8_WEAK_LIST) &&
+           v8_is(&trial, v8_field(&trial, word, LIST_DATA) ^ V8_WEAK_TAG, V8_SCRIPT);
+}
+
+static uint32_t find_root(const struct v8_heap *heap, uint64_t isolate) {
+    uint64_t roots[ROOTS_WORDS];
+
+    memory_read(heap->memory, isolate + ROOTS_FROM, roots, sizeof(roots));
+    for (uint32_t i = ROOTS_WORDS; i-- > 0;)
+        if (is_script_list(heap->build, *heap->memory, roots[i]))
+            return ROOTS_FROM + i * V8_WORD;
+    return 0;
+}
+
+/* From the end, where new scripts are. */
+static bool find_slot(const struct v8_heap *heap, uint64_t list, uint32_t length, uint64_t entry,
+                      uint32_t *slot) {
+    uint64_t block[BLOCK_WORDS];
+
+    while (length) {
+        uint32_t count = MIN(length, BLOCK_WORDS);
+
+        length -= count;
+        if (!memory_read(heap->memory, list - V8_TAG + LIST_DATA + (uint64_t)length * V8_WORD,
+                         block, (size_t)count * V8_WORD))
+            return false;
+        for (uint32_t i = 0; i < count; i++)
+            if (block[i] == entry) {
+                *slot = length + i;
+                return true;
+            }
+    }
+    return false;
+}
+
+void v8_require_live(const struct v8_heap *heap, uint64_t script, uint32_t *root, uint32_t *slot) {
+    uint64_t isolate = isolate_of(heap, script);
+    uint64_t entry = script | V8_WEAK_TAG;
+
+    if (!*root)
+        *root = find_root(heap, isolate);
+
+    uint64_t list = v8_as(heap, memory_word(heap->memory, isolate + *root), V8_WEAK_LIST);
+    uint32_t length = (uint32_t)v8_field_smi(heap, list, LIST_LENGTH);
+    if (*slot >= length || v8_field(heap, list, LIST_DATA + (uint64_t)*slot * V8_WORD) != entry)
+        v8_require(heap, find_slot(heap, list, length, entry, slot));
+}
