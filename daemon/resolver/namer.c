@@ -297,9 +297,22 @@ static bool add_unread(struct naming *naming, uint64_t frame) {
     return true;
 }
 
+/* What a program says of its own code counts for more than what its runtime says. */
+static bool is_announced(const struct naming *naming, uint64_t frame) {
+    const struct process *process = naming->process;
+    const struct region *region =
+        process->feed.kinds & (1U << FEED_REGISTRY | 1U << FEED_SOCKET)
+            ? codemap_find(&process->code, UNWIND_FRAME_ADDRESS(frame), naming->time, NULL)
+            : NULL;
+
+    return region && region->layer == CODE_LAYER_ANNOUNCED;
+}
+
 bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime_note *note) {
     const struct known_code *known = reader_find(&naming->process->reader, note);
 
+    if (is_announced(naming, frame))
+        return namer_add_user(naming, frame);
     if (!known)
         return add_unread(naming, frame);
 
