@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, children_of, has_ended, program, wait_until, workload
+from odd_node import odd_node
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 USER = 54321
@@ -275,8 +276,9 @@ def test_run_outside_the_daemons_cgroup_uses_a_private_one(idle):
 
 def test_run_warns_of_a_runtime_that_gives_no_names(either):
     script = "for (const end = Date.now() + 1000; Date.now() < end; );"
-    assert run(either, "/usr/bin/node", "-e", script).stderr.count("--perf-prof") == 1
-    named = run(either, "/usr/bin/node", "--perf-prof", "-e", script)
+    node = odd_node(either)
+    assert run(either, node, "-e", script).stderr.count("--perf-prof") == 1
+    named = run(either, node, "--perf-prof", "-e", script)
     assert named.returncode == 0
     assert "warning" not in named.stderr
 
@@ -398,7 +400,8 @@ def test_attach_says_where_names_come_from(idle, flags):
     done = idle.command("attach", node.pid)
     assert re.search(r"V8 \d+\.\d+", done.stdout)
     assert ("jitdump" in done.stdout) == bool(flags)
-    assert ("--perf-prof" in done.stderr) != bool(flags)
+    assert "its memory" in done.stdout
+    assert "--perf-prof" not in done.stderr
 
 
 def test_attach_for_a_time_waits_and_detaches(idle):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -12,10 +11,10 @@ import pytest
 from answers import assert_split, complete_percent, row_named
 from container import Container
 from harness import NODE_QUIET, WORKLOAD_SOURCES, let_run, wait_until
+from odd_node import SYSTEM_NODE, odd_node
 
 SCENES = WORKLOAD_SOURCES / "v8.js"
 SPLIT_JS = WORKLOAD_SOURCES / "split.js"
-SYSTEM_NODE = Path("/usr/bin/node")
 BURNS = ("burn50", "burn30", "burn20")
 FUNCTION = re.compile(r"(.*) \((.*?):(\d+)(:\d+)?\)$")
 
@@ -267,22 +266,8 @@ def test_in_a_container(daemon):
     assert process.poll() is None
 
 
-def patch_constant(binary, symbol, value):
-    symbols = subprocess.check_output(["nm", "-D", binary], text=True)
-    address = int(re.search(rf"^(\w+) . {symbol}$", symbols, re.M)[1], 16)
-    segments = subprocess.check_output(["readelf", "-lW", binary], text=True)
-    for row in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", segments):
-        offset, start, size = (int(number, 16) for number in row)
-        if start <= address < start + size:
-            with binary.open("r+b") as file:
-                file.seek(offset + address - start)
-                file.write(value.to_bytes(4, "little"))
-
-
 def test_an_unknown_layout_is_refused_and_a_jitdump_still_works(daemon):
-    odd = Path(shutil.copy(SYSTEM_NODE, daemon.work / "node"))
-    (daemon.root / "lib").symlink_to(SYSTEM_NODE.resolve().parents[1] / "lib")
-    patch_constant(odd, "v8dbg_TaggedSize", 4)
+    odd = odd_node(daemon)
     plain = daemon.spawn(odd, SPLIT_JS, 600)
     let_run(plain, 1)
     warning = " ".join(daemon.command("attach", plain.pid).stderr.split())

@@ -1,0 +1,27 @@
+"""A Node that runs as usual, but that the daemon refuses to read from outside."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+SYSTEM_NODE = Path("/usr/bin/node")
+
+
+def patch_constant(binary, symbol, value):
+    symbols = subprocess.check_output(["nm", "-D", binary], text=True)
+    address = int(re.search(rf"^(\w+) . {symbol}$", symbols, re.M)[1], 16)
+    segments = subprocess.check_output(["readelf", "-lW", binary], text=True)
+    for row in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", segments):
+        offset, start, size = (int(number, 16) for number in row)
+        if start <= address < start + size:
+            with binary.open("r+b") as file:
+                file.seek(offset + address - start)
+                file.write(value.to_bytes(4, "little"))
+
+
+def odd_node(session):
+    """It claims to compress its pointers."""
+    odd = Path(shutil.copy(SYSTEM_NODE, session.work / "node"))
+    patch_constant(odd, "v8dbg_TaggedSize", 4)
+    return odd
