@@ -10,6 +10,11 @@
 
 #include "bpf/runtime/cpython_chain.h"
 
+/* Bytes. */
+#define CPYTHON_PROLOGUE 192
+#define CPYTHON_THREAD_SIZE 512
+#define CPYTHON_STACK_SIZE (8U << 20)
+
 static __always_inline _Bool cpython_is_inside(const struct cpython_walk *python,
                                                uint64_t address) {
     return address - python->text_start < python->text_end - python->text_start;
@@ -79,6 +84,27 @@ static __always_inline _Bool cpython_is_due(struct walk *walk, const struct unwi
     return python->anchor >= python->floor && python->anchor < top;
 }
 
+/*
+ * The evaluator's prologue makes a _PyCFrame current before it fills it in, so there it holds what
+ * was on the stack before. The frame that it seems to have is dropped, and its callers are believed
+ * only if they lie further up the stack, or at the root in the thread state.
+ */
+static __always_inline void cpython_doubt_prologue(struct walk *walk) {
+    const struct cpython_layout *layout = cpython_layout(walk);
+    struct cpython_walk *python = cpython_walk(walk);
+
+    if (!layout->has_cframes || python->waiting > 1 ||
+        walk->state.registers[ARCH_REGISTER_PC] - layout->evaluator >= CPYTHON_PROLOGUE)
+        return;
+    if (python->next - python->anchor - 1 < CPYTHON_STACK_SIZE ||
+        python->next - python->own_thread < CPYTHON_THREAD_SIZE) {
+        python->waiting = 0;
+    } else {
+        python->next = 0;
+        cpython_give_up_stretch(walk);
+    }
+}
+
 static __always_inline _Bool cpython_is_generated(struct walk *walk, uint64_t address) {
     return !cpython_is_inside(cpython_walk(walk), address) && walk_find_range(walk, address) &&
            walk->range.place != UNWIND_PLACE_NATIVE && walk->range.place != UNWIND_PLACE_UNREADABLE;
@@ -93,8 +119,10 @@ UNWIND_FUNCTION int cpython_report(struct walk *walk, uint64_t frame,
     _Bool calls_evaluator = python->evaluating;
 
     python->evaluating = cpython_is_due(walk, rule);
-    if (python->evaluating)
+    if (python->evaluating) {
+        cpython_doubt_prologue(walk);
         return cpython_report_stretch(walk) && walk_report(walk, frame);
+    }
     /* A trampoline of -X perf would name the function a second time. */
     if (calls_evaluator && cpython_is_generated(walk, UNWIND_FRAME_ADDRESS(frame)))
         return 1;

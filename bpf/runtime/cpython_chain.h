@@ -27,9 +27,11 @@ struct cpython_walk {
     uint64_t interpreter; /* the next to search */
     uint64_t thread;      /* the next to look at */
     uint64_t own_thread;
-    uint64_t next;   /* where the next stretch starts: a frame, or a _PyCFrame */
-    uint64_t frame;  /* the next in this stretch */
-    uint64_t stop;   /* with _PyCFrames, the first frame that is not in it */
+    uint64_t next;  /* where the next stretch starts: a frame, or a _PyCFrame */
+    uint64_t frame; /* the next in this stretch */
+    uint64_t stop;  /* with _PyCFrames, the first frame that is not in it */
+    uint64_t
+        landmark;    /* an earlier frame of it, to which a chain that is half made may loop back */
     uint64_t anchor; /* 0 is wherever the walk is */
     uint64_t
         floor; /* from here up, no stretch has been reported for the stack that the walk is on */
@@ -85,7 +87,7 @@ static __always_inline void cpython_begin_stretch(struct walk *walk) {
     } cframe = {python->next, 0};
 
     python->waiting = 0;
-    python->anchor = 0;
+    python->anchor = python->landmark = 0;
     if (layout->has_cframes && python->next) {
         bpf_probe_read_user(&cframe, sizeof(cframe),
                             (const void *)(python->next + layout->cframe_frame));
@@ -147,15 +149,16 @@ static __always_inline _Bool cpython_follow(struct walk *walk, struct cpython_sc
         cpython_end_stretch(walk, scratch);
         return 1;
     }
-    if (!frame || bpf_probe_read_user(scratch->object, CPYTHON_FRAME_HEAD, (const void *)frame))
+    if (!frame || frame == python->landmark ||
+        bpf_probe_read_user(scratch->object, CPYTHON_FRAME_HEAD, (const void *)frame))
         return 0;
     python->frame = cpython_word(scratch->object, layout->frame_previous);
     if (scratch->object[layout->frame_owner] >= CPYTHON_OWNER_ENTRY) {
-        if (!layout->has_cframes) {
-            python->anchor = frame;
-            python->next = python->frame;
-            cpython_end_stretch(walk, scratch);
-        }
+        if (layout->has_cframes)
+            return python->frame == python->stop;
+        python->anchor = frame;
+        python->next = python->frame;
+        cpython_end_stretch(walk, scratch);
         return 1;
     }
 
@@ -167,6 +170,8 @@ static __always_inline _Bool cpython_follow(struct walk *walk, struct cpython_sc
         verdict = cpython_note(walk, note, cpython_word(scratch->object, layout->frame_instruction),
                                python->one_interpreter);
     }
+    if (!(python->waiting & (python->waiting - 1)))
+        python->landmark = frame;
     python->waiting += verdict == CPYTHON_NOTED;
     return verdict != CPYTHON_TORN;
 }

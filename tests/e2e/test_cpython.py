@@ -149,10 +149,13 @@ def test_frames_being_entered_and_left(daemon, python):
     start = ("<module>", "repeat", "calls", "branch")
     paths = [(*start, "leaf", "Order.__init__"), (*start, "numbers")]
     possible = {path[:length] for path in paths for length in range(2, len(path) + 1)}
-    whole = stacks.where(lambda s: s.frames[0] == "_start" and UNNAMED not in s.frames)
-    wrong = whole.where(lambda stack: python_frames(stack) not in possible)
+    named = stacks.where(lambda s: python_frames(s) and UNNAMED not in s.frames)
+    wrong = named.where(lambda stack: python_frames(stack) not in possible)
     assert not wrong.seconds, wrong
-    assert whole.seconds > 0.99 * stacks.seconds, stacks
+    assert named.seconds > 0.98 * stacks.seconds, stacks
+    # Only a generator is resumed by gen_iternext, whatever ran at that depth before.
+    resumed = named.where(lambda stack: any(f.startswith("gen_iternext") for f in stack.frames))
+    assert frame_of("leaf") not in resumed.names, resumed
     assert {python_frames(stack) for stack in stacks} >= set(paths)
 
 

@@ -2,6 +2,7 @@
 unit_tests = {}
 subdir('client')
 subdir('command')
+subdir('cpython')
 subdir('daemon')
 subdir('dotnet')
 subdir('lib')

@@ -1,0 +1,1 @@
+unit_tests += {'cpython': {'sources': files('cpython.c'), 'dependencies': daemon_dep}}
