@@ -19,9 +19,9 @@ PATH=$PATH:/usr/sbin:/sbin
         ca-certificates clang-format clang-tidy git mypy node:nodejs npm:npm python3-pip shellcheck
     )
     test_packages=(
-        binutils check debootstrap e2fsprogs g++ linux-perf lld procps python3-pytest
-        qemu-system-x86 systemd-container xz-utils
-        bsdutils libclang-rt-dev libssl3 mount openjdk-17-jdk-headless sudo util-linux
+        binutils bsdutils check debootstrap e2fsprogs g++ libclang-rt-dev libssl3 linux-perf lld
+        mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
+        sudo systemd-container util-linux xz-utils
     )
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.

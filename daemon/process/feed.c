@@ -43,10 +43,10 @@ struct reading {
     uint64_t started;
 };
 
-static struct store *store;
+static struct store *late_names_store;
 
-void feed_init(struct store *names_go_to) {
-    store = names_go_to;
+void feed_init(struct store *store) {
+    late_names_store = store;
 }
 
 static void free_source(void *source) {
@@ -99,7 +99,7 @@ void feed_offer_registry(struct process *newest, int fd) {
     struct procfs_mapping unseen = {.inode = file.st_ino, .path = "/memfd:" REGISTRY_MEMFD_NAME};
     guint before = newest->feed.leads ? newest->feed.leads->len : 0;
     discover_add_lead(&newest->feed.leads, &unseen);
-    if (newest->feed.leads->len > before)
+    if (newest->feed.leads && newest->feed.leads->len > before)
         g_array_index(newest->feed.leads, struct lead, before).fd = fd_take(&owned);
 }
 
@@ -214,7 +214,7 @@ static void finish_reading(void *data) {
     for (guint i = 0; i < discovery->found->len; i++)
         adopt(process, &g_array_index(discovery->found, struct found, i));
     if (!more || process->late.n_waiting > RENAMES_WAITING_MAX)
-        process_flush_names(process, store);
+        process_flush_names(process, late_names_store);
 
     counters.events[EVENT_MAPS_FOREIGN] += discovery->refused_map && !feed->refused_map;
     feed->refused_map |= discovery->refused_map;

@@ -23,7 +23,7 @@ void recording_init(const struct grant *grant);
  * the user, the daemon or one of the processes has too many.
  */
 int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t end,
-                    const struct recording **recording);
+                    const struct recording **started);
 
 /* These act on the recordings of `uid`, or on everyone's for root. False if there was none. */
 bool recording_end(uid_t uid, uint64_t id);

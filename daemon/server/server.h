@@ -21,5 +21,5 @@ struct server {
     void (*stop)(void);
 };
 
-int server_start(const struct server *server);
+int server_start(const struct server *from);
 void server_stop_listening(void);
