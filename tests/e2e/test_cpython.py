@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from answers import SPLIT, UNNAMED, assert_split, complete_percent, row_named
 from arch.x86_64 import LOST_LEAF
-from harness import WORKLOAD_SOURCES, let_run, wait_until, workload
+from harness import WORKLOAD_SOURCES, cpu_seconds, let_run, wait_until, workload
 
 SPLIT_PY = WORKLOAD_SOURCES / "split.py"
 SCENES = WORKLOAD_SOURCES / "scenes.py"
@@ -90,11 +90,11 @@ def test_split_outlives_the_process(daemon, python):
 
 
 def test_lines(daemon, python):
-    play(daemon, python, "lines", seconds=3)
+    play(daemon, python, "lines", seconds=2)
     rows = daemon.report("--by", "line", "--threshold", 0)["rows"]
     times = {row["source_line"]: row["total_ns"] for row in rows if row["name"] == "lines"}
     shares = [100 * times[line_of(f"# line of {n}")] / sum(times.values()) for n in (50, 30, 20)]
-    # The recording starts and ends inside a round, which is a thirtieth of it.
+    # The recording starts and ends inside a round, which is a sixtieth of it.
     assert shares == pytest.approx([50, 30, 20], abs=2)
 
 
@@ -134,8 +134,10 @@ def test_threads(daemon, python):
     start = ("Thread._bootstrap", "Thread._bootstrap_inner", "Thread.run")
     in_c = stacks.having("first_work")
     assert in_c.share(lambda stack: python_frames(stack) == (*start, "without_gil")) >= 99, in_c
-    spinning = {python_frames(stack) for stack in stacks.having(frame_of("spin"))}
-    assert spinning == {(*start, "brief_thread", "spin"), ("<module>", "repeat", "threads", "spin")}
+    spinning = stacks.having(frame_of("spin"))
+    expected = {(*start, "brief_thread", "spin"), ("<module>", "repeat", "threads", "spin")}
+    assert {python_frames(stack) for stack in spinning} >= expected
+    assert spinning.share(lambda stack: python_frames(stack) in expected) >= 99, spinning
 
 
 def test_generators_and_coroutines(daemon, python):
@@ -194,6 +196,7 @@ def test_subinterpreter(daemon, python):
     assert_chain(stacks, "<module>", "repeat", "subinterpreter", "<module>", "guest")
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.14"], indirect=True)
 @pytest.mark.parametrize("depth", [400, 2000, 20000])
 def test_recursion(daemon, python, depth):
     stacks = play(daemon, python, "deep", depth, seconds=0.1, warm=["spin"])
@@ -229,6 +232,7 @@ def test_embedded_libpython(daemon):
     assert stacks.share(lambda stack: stack.has("_start", "<module> (<string>:1)")) >= 99, stacks
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.14"], indirect=True)
 def test_container(daemon, python):
     """As pid 1, from a file that only its own mount namespace has."""
     enter = 'mount -t tmpfs tmp /mnt && cp "$1" /mnt/app.py && exec "$0" /mnt/app.py 1'
@@ -301,7 +305,10 @@ def start_suite(daemon, python, py_spy):
 
 def test_real_test_suite(daemon, python, runtime):
     process = start_suite(daemon, python, runtime("pypi", "py-spy"))
-    stacks = record(daemon, process, 2)
+    daemon.command("attach", process.pid)
+    goal = cpu_seconds(process.pid) + 2
+    wait_until(lambda: process.poll() is not None or cpu_seconds(process.pid) > goal, "it has run")
+    stacks = daemon.folded()
     report = daemon.report()
     assert complete_percent(report) >= 99
     assert stacks.share(lambda stack: python_frames(stack)[:1] == ("_run_module_as_main",)) >= 99

@@ -30,10 +30,10 @@ def repeat(scene: Scene) -> None:
 
 
 def lines() -> None:
-    spin(5 * SLICE)  # line of 50
-    spin(3 * SLICE)  # line of 30
+    spin(1.5 * SLICE)  # line of 50
+    spin(0.9 * SLICE)  # line of 30
     for _ in range(2):
-        spin(SLICE)  # line of 20
+        spin(0.3 * SLICE)  # line of 20
 
 
 class Order:
