@@ -6,6 +6,7 @@ subdir('command')
 subdir('dotnet')
 subdir('query')
 subdir('render')
+subdir('sourcemap')
 
 client_libraries = [lib_dep, libiberty]
 client_dep = declare_dependency(

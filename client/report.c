@@ -97,7 +97,7 @@ static void warn(const struct counters *counters, const struct selection *select
 
 static int report(const struct selection *selection, const struct request *request) {
     g_autoptr(Input) input = NULL;
-    g_autoptr(Query) query = query_new(request->by);
+    g_autoptr(Query) query = query_new(request->by, !request->no_source_maps);
     g_autoptr(Hints) hints = hints_new();
     struct reading reading = {query, hints};
 
@@ -112,6 +112,8 @@ static int report(const struct selection *selection, const struct request *reque
 
     /* Last, so that neither a long report nor the pager scrolls them away. */
     hints_warn(hints);
+    if (query->sourcemaps)
+        sourcemaps_warn(query->sourcemaps);
     warn(&query->counters, selection, input_covers(input));
     return EXIT_SUCCESS;
 }

@@ -2,6 +2,7 @@ lib_sources = files(
   'base/fd.c',
   'base/log.c',
   'base/options.c',
+  'base/started.c',
   'base/text.c',
   'control/message.c',
   'control/session.c',

@@ -16,7 +16,7 @@ PATH=$PATH:/usr/sbin:/sbin
     )
     demo_packages=(node:nodejs)
     lint_packages=(
-        ca-certificates clang-format clang-tidy git mypy node:nodejs npm:npm python3-pip shellcheck
+        ca-certificates clang-format clang-tidy esbuild git mypy node:nodejs npm:npm python3-pip shellcheck
     )
     test_packages=(
         binutils bsdutils check debootstrap e2fsprogs g++ libclang-rt-dev libssl3 linux-perf lld

@@ -48,9 +48,10 @@ static gboolean record_equal(const void *left, const void *right) {
     const struct entry *b = &((const struct record *)right)->entry;
 
     return a->kind == b->kind && a->name == b->name && a->script == b->script &&
-           a->module == b->module && a->reason == b->reason && a->line == b->line &&
-           a->column == b->column && a->source_line == b->source_line && a->pid == b->pid &&
-           a->tid == b->tid && a->processes == b->processes && a->start_ns == b->start_ns;
+           a->source_script == b->source_script && a->module == b->module &&
+           a->reason == b->reason && a->line == b->line && a->column == b->column &&
+           a->source_line == b->source_line && a->pid == b->pid && a->tid == b->tid &&
+           a->processes == b->processes && a->start_ns == b->start_ns;
 }
 
 static void record_free(void *data) {
@@ -87,6 +88,7 @@ uint32_t entries_add(struct entries *entries, const struct entry *entry) {
 
     intern(entries, &key.entry.name);
     intern(entries, &key.entry.script);
+    intern(entries, &key.entry.source_script);
     intern(entries, &key.entry.module);
     intern(entries, &key.entry.reason);
 

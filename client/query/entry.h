@@ -25,6 +25,7 @@ struct entry {
     enum entry_kind kind;
     const char *name;
     const char *script;
+    const char *source_script; /* the file that `source_line` is in */
     const char *module;
     const char *reason; /* why it is unnamed or truncated: a word of the vocabulary */
     uint32_t line;

@@ -14,12 +14,20 @@ const char *const query_by_names[] = {
 /* The node that a stack became below the node `top`. */
 struct memo {
     uint32_t top;
-    uint32_t node; /* 0 in an empty slot */
+    uint32_t process; /* whose source maps were applied, or 0 */
+    uint32_t node;    /* 0 in an empty slot */
+};
+
+struct known_frame {
+    uint32_t entry;   /* plus one */
+    uint32_t process; /* the only one that it holds for, or 0 for all */
 };
 
 struct translation {
+    uint32_t process; /* of the sample in hand, if source maps are applied; otherwise 0 */
+
     /* Entries by the segment's id, plus one, so that 0 is not yet known. */
-    GArray *frames;
+    GArray *frames; /* of struct known_frame */
     GArray *threads;
     uint32_t marks[PROFILE_END_COUNT];
 
@@ -41,15 +49,17 @@ static void translation_free(struct translation *translation) {
     g_free(translation);
 }
 
-struct query *query_new(enum query_by by) {
+struct query *query_new(enum query_by by, bool source_maps) {
     struct query *query = g_new0(struct query, 1);
 
     query->by = by;
+    if (source_maps && (by == QUERY_BY_OWNER || by == QUERY_BY_LINE || by == QUERY_STACKS))
+        query->sourcemaps = sourcemaps_new();
     query->entries = entries_new();
     calls_init(&query->calls);
     query->sums = g_array_new(false, true, sizeof(struct times));
     query->translation = g_new0(struct translation, 1);
-    query->translation->frames = g_array_new(false, true, sizeof(uint32_t));
+    query->translation->frames = g_array_new(false, true, sizeof(struct known_frame));
     query->translation->threads = g_array_new(false, true, sizeof(uint32_t));
     query->translation->pending = g_array_new(false, false, sizeof(uint32_t));
     return query;
@@ -62,12 +72,13 @@ void query_free(struct query *query) {
     counters_clear(&query->counters);
     calls_clear(&query->calls);
     g_array_unref(query->sums);
+    sourcemaps_free(query->sourcemaps);
     entries_free(query->entries);
     g_free(query);
 }
 
 static struct entry frame_entry(enum query_by by, const struct profile_frame *frame,
-                                const struct profile_owner *owner) {
+                                const struct profile_owner *owner, const struct shown *shown) {
     if (by == QUERY_BY_TIER)
         return (struct entry){.kind = ENTRY_TIER, .name = profile_tier_names[frame->tier]};
     if (by == QUERY_BY_MODULE)
@@ -81,12 +92,13 @@ static struct entry frame_entry(enum query_by by, const struct profile_frame *fr
         };
     return (struct entry){
         .kind = ENTRY_FUNCTION,
-        .name = owner->name,
-        .script = owner->script,
+        .name = shown->name,
+        .script = shown->script,
+        .source_script = by == QUERY_BY_LINE ? shown->source_script : NULL,
         .module = owner->module,
-        .line = owner->line,
-        .column = owner->column,
-        .source_line = by == QUERY_BY_LINE ? frame->line : 0,
+        .line = shown->line,
+        .column = shown->column,
+        .source_line = by == QUERY_BY_LINE ? shown->source_line : 0,
     };
 }
 
@@ -110,14 +122,21 @@ static struct entry thread_entry(enum query_by by, const struct profile_thread *
 
 static struct site frame_site(struct query *query, const struct profile_batch *batch, uint32_t id) {
     const struct profile_frame *frame = &batch->frames[id];
-    uint32_t *known = &g_array_index(query->translation->frames, uint32_t, id);
+    struct known_frame *known = &g_array_index(query->translation->frames, struct known_frame, id);
+    uint32_t process = query->translation->process;
 
-    if (!*known) {
-        struct entry entry = frame_entry(query->by, frame, &batch->owners[frame->owner]);
+    if (!known->entry || (known->process && known->process != process)) {
+        const struct profile_owner *owner = &batch->owners[frame->owner];
+        bool mapped = process && sourcemaps_concern(owner);
+        struct shown shown =
+            mapped ? sourcemaps_apply(query->sourcemaps, &batch->processes[process], owner, frame)
+                   : sourcemaps_unmapped(owner, frame);
+        struct entry entry = frame_entry(query->by, frame, owner, &shown);
 
-        *known = entries_add(query->entries, &entry) + 1;
+        *known =
+            (struct known_frame){entries_add(query->entries, &entry) + 1, mapped ? process : 0};
     }
-    return (struct site){*known - 1, frame->tier};
+    return (struct site){known->entry - 1, frame->tier};
 }
 
 static struct site thread_site(struct query *query, const struct profile_batch *batch, uint32_t id,
@@ -152,7 +171,9 @@ static struct site empty_site(struct query *query) {
 }
 
 static struct memo *memo_slot(const struct translation *translation, uint32_t top, uint32_t stack) {
-    return &translation->memos[(stack + top * MEMO_SPREAD) & (translation->n_memos - 1)];
+    uint32_t start = (top + translation->process) * MEMO_SPREAD;
+
+    return &translation->memos[(start + stack) & (translation->n_memos - 1)];
 }
 
 static uint32_t stack_node(struct query *query, const struct profile_batch *batch, uint32_t top,
@@ -168,7 +189,7 @@ static uint32_t stack_node(struct query *query, const struct profile_batch *batc
     for (; stack; stack = batch->stacks[stack].parent) {
         const struct memo *memo = memo_slot(translation, top, stack);
 
-        if (memo->node && memo->top == top) {
+        if (memo->node && memo->top == top && memo->process == translation->process) {
             node = memo->node;
             break;
         }
@@ -178,7 +199,7 @@ static uint32_t stack_node(struct query *query, const struct profile_batch *batc
         stack = pending[--n_pending];
         node =
             calls_child(&query->calls, node, frame_site(query, batch, batch->stacks[stack].frame));
-        *memo_slot(translation, top, stack) = (struct memo){top, node};
+        *memo_slot(translation, top, stack) = (struct memo){top, translation->process, node};
     }
     return node;
 }
@@ -187,6 +208,8 @@ static uint32_t sample_node(struct query *query, const struct profile_batch *bat
                             const struct profile_sample *sample) {
     struct calls *calls = &query->calls;
 
+    if (query->sourcemaps)
+        query->translation->process = batch->threads[sample->thread].process;
     if (query->by <= QUERY_BY_TIER)
         return stack_node(query, batch, 0, sample->stack);
 

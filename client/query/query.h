@@ -3,12 +3,14 @@
  * the times of each entry.
  *
  * Each frame and each stack of a segment is translated once, and only if a sample uses it.
+ * Where source maps apply, that is once for each process.
  */
 #pragma once
 
 #include "client/query/calls.h"
 #include "client/query/counters.h"
 #include "client/query/entry.h"
+#include "client/sourcemap/sourcemaps.h"
 
 /* What the nodes of the tree are. */
 enum query_by {
@@ -31,6 +33,7 @@ extern const char *const query_by_names[];
 
 struct query {
     enum query_by by;
+    struct sourcemaps *sourcemaps; /* or NULL if none are applied */
     struct entries *entries;
     struct calls calls; /* once finished, empty unless it is QUERY_STACKS */
     GArray *sums;       /* of struct times, by entry; what the other kinds are left with */
@@ -38,7 +41,7 @@ struct query {
     struct translation *translation; /* of the current segment's ids */
 };
 
-struct query *query_new(enum query_by by);
+struct query *query_new(enum query_by by, bool source_maps);
 void query_free(struct query *query);
 
 void query_add(struct query *query, const struct profile_batch *batch);

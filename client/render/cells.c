@@ -76,7 +76,8 @@ const char *cell_tier_style(unsigned tier) {
 }
 
 static char *function_origin(const struct entry *entry, enum query_by by) {
-    const char *path = *entry->script ? entry->script : entry->module;
+    const char *script = by == QUERY_BY_LINE ? entry->source_script : entry->script;
+    const char *path = *script ? script : entry->module;
     const char *slash = strrchr(path, '/');
     const char *file = slash ? slash + 1 : path;
     uint32_t line = by == QUERY_BY_LINE ? entry->source_line : entry->line;

@@ -60,8 +60,10 @@ static void put_function(FILE *out, const struct entry *entry, enum query_by by)
     put_text(out, "script", entry->script);
     put_number(out, "line", entry->line);
     put_number(out, "column", entry->column);
-    if (by == QUERY_BY_LINE)
+    if (by == QUERY_BY_LINE) {
+        put_text(out, "source_script", entry->source_script);
         put_number(out, "source_line", entry->source_line);
+    }
 }
 
 /* Opens an element of a list, and leaves it open. */

@@ -12,6 +12,7 @@ struct request {
     bool exact;       /* that threshold was given */
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
+    gboolean no_source_maps;
     struct {
         gboolean tree, callers, counters;
         char *by, *format, *threshold, *depth;

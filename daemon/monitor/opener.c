@@ -4,16 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/process/procfs.h"
 #include "daemon/source/source.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/started.h"
 
 #define DESCRIPTORS_SEARCHED 4096
 #define NAME_SIZE 64
@@ -37,7 +36,7 @@ static int open_process(const struct target *target) {
     g_autofree char *stat = procfs_read(open_at(process, "stat", O_RDONLY));
     char thread[NAME_SIZE];
 
-    if (!stat || (target->start_ns && !procfs_same_start(procfs_start_ns(stat), target->start_ns)))
+    if (!stat || (target->start_ns && !started_together(started_from_stat(stat), target->start_ns)))
         return -ESRCH;
     snprintf(thread, sizeof(thread), "task/%d", target->tid);
     if (g_str_has_prefix(strrchr(stat, ')'), ") Z") && faccessat(process, thread, F_OK, 0) == 0)
@@ -75,31 +74,9 @@ static int open_root(const struct target *target) {
 
 /* Takes over `root`. */
 static int find_in_root(int root, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     auto_close int owned = root;
 
-    if (owned < 0)
-        return owned;
-
-    int fd = (int)syscall(SYS_openat2, owned, path, &how, sizeof(how));
-    return fd < 0 ? -errno : fd;
-}
-
-/* Takes over an O_PATH descriptor, and opens it for reading if it is a regular file. */
-static int open_regular(int found, struct stat *file) {
-    auto_close int owned = found;
-    char path[NAME_SIZE];
-
-    if (owned < 0)
-        return owned;
-    if (fstat(owned, file) < 0)
-        return -errno;
-    if (!S_ISREG(file->st_mode))
-        return -ENOEXEC;
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
-    /* O_NONBLOCK, or a lease on the file would hold us up. */
-    return open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+    return owned < 0 ? owned : fd_find_in_root(owned, path);
 }
 
 static bool is_elf(int fd) {
@@ -122,7 +99,7 @@ static int open_map_file(int process, uint64_t start, uint64_t end, uint64_t ino
     struct stat file;
 
     snprintf(path, sizeof(path), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-    auto_close int fd = open_regular(open_at(process, path, O_PATH), &file);
+    auto_close int fd = fd_open_regular(open_at(process, path, O_PATH), &file);
     return fd < 0 || same_inode(file.st_ino, inode) ? fd_take(&fd) : -ESTALE;
 }
 
@@ -144,7 +121,7 @@ static void try_mapping(void *context, const struct procfs_mapping *mapping) {
 static int open_by_path(const struct request *request) {
     struct stat file;
     auto_close int fd =
-        open_regular(find_in_root(open_root(&request->target), request->path), &file);
+        fd_open_regular(find_in_root(open_root(&request->target), request->path), &file);
 
     if (fd < 0)
         return fd;
@@ -173,7 +150,7 @@ static int open_mapped(const struct request *request) {
 
 static int open_debug_file_in(int root, const struct request *request) {
     struct stat file;
-    auto_close int fd = open_regular(find_in_root(root, request->path), &file);
+    auto_close int fd = fd_open_regular(find_in_root(root, request->path), &file);
 
     if (fd < 0)
         return fd;
@@ -197,7 +174,7 @@ static int open_perf_map(const struct target *target, int tmp) {
     struct stat file;
 
     snprintf(name, sizeof(name), "perf-%d.map", target->inner_pid);
-    auto_close int fd = open_regular(open_at(tmp, name, O_PATH | O_NOFOLLOW), &file);
+    auto_close int fd = fd_open_regular(open_at(tmp, name, O_PATH | O_NOFOLLOW), &file);
     if (fd == -ENOEXEC || (fd >= 0 && (file.st_nlink > 1 || (file.st_uid != target->uid &&
                                                              file.st_uid != target->owner))))
         return -EPERM;
@@ -220,7 +197,7 @@ static int open_held_dump(const struct target *target) {
         if (!name || !request_may_be_dump(name))
             continue;
 
-        auto_close int fd = open_regular(open_at(AT_FDCWD, link, O_PATH), &file);
+        auto_close int fd = fd_open_regular(open_at(AT_FDCWD, link, O_PATH), &file);
         if (fd >= 0 && may_read(target, &file) && jitdump_recognise(fd))
             return fd_take(&fd);
     }

@@ -6,6 +6,7 @@
 #include "daemon/monitor/cgroup.h"
 #include "daemon/sampler/sideband.h"
 #include "lib/base/fd.h"
+#include "lib/base/started.h"
 
 #define INSPECT_INTERVAL_NS NS_PER_S
 #define CGROUPS_MAX 4096
@@ -57,7 +58,7 @@ bool inspect_identity(struct target *target, char comm[COLLECTOR_COMM_SIZE]) {
 
     g_autofree char *stat = procfs_read(open_proc(&found, "stat"));
     auto_close int mounts = open_proc(&found, "ns/mnt");
-    found.start_ns = found.start_ns ?: procfs_start_ns(stat);
+    found.start_ns = found.start_ns ?: started_from_stat(stat);
     found.mount_namespace = fstat(mounts, &file) == 0 ? (uint32_t)file.st_ino : 0;
 
     g_autofree char *name = procfs_field(status, "Name:\t");

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -55,23 +54,6 @@ void procfs_each_mapping(int fd, void (*visit)(void *context, const struct procf
     while (stream && getline(&line, &size, stream) > 0)
         if (parse_mapping(line, &mapping))
             visit(context, &mapping);
-}
-
-static uint64_t tick_ns(void) {
-    return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-}
-
-uint64_t procfs_start_ns(const char *stat) {
-    const int fields_after_name = 20;
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-
-    for (int i = 0; field && i < fields_after_name; i++)
-        field = strchr(field + 1, ' ');
-    return field ? g_ascii_strtoull(field, NULL, 10) * tick_ns() : 0;
-}
-
-bool procfs_same_start(uint64_t a_ns, uint64_t b_ns) {
-    return a_ns / tick_ns() == b_ns / tick_ns();
 }
 
 char *procfs_field(const char *text, const char *key) {

@@ -20,10 +20,6 @@ char *procfs_read(int fd);
 void procfs_each_mapping(int fd, void (*visit)(void *context, const struct procfs_mapping *mapping),
                          void *context);
 
-/* From the text of `stat`. It is as coarse as a clock tick, and 0 on failure. */
-uint64_t procfs_start_ns(const char *stat);
-bool procfs_same_start(uint64_t a_ns, uint64_t b_ns);
-
 /* The rest of the line that starts with `key`, as a new string, or NULL. */
 char *procfs_field(const char *text, const char *key);
 

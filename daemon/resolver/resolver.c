@@ -139,7 +139,9 @@ static uint32_t define_process(struct profile_writer *writer, const struct proce
                                         .exe = process->exe ?: "",
                                         .cgroup = process->cgroup ?: "",
                                         .runtime = process->runtime_label ?: "",
-                                        .hint = hint ?: ""};
+                                        .hint = hint ?: "",
+                                        .mount_namespace = process->target.mount_namespace,
+                                        .image_ns = process->born};
 
     memcpy(described.boot_id, boot_id(), sizeof(described.boot_id));
     return profile_writer_process(writer, &described);

@@ -1,7 +1,11 @@
 #include "lib/base/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The most that the kernel lets one message carry. */
@@ -46,6 +50,31 @@ int fd_write_all(int fd, const void *data, size_t size) {
         done += (size_t)n;
     }
     return 0;
+}
+
+int fd_find_in_root(int root, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+
+    return fd < 0 ? -errno : fd;
+}
+
+int fd_open_regular(int found, struct stat *file) {
+    auto_close int owned = found;
+    char path[sizeof("/proc/self/fd/2147483647")];
+
+    if (owned < 0)
+        return owned;
+    if (fstat(owned, file) < 0)
+        return -errno;
+    if (!S_ISREG(file->st_mode))
+        return -ENOEXEC;
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
+
+    /* O_NONBLOCK, or a lease on the file would hold us up. */
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }
 
 void fd_parcel_close(struct fd_parcel *parcel) {

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
@@ -22,6 +23,12 @@ static inline int fd_take(int *fd) {
 /* Returns the bytes read, fewer than `size` only at the end of the file, or -errno. */
 ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset);
 int fd_write_all(int fd, const void *data, size_t size);
+
+/* An O_PATH descriptor for `path`, as a process with that root would resolve it; or -errno. */
+int fd_find_in_root(int root, const char *path);
+
+/* Takes over an O_PATH descriptor or -errno, and opens it for reading if it is a regular file. */
+int fd_open_regular(int found, struct stat *file);
 
 #define FD_PASS_MAX 2
 

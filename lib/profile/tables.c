@@ -94,6 +94,8 @@ static void read_process(struct tables *tables, struct columns_in *in) {
         .cgroup = get_string(tables, in, COLUMN_PROCESS_CGROUP),
         .runtime = get_string(tables, in, COLUMN_PROCESS_RUNTIME),
         .hint = get_string(tables, in, COLUMN_PROCESS_HINT),
+        .mount_namespace = get_u32(in, COLUMN_PROCESS_MOUNTS),
+        .image_ns = columns_get(in, COLUMN_PROCESS_IMAGE),
     };
 
     memcpy(process.boot_id, boot_id, sizeof(boot_id));

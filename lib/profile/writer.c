@@ -158,7 +158,9 @@ uint32_t profile_writer_process(struct profile_writer *writer,
     row[COLUMN_PROCESS_CGROUP] = define_string(writer, process->cgroup);
     row[COLUMN_PROCESS_RUNTIME] = define_string(writer, process->runtime);
     row[COLUMN_PROCESS_HINT] = define_string(writer, process->hint);
-    return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_HINT);
+    row[COLUMN_PROCESS_MOUNTS] = process->mount_namespace;
+    row[COLUMN_PROCESS_IMAGE] = process->image_ns;
+    return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_IMAGE);
 }
 
 uint32_t profile_writer_thread(struct profile_writer *writer, const struct profile_thread *thread) {

@@ -1,4 +1,5 @@
 unit_tests += {'report-names': {'sources': files('names.c'), 'dependencies': client_dep}}
+unit_tests += {'sourcemap': {'sources': files('sourcemap.c'), 'dependencies': client_dep}}
 foreach name : ['totals', 'views']
   unit_tests += {
     'report-' + name: {

@@ -7,6 +7,7 @@
 #include "daemon/process/procfs.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/started.h"
 #include "tests/unit/unit.h"
 
 static void describe(void *text, const struct procfs_mapping *mapping) {
@@ -18,7 +19,7 @@ static void describe(void *text, const struct procfs_mapping *mapping) {
 static uint64_t own_start(void) {
     g_autofree char *stat = procfs_read(open("/proc/self/stat", O_RDONLY | O_CLOEXEC));
 
-    return procfs_start_ns(stat);
+    return started_from_stat(stat);
 }
 
 static void expect_new(char *found, const char *wanted) {
@@ -61,13 +62,13 @@ END_TEST
 START_TEST(start_times_are_as_coarse_as_a_tick) {
     uint64_t tick = NS_PER_S / sysconf(_SC_CLK_TCK);
     uint64_t start =
-        procfs_start_ns("1 (a) S 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23");
+        started_from_stat("1 (a) S 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23");
 
     ck_assert_uint_eq(start, 22 * tick);
-    ck_assert(procfs_same_start(start, start + tick - 1));
-    ck_assert(!procfs_same_start(start, start + tick));
-    ck_assert_uint_eq(procfs_start_ns("1 (a) S 4 5"), 0);
-    ck_assert_uint_eq(procfs_start_ns(NULL), 0);
+    ck_assert(started_together(start, start + tick - 1));
+    ck_assert(!started_together(start, start + tick));
+    ck_assert_uint_eq(started_from_stat("1 (a) S 4 5"), 0);
+    ck_assert_uint_eq(started_from_stat(NULL), 0);
 }
 END_TEST
 
