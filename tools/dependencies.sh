@@ -29,11 +29,15 @@ conda_runtimes=(
     node18:nodejs=18 node22:nodejs=22 node24:nodejs=24 node26:nodejs=26
     jdk21:openjdk=21 jdk25:openjdk=25
     python3.12:python=3.12 python3.13:python=3.13 python3.14:python=3.14
+    python3.15:python=3.15 'python3.14t:python=3.14.*=*_cp314t'
     # The SDK is for its compiler, and its own runtime is one that --enable-maps has to refuse.
     dotnet:dotnet=10.0.100
     dotnet8:dotnet-runtime=8 dotnet9:dotnet-runtime=9 dotnet10:dotnet-runtime=10.0.12
 )
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
+# shellcheck disable=SC2034
+pypi_packages=(networkx==3.4.2 py-spy==0.4.4 pytest==8.4.2)
+# shellcheck disable=SC2034
 ruff_package=ruff==0.16.9
 
 say() {
@@ -97,9 +101,10 @@ install_npm_packages() {
         --no-audit --no-fund --ignore-scripts "${npm_packages[@]}"
 }
 
-install_ruff() {
-    cached ruff "$ruff_package" /usr/bin/python3 -m pip install --quiet --root-user-action ignore \
-        --target "$cache/ruff" "$ruff_package"
+# install_pypi FOLDER PACKAGE...
+install_pypi() {
+    cached "$1" "${*:2}" /usr/bin/python3 -m pip install --quiet --root-user-action ignore \
+        --target "$cache/$1" "${@:2}"
 }
 
 install_conda_runtimes() {

@@ -1,5 +1,6 @@
 client_sources += files(
   'child.c',
+  'draft.c',
   'hint.c',
   'input.c',
   'output.c',

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/command/draft.h"
 #include "lib/base/log.h"
 
 struct output {
@@ -17,9 +17,6 @@ struct output {
     char *path; /* with links resolved, so that they stay links */
     char *old_path;
 };
-
-/* The unfinished file, for a signal to remove. */
-static const char *volatile draft_path;
 
 void output_free(struct output *output) {
     if (!output)
@@ -36,10 +33,9 @@ static int cannot_write(const char *name, int error) {
 }
 
 static int open_draft(const struct output *output, char **path) {
-    *path = g_strconcat(output->path, ".XXXXXX", NULL);
+    int fd = draft_open(output->path, path);
 
-    int fd = mkostemp(*path, O_CLOEXEC);
-    return fd < 0 ? cannot_write(output->name, errno) : fd;
+    return fd < 0 ? cannot_write(output->name, -fd) : fd;
 }
 
 /* What rename() would refuse only once the work is done. */
@@ -72,6 +68,7 @@ static int prepare_file(struct output *output) {
     if (fd < 0)
         return fd;
     unlink(draft);
+    draft_release();
 
     int result = check_replaceable(output->path);
     return result < 0 ? result : check_replaceable(output->old_path);
@@ -109,39 +106,18 @@ int output_open(const char *name, struct output **output) {
     return result;
 }
 
-static void remove_draft_and_end(int number) {
-    if (draft_path)
-        unlink(draft_path);
-    raise(number);
-}
-
-static void remove_draft_on_signals(void) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-    const struct sigaction action = {.sa_handler = remove_draft_and_end, .sa_flags = SA_RESETHAND};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        struct sigaction before;
-
-        sigaction(numbers[i], NULL, &before);
-        if (before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
-
 static int save_file(const struct output *output, struct input *input,
                      const struct profile_visitor *visitor, uint64_t *n_samples) {
     g_autofree char *draft = NULL;
 
-    remove_draft_on_signals();
     auto_close int fd = open_draft(output, &draft);
     if (fd < 0)
         return fd;
 
-    draft_path = draft;
     int result = input_copy(input, visitor, fd, output->name, n_samples);
     if (result == 0 && fsync(fd) < 0)
         result = cannot_write(output->name, errno);
-    draft_path = NULL;
+    draft_release();
     if (result < 0) {
         unlink(draft);
         return result;

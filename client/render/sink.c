@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/command/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 
@@ -37,8 +38,7 @@ static int open_file(struct sink *sink, const char *path) {
     if (!sink->final) {
         fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     } else {
-        sink->temporary = g_strconcat(sink->final, ".XXXXXX", NULL);
-        fd = g_mkstemp_full(sink->temporary, O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        fd = draft_open(sink->final, &sink->temporary);
     }
     if (fd < 0 || !(sink->stream = fdopen(fd, "w")))
         return log_fail(-errno, "cannot write %s: %s", path, g_strerror(errno));
@@ -80,6 +80,7 @@ static int open_terminal(struct sink *sink) {
 }
 
 static void sink_clear(struct sink *sink) {
+    draft_release();
     g_clear_pointer(&sink->temporary, g_free);
     g_clear_pointer(&sink->final, g_free);
 }

@@ -1,7 +1,8 @@
 #include "daemon/runtime/v8/reading.h"
 
-#define HEAD_MAX INT64_C(256) /* a function starts at its parameters, after its keywords and name  \
-                               */
+#define HEAD_MAX                                                                                   \
+    INT64_C(256) /* a function starts at its parameters, after its keywords and name               \
+                  */
 
 static const struct v8_function *add_function(struct v8_reading *reading, uint64_t shared) {
     g_array_set_size(reading->functions, reading->functions->len + 1);
