@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/runtime/cpython.h"
+#include "bpf/runtime/hotspot.h"
 #include "bpf/runtime/v8.h"
 
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
@@ -12,6 +13,8 @@ static __always_inline int runtime_step(struct walk *walk) {
     switch (walk->process.runtime) {
     case RUNTIME_CPYTHON:
         return cpython_step(walk);
+    case RUNTIME_HOTSPOT:
+        return hotspot_step(walk);
     default:
         return UNWIND_DECLINED;
     }

@@ -5,15 +5,8 @@
 #include "daemon/codemap/event.h"
 #include "daemon/runtime/cpython/cpython.h"
 #include "daemon/runtime/dotnet/dotnet.h"
+#include "daemon/runtime/hotspot/hotspot.h"
 #include "daemon/runtime/v8/v8.h"
-
-static void read_hotspot_version(const struct runtime_probe *probe, char *version, size_t size) {
-    uint32_t major;
-
-    if (probe->read(probe, "_ZN19Abstract_VM_Version17_vm_major_versionE", &major, sizeof(major)) &&
-        major)
-        snprintf(version, size, "%u", major);
-}
 
 static void read_ruby_version(const struct runtime_probe *probe, char *version, size_t size) {
     uint32_t parts[2];
@@ -24,14 +17,7 @@ static void read_ruby_version(const struct runtime_probe *probe, char *version, 
 
 const struct runtime *const runtimes[] = {
     &v8_runtime,
-    &(const struct runtime){
-        .name = "HotSpot",
-        .marker = "gHotSpotVMStructs",
-        .hint = "Start java with `-XX:+PreserveFramePointer`, and run `jcmd PID Compiler.perfmap` "
-                "while it is profiled (JDK 17 or later).",
-        .version = read_hotspot_version,
-        .hides_functions = true,
-    },
+    &hotspot_runtime,
     &cpython_runtime,
     &dotnet_runtime,
     &(const struct runtime){

@@ -1,0 +1,9 @@
+daemon_sources += files(
+  'hotspot.c',
+  'method.c',
+  'names.c',
+  'nmethod.c',
+  'stub.c',
+  'tables.c',
+  'vm.c',
+)

@@ -1,0 +1,204 @@
+/*
+ * Compiled methods. An nmethod has a PcDesc for each safepoint and call, which points to a chain of
+ * scopes from the innermost inlined method outwards. A scope names its method by an index.
+ */
+#include "daemon/runtime/hotspot/method.h"
+#include "lib/profile/vocabulary.h"
+
+#define TABLE_MAX (4 << 20)
+#define INLINING_MAX 255
+#define NO_SCOPE 0
+#define NORMAL_ENTRY (-1) /* where an OSR method has the index of its loop */
+#define LEVEL_C2 4
+
+struct decoder {
+    const struct hotspot_vm *vm;
+    struct memory *memory;
+    struct cursor scopes, metadata;
+    GHashTable *methods; /* struct hotspot_described, by address */
+    GHashTable *known;   /* the number of an inlinee, by struct call */
+    GArray *inlinees;
+    GArray *lines;
+};
+
+struct call {
+    uint64_t method;
+    uint32_t parent;
+    uint32_t line;
+};
+
+static guint hash_call(const void *data) {
+    const struct call *call = data;
+
+    return (guint)hotspot_mix(call->method, (uint64_t)call->parent << 32 | call->line);
+}
+
+static gboolean equal_calls(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(struct call)) == 0;
+}
+
+static const struct hotspot_described *find_method(struct decoder *decoder, uint64_t address) {
+    void *key = GSIZE_TO_POINTER(address);
+    struct hotspot_described *method = g_hash_table_lookup(decoder->methods, key);
+
+    if (!method && (method = hotspot_describe(decoder->vm, decoder->memory, address, NULL)))
+        g_hash_table_insert(decoder->methods, key, method);
+    return method;
+}
+
+/* 0 if there are too many. */
+static uint32_t find_inlinee(struct decoder *decoder, struct call call,
+                             const struct hotspot_described *method) {
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(decoder->known, &call));
+
+    if (number || decoder->inlinees->len == UINT16_MAX)
+        return number;
+
+    struct code_inlinee inlinee = {hotspot_owner(method), call.parent, call.line};
+    number = g_array_append_val(decoder->inlinees, inlinee)->len;
+    g_hash_table_insert(decoder->known, g_memdup2(&call, sizeof(call)), GUINT_TO_POINTER(number));
+    return number;
+}
+
+/* Sets the inlinee and the line of `place` to those of the scope at `offset`. */
+static bool decode_scope(struct decoder *decoder, uint32_t offset, int depth,
+                         struct code_line *place) {
+    cursor_seek(&decoder->scopes, offset);
+    uint32_t caller = hotspot_stream_uint(&decoder->scopes, decoder->vm->version);
+    uint32_t index = hotspot_stream_uint(&decoder->scopes, decoder->vm->version);
+    int64_t bytecode = hotspot_stream_uint(&decoder->scopes, decoder->vm->version);
+
+    cursor_seek(&decoder->metadata, (index - UINT64_C(1)) * sizeof(uint64_t));
+    uint64_t address = cursor_u64(&decoder->metadata);
+    const struct hotspot_described *method = address ? find_method(decoder, address) : NULL;
+    if (!method || decoder->scopes.failed || depth == INLINING_MAX)
+        return false;
+
+    if (caller != NO_SCOPE) {
+        if (!decode_scope(decoder, caller, depth + 1, place))
+            return false;
+        place->inlinee =
+            find_inlinee(decoder, (struct call){address, place->inlinee, place->line}, method);
+        if (!place->inlinee)
+            return false;
+    }
+    place->line = hotspot_line_at(method, bytecode + NORMAL_ENTRY);
+    return true;
+}
+
+static void add_line(GArray *lines, struct code_line line) {
+    const struct code_line *last = &g_array_index(lines, struct code_line, lines->len - 1);
+
+    if (last->line != line.line || last->inlinee != line.inlinee)
+        g_array_append_val(lines, line);
+}
+
+/* A PcDesc stands at the end of what it describes: the code since the one before it. */
+static bool decode_pcs(struct decoder *decoder, struct cursor pcs, uint32_t start) {
+    const struct hotspot_vm *vm = decoder->vm;
+
+    while (cursor_left(&pcs) >= vm->pc_size) {
+        struct cursor pc = cursor_slice(&pcs, vm->pc_size);
+        struct code_line line = {start};
+
+        cursor_seek(&pc, vm->pc_offset);
+        int32_t end = (int32_t)cursor_u32(&pc);
+        cursor_seek(&pc, vm->pc_scope);
+        uint32_t scope = cursor_u32(&pc);
+        if (scope == NO_SCOPE || end <= (int64_t)start)
+            continue;
+        if (!decode_scope(decoder, scope, 0, &line))
+            return false;
+        add_line(decoder->lines, line);
+        start = end;
+    }
+    add_line(decoder->lines, (struct code_line){start});
+    return true;
+}
+
+/* Returns the bytes (g_free) that `table` is over. */
+static void *copy_table(struct memory *memory, const struct hotspot_header *header, uint64_t base,
+                        struct hotspot_field from, struct hotspot_field to, struct cursor *table) {
+    uint64_t start = hotspot_get_address(header, from, base);
+    uint64_t size = hotspot_get_address(header, to, base) - start;
+
+    memory->failed |= size > TABLE_MAX;
+
+    void *bytes = memory_copy(memory, start, size);
+    *table = cursor_over(bytes, bytes ? size : 0);
+    return bytes;
+}
+
+static bool decode_tables(struct decoder *decoder, uint64_t address,
+                          const struct hotspot_header *header, uint32_t first_line) {
+    const struct hotspot_vm *vm = decoder->vm;
+    struct memory *memory = decoder->memory;
+    uint64_t immutable =
+        vm->immutable.size ? (uint64_t)hotspot_get(header, vm->immutable) : address;
+    uint64_t mutable = vm->mutable.size ? (uint64_t)hotspot_get(header, vm->mutable) : address;
+    struct cursor pcs;
+    g_autoptr(GPtrArray) copies = g_ptr_array_new_with_free_func(g_free);
+
+    g_ptr_array_add(copies, copy_table(memory, header, immutable, vm->pcs, vm->pcs_end, &pcs));
+    g_ptr_array_add(copies, copy_table(memory, header, immutable, vm->scopes, vm->scopes_end,
+                                       &decoder->scopes));
+    g_ptr_array_add(copies, copy_table(memory, header, mutable, vm->metadata, vm->metadata_end,
+                                       &decoder->metadata));
+
+    /* Offset 0 is also what the collector gives an epilogue. */
+    g_array_append_val(decoder->lines, ((struct code_line){.line = first_line}));
+    return decode_pcs(decoder, pcs, MAX(hotspot_get(header, vm->layout.frame_complete), 1));
+}
+
+static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t address,
+                   const struct hotspot_header *header, struct code *code) {
+    g_autoptr(GHashTable) methods = g_hash_table_new_full(NULL, NULL, NULL, hotspot_described_free);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(hash_call, equal_calls, g_free, NULL);
+    g_autoptr(GArray) inlinees = g_array_new(FALSE, FALSE, sizeof(struct code_inlinee));
+    g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+    struct decoder decoder = {
+        vm, memory, .methods = methods, .known = known, .inlinees = inlinees, .lines = lines};
+    const struct hotspot_described *method = find_method(&decoder, hotspot_get(header, vm->method));
+
+    if (!method)
+        return false;
+    code->owner = hotspot_owner(method);
+
+    bool decoded = code->tier == PROFILE_TIER_STUB ||
+                   decode_tables(&decoder, address, header, code->owner.line);
+    code->n_inlinees = inlinees->len;
+    code->inlinees = g_memdup2(inlinees->data, inlinees->len * sizeof(*code->inlinees));
+    code->n_lines = lines->len;
+    code->lines = g_memdup2(lines->data, lines->len * sizeof(*code->lines));
+    return decoded && !memory->failed;
+}
+
+static bool read_header(const struct hotspot_vm *vm, struct memory *memory,
+                        const struct runtime_note *note, struct hotspot_header *header) {
+    return hotspot_read_blob(vm, memory, note->pointer, header) &&
+           hotspot_get(header, vm->layout.header_size) == vm->layout.nmethod_size &&
+           (uint32_t)hotspot_get(header, vm->layout.compile_id) == note->key[1];
+}
+
+struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *memory,
+                                   const struct runtime_note *note) {
+    struct hotspot_header header, after;
+
+    if (!read_header(vm, memory, note, &header))
+        return NULL;
+
+    struct code *code = code_new();
+    int64_t level = hotspot_get(&header, vm->level);
+    code->tier = level == LEVEL_C2 ? PROFILE_TIER_OPTIMIZED
+                 : level > 0       ? PROFILE_TIER_BASELINE
+                                   : PROFILE_TIER_STUB;
+    code->variant = hotspot_intern(level == LEVEL_C2 ? "C2" : level > 0 ? "C1" : "Native wrapper");
+    code->osr = hotspot_get(&header, vm->entry_bci) != NORMAL_ENTRY;
+
+    /* The JVM frees an nmethod, or takes its method away, before any class that it refers to. */
+    if (!decode(vm, memory, note->pointer, &header, code) ||
+        !read_header(vm, memory, note, &after) ||
+        hotspot_get(&after, vm->method) != hotspot_get(&header, vm->method))
+        g_clear_pointer(&code, code_unref);
+    return code;
+}
