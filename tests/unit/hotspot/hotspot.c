@@ -1,0 +1,255 @@
+/* The HotSpot reader's decoding, on a small made-up JVM in a file that stands for its memory. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "daemon/codemap/describe.h"
+#include "daemon/runtime/hotspot/method.h"
+#include "daemon/runtime/hotspot/names.h"
+#include "tests/unit/unit.h"
+
+static const struct {
+    const char *class, *method, *descriptor, *expected;
+} names[] = {
+    {"java/lang/String", "hashCode", "()I", "java.lang.String.hashCode()"},
+    {"A", "<init>", "(I[[JLa/b/C$D;[LE;Z)V", "A.<init>(int, long[][], C$D, E[], boolean)"},
+    {"a/B$$Lambda+0x00007f0a1c003200", "run", "()V", "a.B$$Lambda.run()"},
+    {"a/B+0xyz", "run", "()V", "a.B+0xyz.run()"},
+    {"Gr\xc3\xbc\xc3\x9f", "\xed\xa0\xb5\xed\xb2\xb3", "()V", "Grüß.𝒳()"},
+    {"A", "\xed\xa0\xb5", "()V", NULL},
+    {"A", "b\xc3", "()V", NULL},
+    {"A", "b", "(La/B", NULL},
+    {"A", "b", "([", NULL},
+    {"A", "b", "I", NULL},
+    {"", "b", "()V", NULL},
+};
+
+START_TEST(test_names) {
+    g_autofree char *name =
+        hotspot_method_name(names[_i].class, names[_i].method, names[_i].descriptor);
+
+    ck_assert_pstr_eq(name, names[_i].expected);
+}
+END_TEST
+
+START_TEST(test_numbers_differ_by_version) {
+    struct cursor stream = cursor_over("\x05\xc1\x02\x00", 4);
+
+    ck_assert_uint_eq(hotspot_stream_uint(&stream, 17), 5);
+    ck_assert_uint_eq(hotspot_stream_uint(&stream, 17), 193 + 2 * 64);
+    cursor_seek(&stream, 0);
+    ck_assert_uint_eq(hotspot_stream_uint(&stream, 21), 4);
+    ck_assert_uint_eq(hotspot_stream_uint(&stream, 21), 192 + 64);
+    ck_assert(!stream.failed);
+    hotspot_stream_uint(&stream, 21);
+    ck_assert(stream.failed);
+}
+END_TEST
+
+/* Index 0 is line 40, index 2 is line 41, and index 5 goes back to line 39. */
+#define LINES "\xff\x00\x50\x11\xff\x06\x03"
+
+START_TEST(test_line_table) {
+    struct cursor whole = cursor_over(LINES, sizeof(LINES));
+    struct cursor cut = cursor_over(LINES, sizeof(LINES) - 1);
+    g_autoptr(GArray) lines = hotspot_decode_lines(&whole, 17);
+    const uint32_t expected[] = {40, 40, 40, 41, 41, 41, 39};
+
+    for (int index = -1; index <= 5; index++)
+        ck_assert_uint_eq(hotspot_line_at(&(struct hotspot_described){.lines = lines}, index),
+                          expected[index + 1]);
+    ck_assert_ptr_null(hotspot_decode_lines(&cut, 17));
+}
+END_TEST
+
+struct fake_symbol {
+    uint32_t hash;
+    uint16_t length;
+    char body[10];
+};
+
+struct fake_method {
+    uint64_t const_method;
+    struct fake_const {
+        uint64_t pool;
+        uint16_t size, flags, code_size, name, signature;
+    } header;
+    char code[8];
+    char lines[8];
+};
+
+/* outer() with inner() inlined at its index 2, for the code from offset 4 to 20. */
+struct fake {
+    uint64_t null;
+    struct fake_symbol symbols[5];
+    uint64_t class_name;
+    struct {
+        uint64_t holder, source_file, entries[5];
+    } pool;
+    struct fake_method methods[2];
+    uint64_t used;
+    struct fake_nmethod {
+        uint64_t method;
+        int32_t size, id, level, entry_bci, complete, metadata, scopes, pcs, end;
+    } nmethod;
+    uint64_t metadata[2];
+    uint8_t scopes[8];
+    int32_t pcs[4][2];
+};
+
+#define AT(member) offsetof(struct fake, member)
+#define IN_BLOB(member) (AT(member) - AT(nmethod))
+#define FIELD(type, member)                                                                        \
+    { offsetof(struct type, member), sizeof(((struct type *)0)->member) }
+
+static const struct fake sound = {
+    .symbols = {{0, 3, "p/A"}, {0, 5, "outer"}, {0, 5, "inner"}, {0, 3, "()V"}, {0, 6, "A.java"}},
+    .class_name = AT(symbols[0]),
+    .pool = {AT(class_name),
+             4,
+             {0, AT(symbols[1]), AT(symbols[2]), AT(symbols[3]), AT(symbols[4])}},
+    .methods = {{AT(methods[0].header), {AT(pool), 5, 1, 8, 1, 3}, .lines = LINES},
+                {AT(methods[1].header), {AT(pool), 5, 1, 8, 2, 3}, .lines = LINES}},
+    .used = 1,
+    .nmethod = {AT(methods[0]), sizeof(struct fake_nmethod), 7, 4, -1, 4, IN_BLOB(metadata),
+                IN_BLOB(scopes), IN_BLOB(pcs), sizeof(struct fake) - AT(nmethod)},
+    .metadata = {AT(methods[0]), AT(methods[1])},
+    .scopes = {0xff, 0, 1, 3, 1, 2, 6},
+    .pcs = {{-1, 0}, {20, 4}, {30, 1}, {99, 0}},
+};
+
+static const struct hotspot_vm vm = {
+    .layout = {.block_size = sizeof(uint64_t),
+               .nmethod_size = sizeof(struct fake_nmethod),
+               .header_size = FIELD(fake_nmethod, size),
+               .frame_complete = FIELD(fake_nmethod, complete),
+               .compile_id = FIELD(fake_nmethod, id),
+               .const_method_size = sizeof(struct fake_const),
+               .pool = FIELD(fake_const, pool),
+               .const_size = FIELD(fake_const, size),
+               .code_size = FIELD(fake_const, code_size),
+               .name_index = FIELD(fake_const, name),
+               .signature_index = FIELD(fake_const, signature),
+               .pool_size = AT(pool.entries) - AT(pool)},
+    .version = 17,
+    .const_flags = offsetof(struct fake_const, flags),
+    .pool_source_file = AT(pool.source_file) - AT(pool),
+    .symbol_length = offsetof(struct fake_symbol, length),
+    .symbol_body = offsetof(struct fake_symbol, body),
+    .pc_size = 2 * sizeof(int32_t),
+    .pc_scope = sizeof(int32_t),
+    .method = FIELD(fake_nmethod, method),
+    .level = FIELD(fake_nmethod, level),
+    .entry_bci = FIELD(fake_nmethod, entry_bci),
+    .metadata = FIELD(fake_nmethod, metadata),
+    .metadata_end = FIELD(fake_nmethod, scopes),
+    .scopes = FIELD(fake_nmethod, scopes),
+    .scopes_end = FIELD(fake_nmethod, pcs),
+    .pcs = FIELD(fake_nmethod, pcs),
+    .pcs_end = FIELD(fake_nmethod, end),
+};
+
+static struct memory memory_of(const struct fake *fake) {
+    static int fd = -1;
+
+    if (fd < 0)
+        fd = memfd_create("jvm", MFD_CLOEXEC);
+    ck_assert_int_eq(pwrite(fd, fake, sizeof(*fake), 0), sizeof(*fake));
+    return memory_over(fd);
+}
+
+static struct code *read_compiled(const struct fake *fake) {
+    struct memory memory = memory_of(fake);
+
+    return hotspot_read_compiled(&vm, &memory,
+                                 &(struct runtime_note){{AT(nmethod), 7}, AT(nmethod)});
+}
+
+static struct code *read_interpreted(const struct fake *fake) {
+    struct memory memory = memory_of(&sound);
+    struct runtime_note note = {{AT(methods[0])}, AT(methods[0])};
+
+    hotspot_described_free(hotspot_describe(&vm, &memory, note.pointer, &note.key[1]));
+    memory = memory_of(fake);
+    return hotspot_read_interpreted(&vm, &memory, &note);
+}
+
+START_TEST(test_inlining) {
+    struct code *code = read_compiled(&sound);
+
+    ck_assert_ptr_nonnull(code);
+    ck_assert_str_eq(code->owner.name, "p.A.outer()");
+    ck_assert_str_eq(code->owner.script, "p/A.java");
+    ck_assert_str_eq(code->variant, "C2");
+    ck_assert_uint_eq(describe_at(code, 3).inlinee, 0);
+    ck_assert_uint_eq(describe_at(code, 19).inlinee, 1);
+    ck_assert_uint_eq(describe_at(code, 19).line, 39);
+    ck_assert_str_eq(code->inlinees[0].owner.name, "p.A.inner()");
+    ck_assert_uint_eq(code->inlinees[0].call_line, 41);
+    ck_assert_uint_eq(describe_at(code, 20).inlinee, 0);
+    ck_assert_uint_eq(describe_at(code, 20).line, 41);
+    ck_assert_uint_eq(describe_at(code, 30).line, 0);
+    code_unref(code);
+}
+END_TEST
+
+START_TEST(test_what_has_been_replaced_has_no_name) {
+    struct fake freed = sound, reused = sound, looping = sound, renamed = sound;
+    struct code *code = read_interpreted(&sound);
+
+    ck_assert_str_eq(code->owner.name, "p.A.outer()");
+    code_unref(code);
+    freed.used = 0;
+    reused.nmethod.id++;
+    looping.scopes[1] = 4;
+    renamed.symbols[0] = (struct fake_symbol){1 << 16, 3, "p/B"};
+    ck_assert_ptr_null(read_compiled(&freed));
+    ck_assert_ptr_null(read_compiled(&reused));
+    ck_assert_ptr_null(read_compiled(&looping));
+    ck_assert_ptr_null(read_interpreted(&renamed));
+}
+END_TEST
+
+START_TEST(test_damaged_memory_gives_sound_code_or_none) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+    for (int round = 0; round < 3000; round++) {
+        struct fake fake = sound;
+
+        for (int i = 0; i <= round % 4; i++)
+            ((uint8_t *)&fake)[g_rand_int(random) % sizeof(fake)] = g_rand_int(random);
+
+        struct code *code = round % 2 ? read_compiled(&fake) : read_interpreted(&fake);
+        for (size_t i = 0; code && i < code->n_lines; i++) {
+            ck_assert_uint_le(code->lines[i].inlinee, code->n_inlinees);
+            ck_assert(i == 0 || code->lines[i - 1].offset <= code->lines[i].offset);
+        }
+        for (size_t i = 0; code && i < code->n_inlinees; i++)
+            ck_assert_uint_le(code->inlinees[i].parent, i);
+        code_unref(code);
+    }
+}
+END_TEST
+
+START_TEST(test_open_waits_for_tables_and_refuses_without) {
+    struct hotspot_facts facts = {0};
+    struct hotspot_vm opened = {0};
+    struct memory memory = memory_of(&(struct fake){0});
+    const char *problem = NULL;
+
+    ck_assert_int_eq(hotspot_vm_open(&facts, 0, &memory, &opened, &problem), -ENOTSUP);
+    ck_assert_ptr_nonnull(problem);
+    facts.fields.stride = facts.types.stride = sizeof(uint64_t);
+    ck_assert_int_eq(hotspot_vm_open(&facts, 0, &memory, &opened, &problem), -EAGAIN);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, test_names, 0, G_N_ELEMENTS(names));
+    tcase_add_test(tests, test_numbers_differ_by_version);
+    tcase_add_test(tests, test_line_table);
+    tcase_add_test(tests, test_inlining);
+    tcase_add_test(tests, test_what_has_been_replaced_has_no_name);
+    tcase_add_test(tests, test_damaged_memory_gives_sound_code_or_none);
+    tcase_add_test(tests, test_open_waits_for_tables_and_refuses_without);
+}

@@ -1,0 +1,1 @@
+unit_tests += {'hotspot': {'sources': files('hotspot.c'), 'dependencies': daemon_dep}}
