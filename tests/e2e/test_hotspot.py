@@ -187,9 +187,7 @@ def test_jni_in_both_directions(play, flag):
     assert_chain(stacks, PLAY, "Scenes.jni()", "Scenes.down(int)", "Java_Scenes_down")
     assert_chain(stacks, "call_stub", "Scenes.up()")
     back = stacks.having("Scenes.up()")
-    assert (
-        back.share(lambda s: s.has("Java_Scenes_down", "JavaCalls::call_helper", "call_stub")) > 99
-    )
+    assert back.share(lambda s: s.has("Scenes.down(int)", "Java_Scenes_down", "call_stub")) > 99
 
 
 @pytest.mark.parametrize("home", [21, 25], indirect=True, ids="jdk{}".format)
