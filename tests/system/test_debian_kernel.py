@@ -37,13 +37,15 @@ def test_native_stacks(guest):
 
 
 def test_node_stacks(guest):
-    pid = guest.spawn("node --perf-prof --interpreted-frames-native-stack /opt/split.js 5")
-    guest.run(f"{ATTACH} {pid}")
-    guest.await_end(pid)
+    pid = guest.spawn("node --perf-prof --interpreted-frames-native-stack /opt/split.js 900")
+    # Emulated, Node's unwind table takes longer to load than its first samples are held for.
+    loaded = f"jitprof-report --pid {pid} --since -5s --format folded | grep -q ';_start;.*;burn20'"
+    guest.run(f"until sleep 5; {loaded}; do :; done")
+    guest.run(f"{ATTACH} -d 8 {pid}")
 
     report = guest.report("")
     assert report["samples"] > 300
-    assert complete_share(report) >= 97
+    assert complete_share(report) >= 99
     rows = {row["name"]: row for row in report["rows"]}
     burners = [rows[name] for name in ("burn50", "burn30", "burn20")]
     assert {row["script"] for row in burners} == {"/opt/split.js"}
