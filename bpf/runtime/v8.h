@@ -95,6 +95,8 @@ V8_INLINE _Bool v8_note_optimized(struct walk *walk, struct v8_walk *v8) {
     return v8_key(v8)->part != 0;
 }
 
+#define V8_HASH_NOT_COMPUTED 1
+
 /* The pattern outlives the object: a literal makes a new one each time that it is reached. */
 V8_INLINE _Bool v8_note_regexp(struct walk *walk, struct v8_walk *v8, _Bool framed) {
     uint64_t source = v8_layout(walk)->regexp_source;
@@ -110,7 +112,8 @@ V8_INLINE _Bool v8_note_regexp(struct walk *walk, struct v8_walk *v8, _Bool fram
     v8_key(v8)->id = v8_u32(v8, V8_STRING_HASH);
     v8_key(v8)->size = v8_u32(v8, V8_STRING_LENGTH);
     v8_set_tier(walk, v8, V8_TIER_REGEXP, 0);
-    return 1;
+    /* Without its hash, only its length would tell one pattern from another. */
+    return !(v8_key(v8)->id & V8_HASH_NOT_COMPUTED);
 }
 
 /* Notes the Code that is loaded. */

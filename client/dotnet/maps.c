@@ -162,12 +162,19 @@ static int start_files(struct maps *maps) {
     return result;
 }
 
+static int refuse_directory(struct maps *maps, const char *path) {
+    return refuse(maps, -EIO, "it cannot write %s/%s; see that %s is writable and not full", path,
+                  maps->dump_name, path);
+}
+
 static int turn_on(struct maps *maps, const char *version) {
     const char *path = target_setting(&maps->target, "PerfMapJitDumpPath") ?: "/tmp";
     const char *names[] = {maps->dump_name, maps->map_name};
 
     /* The runtime would follow a link, and overwrite what it leads to. */
     maps->directory = target_open_directory(&maps->target, path);
+    if (maps->directory < 0)
+        return refuse_directory(maps, path);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (size_of(maps, names[i]) == -EPERM)
             return refuse(maps, -EPERM, "%s/%s is not its own file; remove that", path, names[i]);
@@ -179,8 +186,7 @@ static int turn_on(struct maps *maps, const char *version) {
     if (result < 0)
         return explain(maps, result);
     if (size_of(maps, maps->dump_name) <= 0)
-        return refuse(maps, -EIO, "it cannot write %s/%s; see that %s is writable and not full",
-                      path, maps->dump_name, path);
+        return refuse_directory(maps, path);
     return 0;
 }
 

@@ -61,6 +61,9 @@ uint64_t files_start_of(const struct profile_process *process) {
     return boot + MAX(process->start_ns, process->image_ns);
 }
 
+/* For one report: a profile can name the same large file under any number of paths. */
+#define TOTAL_MAX (INT64_C(4) << 30)
+
 int files_open(int root, const char *path, struct stat *about) {
     return fd_open_regular(fd_find_in_root(root, path), about);
 }
@@ -83,15 +86,16 @@ static uint64_t folders_moved(int root, const char *path) {
 }
 
 int files_read(int root, const char *path, struct contents *contents) {
+    static int64_t total;
     struct stat about;
     auto_close int fd = files_open(root, path, &about);
 
     if (fd < 0)
         return fd;
-    if (about.st_size > FILES_SIZE_MAX)
+    if (about.st_size > FILES_SIZE_MAX || total + about.st_size > TOTAL_MAX)
         return -EFBIG;
+    total += about.st_size;
 
-    /* Files of /proc, where reading may take something away, have size 0. */
     g_autofree char *text = g_malloc((size_t)about.st_size + 1);
     ssize_t size = fd_read_at(fd, text, (size_t)about.st_size, 0);
     if (size < 0)

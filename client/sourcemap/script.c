@@ -28,22 +28,27 @@ struct script {
 
 /* The URL, if the comment that ends `line` has one. Quotes mean that it is part of a string. */
 static char *find_link(char *line) {
-    for (char *key = line + strlen(line); (key = g_strrstr_len(line, key - line, LINK_KEY));) {
-        char *url = key + strlen(LINK_KEY);
+    char *url = NULL;
+    char opener = 0;
 
-        while (key > line && g_ascii_isspace(key[-1]))
-            key--;
-        if (key - line < 3 || key[-3] != '/' || !strchr("/*", key[-2]) || !strchr("#@", key[-1]))
-            continue;
-        if (strpbrk(url, "\"'`"))
-            return NULL;
+    for (char *key = line; (key = strstr(key, LINK_KEY)); key += strlen(LINK_KEY)) {
+        const char *mark = key;
 
-        char *end = key[-2] == '*' ? strstr(url, "*/") : NULL;
-        if (end)
-            *end = '\0';
-        return g_strchomp(url);
+        while (mark > line && g_ascii_isspace(mark[-1]))
+            mark--;
+        if (mark - line >= 3 && mark[-3] == '/' && strchr("/*", mark[-2]) &&
+            strchr("#@", mark[-1])) {
+            url = key + strlen(LINK_KEY);
+            opener = mark[-2];
+        }
     }
-    return NULL;
+    if (!url || strpbrk(url, "\"'`"))
+        return NULL;
+
+    char *end = opener == '*' ? strstr(url, "*/") : NULL;
+    if (end)
+        *end = '\0';
+    return g_strchomp(url);
 }
 
 char *script_cut_link(char *text, size_t *size) {

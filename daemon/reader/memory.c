@@ -12,10 +12,14 @@ struct memory memory_over(int fd) {
     return (struct memory){fd, .allowance = ALLOWANCE};
 }
 
+void memory_spend(struct memory *memory, uint64_t bytes) {
+    memory->allowance -= (int64_t)MIN(bytes, ALLOWANCE + 1);
+    memory->failed |= memory->allowance < 0;
+}
+
 bool memory_read(struct memory *memory, uint64_t address, void *data, size_t size) {
-    memory->allowance -= (int64_t)MIN(size, ALLOWANCE) + READ_COST;
-    if (memory->failed || memory->allowance < 0 ||
-        fd_read_at(memory->fd, data, size, address) != (ssize_t)size) {
+    memory_spend(memory, size + READ_COST);
+    if (memory->failed || fd_read_at(memory->fd, data, size, address) != (ssize_t)size) {
         memory->failed = true;
         memset(data, 0, size);
     }

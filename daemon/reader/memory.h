@@ -15,6 +15,9 @@ struct memory {
 /* With a fresh allowance. */
 struct memory memory_over(int fd);
 
+/* Spends allowance on work that reads nothing, or on bytes that are held. */
+void memory_spend(struct memory *memory, uint64_t bytes);
+
 bool memory_read(struct memory *memory, uint64_t address, void *data, size_t size);
 
 /* An unsigned integer of 1 to 8 bytes. */

@@ -11,7 +11,11 @@
 #include "lib/base/fd.h"
 
 #define RETRY_MAX_NS (5 * NS_PER_S)
-#define QUESTIONS_MAX 4096 /* in one job */
+
+/* For one job. What it does not get to, a later sample asks about again. */
+#define QUESTIONS_MAX 4096
+#define VISIT_BYTES_MAX (16U << 20)
+#define VISIT_ALLOWANCE (INT64_C(8) << 30)
 
 /* Past this, code that no stack has had for a while is forgotten. It can be read again. */
 #define KNOWN_BYTES (4U << 20)
@@ -130,12 +134,18 @@ static void finish_open(void *data) {
 static void run_questions(void *data) {
     struct visit *visit = data;
     struct reader *reader = &visit->process->reader;
+    size_t held = 0;
+    int64_t spent = 0;
 
-    for (guint i = 0; i < visit->questions->len; i++) {
+    for (guint i = 0;
+         i < visit->questions->len && held < VISIT_BYTES_MAX && spent < VISIT_ALLOWANCE; i++) {
         struct question *question = &g_array_index(visit->questions, struct question, i);
         struct memory memory = memory_over(reader->memory);
 
+        spent += memory.allowance;
         question->answer = reader->ops->read(reader->own, &memory, &question->note);
+        spent -= memory.allowance;
+        held += question->answer ? code_cost(question->answer) : 0;
     }
 }
 
@@ -149,6 +159,19 @@ static gboolean drop_if_idle(void *key, void *value, void *data) {
     return TRUE;
 }
 
+static void trim(struct reader *reader, uint64_t now) {
+    if (reader->bytes <= reader->trim_at || now < reader->next_trim)
+        return;
+    g_hash_table_foreach_remove(reader->known, drop_if_idle, reader);
+    reader->trim_at = MAX(KNOWN_BYTES, reader->bytes + reader->bytes / 4);
+    reader->next_trim = now + NS_PER_S;
+}
+
+static void over_quota(struct reader *reader) {
+    counters.events[EVENT_REGIONS_OVER_LIMIT]++;
+    reader->trim_at = 0;
+}
+
 static void finish_questions(void *data) {
     g_autofree struct visit *visit = data;
     g_autoptr(GArray) questions = visit->questions;
@@ -159,7 +182,9 @@ static void finish_questions(void *data) {
         struct known_code *known = g_hash_table_lookup(reader->known, question->note.key);
         size_t cost = question->answer ? code_cost(question->answer) : 0;
 
-        if (!question->answer) {
+        if (!known) { /* its sample had waited so long that it was trimmed */
+            code_unref(question->answer);
+        } else if (!question->answer) {
             counters.events[EVENT_RUNTIME_READS_FAILED]++;
         } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
                              KNOWN_OVERHEAD + cost)) {
@@ -167,13 +192,9 @@ static void finish_questions(void *data) {
             reader->bytes += cost;
             news = true;
         } else {
-            counters.events[EVENT_REGIONS_OVER_LIMIT]++;
+            over_quota(reader);
             code_unref(question->answer);
         }
-    }
-    if (reader->bytes > reader->trim_at) {
-        g_hash_table_foreach_remove(reader->known, drop_if_idle, reader);
-        reader->trim_at = MAX(KNOWN_BYTES, reader->bytes + reader->bytes / 4);
     }
     reader->busy = false;
     process_unref(visit->process);
@@ -196,8 +217,10 @@ static bool is_worth_asking(struct process *process, const struct runtime_note *
     if (!known) {
         struct known_code fresh = {{note->key[0], note->key[1]}, .stamp = process_new_stamp()};
 
-        if (!quota_set(&fresh.charge, process->target.uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD))
+        if (!quota_set(&fresh.charge, process->target.uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD)) {
+            over_quota(reader);
             return false;
+        }
         known = g_memdup2(&fresh, sizeof(fresh));
         g_hash_table_add(reader->known, known);
         reader->bytes += KNOWN_OVERHEAD;
@@ -239,6 +262,7 @@ bool reader_is_ready(struct process *process) {
     if (!reader->busy && reader->state == READER_OPEN) {
         g_autoptr(GArray) questions = gather_questions(process);
 
+        trim(reader, clock_now());
         if (questions->len)
             start_visit(process, g_steal_pointer(&questions));
     }

@@ -36,6 +36,7 @@ struct reader {
     GHashTable *known;
     size_t bytes;
     size_t trim_at;
+    uint64_t next_trim;
 };
 
 /* What a note stands for. */

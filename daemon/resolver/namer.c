@@ -8,8 +8,8 @@
 #define KERNEL_SUBJECT 0
 #define MODULE_SUBJECT(id) (UINT32_C(1) << 31 | (id))
 
-/* Leaves every machine frame room, however much is inlined into those before it. */
-#define INLINED_FRAMES_UNTIL (PROFILE_DEPTH_MAX - COLLECTOR_DEPTH_MAX - COLLECTOR_KERNEL_DEPTH - 1)
+/* Bounds the work for one sample, and leaves every machine frame room. */
+#define INLINED_FRAMES_UNTIL 4096
 
 /*
  * Nearly every frame has been seen before, so one direct-mapped cache answers most of them. The
@@ -162,7 +162,7 @@ static struct cached name_code(const struct naming *naming, const struct code *c
     described.walker = PROFILE_WALKER_INLINED;
     for (; at.inlinee; describe_outwards(&at)) {
         describe_frame(&at, &owner, &described);
-        if (n_inlined < UINT8_MAX)
+        if (n_inlined < UINT8_MAX && naming->n_frames < INLINED_FRAMES_UNTIL)
             inlined.ids[inlined.used + n_inlined++] = define(naming, &owner, &described).id;
     }
     described.walker = walker;
@@ -171,6 +171,9 @@ static struct cached name_code(const struct naming *naming, const struct code *c
     struct cached named = define(naming, &owner, &described);
     named.inlined = (uint16_t)inlined.used;
     named.n_inlined = n_inlined;
+    /* No segment has this serial, so what has lost its inlined frames is not found again. */
+    if (naming->n_frames >= INLINED_FRAMES_UNTIL)
+        named.serial = ~named.serial;
     inlined.used += n_inlined;
     return named;
 }

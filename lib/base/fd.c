@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* The most that the kernel lets one message carry. */
@@ -60,6 +63,19 @@ int fd_find_in_root(int root, const char *path) {
     return fd < 0 ? -errno : fd;
 }
 
+/* They pass for regular files, but reading one can make the kernel do things. */
+static bool is_kernel_file(int fd) {
+    static const unsigned long kinds[] = {PROC_SUPER_MAGIC, SYSFS_MAGIC,      DEBUGFS_MAGIC,
+                                          TRACEFS_MAGIC,    SECURITYFS_MAGIC, EFIVARFS_MAGIC};
+    struct statfs filesystem = {0};
+
+    fstatfs(fd, &filesystem);
+    for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
+        if ((unsigned long)filesystem.f_type == kinds[i])
+            return true;
+    return false;
+}
+
 int fd_open_regular(int found, struct stat *file) {
     auto_close int owned = found;
     char path[sizeof("/proc/self/fd/2147483647")];
@@ -68,7 +84,7 @@ int fd_open_regular(int found, struct stat *file) {
         return owned;
     if (fstat(owned, file) < 0)
         return -errno;
-    if (!S_ISREG(file->st_mode))
+    if (!S_ISREG(file->st_mode) || is_kernel_file(owned))
         return -ENOEXEC;
     snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
 

@@ -38,6 +38,8 @@ static uint32_t stream_difference(struct cursor *stream, uint32_t version) {
     return coded >> 1 ^ -(coded & 1);
 }
 
+#define HELD_BYTE_COST 4
+
 static int compare_lines(const void *a, const void *b) {
     const struct code_line *first = a, *second = b;
 
@@ -72,6 +74,8 @@ static GArray *read_lines(const struct hotspot_vm *vm, struct memory *memory,
     if (!(header->bytes[vm->const_flags] & HAS_LINE_TABLE))
         return g_array_new(FALSE, FALSE, sizeof(struct code_line));
 
+    /* Each byte may become a line, and one nmethod holds those of all its methods. */
+    memory_spend(memory, size * sizeof(struct code_line) * HELD_BYTE_COST);
     g_autofree void *bytes = memory_copy(memory, method->const_method + start, size);
     struct cursor stream = cursor_over(bytes, bytes ? size : 0);
     return hotspot_decode_lines(&stream, vm->version);

@@ -6,6 +6,7 @@
 #include "lib/profile/vocabulary.h"
 
 #define TABLE_MAX (4 << 20)
+#define SCOPE_COST 128 /* decoding one is about as much work as copying this many bytes */
 #define INLINING_MAX 255
 #define NO_SCOPE 0
 #define NORMAL_ENTRY (-1) /* where an OSR method has the index of its loop */
@@ -63,6 +64,7 @@ static uint32_t find_inlinee(struct decoder *decoder, struct call call,
 /* Sets the inlinee and the line of `place` to those of the scope at `offset`. */
 static bool decode_scope(struct decoder *decoder, uint32_t offset, int depth,
                          struct code_line *place) {
+    memory_spend(decoder->memory, SCOPE_COST);
     cursor_seek(&decoder->scopes, offset);
     uint32_t caller = hotspot_stream_uint(&decoder->scopes, decoder->vm->version);
     uint32_t index = hotspot_stream_uint(&decoder->scopes, decoder->vm->version);
@@ -71,7 +73,7 @@ static bool decode_scope(struct decoder *decoder, uint32_t offset, int depth,
     cursor_seek(&decoder->metadata, (index - UINT64_C(1)) * sizeof(uint64_t));
     uint64_t address = cursor_u64(&decoder->metadata);
     const struct hotspot_described *method = address ? find_method(decoder, address) : NULL;
-    if (!method || decoder->scopes.failed || depth == INLINING_MAX)
+    if (!method || decoder->scopes.failed || decoder->memory->failed || depth == INLINING_MAX)
         return false;
 
     if (caller != NO_SCOPE) {

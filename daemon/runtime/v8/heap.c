@@ -33,7 +33,7 @@ bool v8_require(const struct v8_heap *heap, bool condition) {
 }
 
 void v8_charge(const struct v8_heap *heap, size_t bytes) {
-    heap->memory->allowance -= (int64_t)bytes * HELD_BYTE_COST;
+    memory_spend(heap->memory, bytes * HELD_BYTE_COST);
 }
 
 uint64_t v8_field(const struct v8_heap *heap, uint64_t object, uint64_t offset) {
