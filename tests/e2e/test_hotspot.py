@@ -14,6 +14,7 @@ from answers import assert_split, complete_percent, row_named
 from conftest import required
 from container import UNSHARE
 from harness import WORKLOAD_SOURCES, strings, wait_until
+from java_sources import write_source_tree
 
 SOURCES = WORKLOAD_SOURCES / "java"
 SPLIT = ("Scenes.burn50()", "Scenes.burn30(int)", "Scenes.burn30(String[])")
@@ -264,25 +265,6 @@ def test_attaching_200_times_does_no_harm(session, classes):
         session.command("ctl", "detach", process.pid)
     assert short_names(session.folded()).having("Scenes.checked()").seconds
     assert finish(process) == expected
-
-
-def write_source_tree(root, count=60):
-    """Classes that use generics, lambdas and each other. Returns their paths."""
-    method = """
-        public <T extends Comparable<T>> Map<String, List<T>> group{m}(List<T> items, int n) {{
-            int sum = 0;
-            for (T item : items) sum += switch (n) {{ case {m} -> item.hashCode(); default -> n; }};
-            if (sum < 0) return new Class{other}().group{m}(new ArrayList<>(items), sum);
-            return items.stream().filter(item -> item.compareTo(items.get(n)) > {m}).sorted()
-                .collect(Collectors.groupingBy(item -> "key" + item + n, TreeMap::new,
-                                               Collectors.toList()));
-        }}"""
-    paths = [root / f"Class{number}.java" for number in range(count)]
-    for number, path in enumerate(paths):
-        body = "".join(method.format(m=m, other=(number + m) % count) for m in range(10))
-        imports = "import java.util.*; import java.util.stream.*;"
-        path.write_text(f"{imports}\npublic class {path.stem} {{{body}\n}}\n")
-    return paths
 
 
 def compile_tree(session, home, classes, *flags):

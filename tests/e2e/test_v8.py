@@ -125,7 +125,9 @@ def test_a_frame_that_is_deoptimized_keeps_its_inlined_calls(daemon, node, play,
 def test_no_wrong_name_under_collection_and_deoptimization(daemon, node, moves):
     """The daemon is held up, so that much has changed by the time that it reads."""
     warm(daemon, node)
-    process = daemon.spawn(node, "--expose-gc", "--no-compilation-cache", *moves, SCENES, "churn", 600)
+    process = daemon.spawn(
+        node, "--expose-gc", "--no-compilation-cache", *moves, SCENES, "churn", 600
+    )
     for _ in range(7):
         let_run(process, 0.1)
         daemon.signal(signal.SIGSTOP)

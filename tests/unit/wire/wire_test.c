@@ -113,7 +113,10 @@ START_TEST(load_has_every_attribute) {
     ck_assert(code->tier == PROFILE_TIER_OPTIMIZED && code->osr);
     ck_assert_str_eq(code->variant, "Maglev");
     ck_assert_uint_eq(code->n_lines, 2);
-    ck_assert_mem_eq(code->lines, lines, sizeof(lines));
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+        ck_assert(code->lines[i].offset == lines[i].offset &&
+                  code->lines[i].line == lines[i].line &&
+                  code->lines[i].inlinee == lines[i].inlinee);
     ck_assert_uint_eq(code->n_inlinees, 2);
     ck_assert_str_eq(code->inlinees[1].owner.name, "h");
     ck_assert(code->inlinees[1].parent == 1 && code->inlinees[1].call_line == 6);
