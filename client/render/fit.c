@@ -80,6 +80,21 @@ static char *drop_arguments(const char *name, unsigned levels) {
     return g_string_free(out, false);
 }
 
+/* a.b.Class.method(types) gives up its packages, from the left. */
+static char *fit_qualified(const char *name, size_t width) {
+    const char *parameters = strchr(name, '(');
+    const char *method = parameters ? memrchr(name, '.', parameters - name) : NULL;
+    const char *kept = name;
+
+    if (!method || memchr(name, ' ', method - name))
+        return fit_text(name, width);
+    for (const char *dot; fit_width(kept) >= width && (dot = memchr(kept, '.', method - kept));)
+        kept = dot + 1;
+
+    g_autofree char *rest = g_strconcat(kept == name ? "" : ELLIPSIS, kept, NULL);
+    return fit_text(rest, width);
+}
+
 char *fit_symbol(const char *name, size_t width) {
     g_autofree char *shorter = g_strdup(name);
     /* Rust's <Type as Trait>::method has its type in the outer brackets. */
@@ -94,7 +109,7 @@ char *fit_symbol(const char *name, size_t width) {
 
     const char *scope = strstr(shorter, "::");
     if (!scope)
-        return fit_text(shorter, width);
+        return fit_qualified(shorter, width);
     for (const char *next; fit_width(scope) >= width && (next = strstr(scope + 2, "::"));)
         scope = next;
 

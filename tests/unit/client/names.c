@@ -56,6 +56,7 @@ START_TEST(symbols_lose_their_least_telling_parts_first) {
     assert_new_text(fit_symbol(name, 40), "v8::internal::Table<…>::operator<<");
     assert_new_text(fit_symbol(name, 25), "…::Table<…>::operator<<");
     assert_new_text(fit_symbol("<Vec<u8, Global> as Drop>::drop", 25), "<Vec<…> as Drop>::drop");
+    assert_new_text(fit_symbol("java.util.HashMap.get(Object)", 21), "…HashMap.get(Object)");
     assert_new_text(fit_symbol("getTypeOfExpression", 11), "getTy…ssion");
 }
 
