@@ -9,6 +9,10 @@
 
 /* How the name of an adapter's blob starts: "I2C/C2I ". */
 #define HOTSPOT_ADAPTER_NAME 0x204932432f433249
+/* What the nmethod entry barrier pushes between its return address and its frame. */
+#define HOTSPOT_ENTRY_BARRIER_MARK UINT64_MAX
+/* How far the stub by which native code calls Java extends around its call. */
+#define HOTSPOT_CALL_STUB_REACH 256
 /* A continuation's record lies between its frames and the return address of its entry. */
 #define HOTSPOT_CONTINUATION_ENTRY_MIN (7 * ARCH_WORD)
 
@@ -217,24 +221,32 @@ UNWIND_FUNCTION int hotspot_leave_stub(struct walk *walk, struct hotspot_scratch
 
     /* If the stub has not set the frame pointer, it is often an interpreted frame's, further up. */
     uint64_t caller = hotspot_is_near(sp, fp) ? hotspot_slot(walk, fp + ARCH_WORD) : 0;
+    if (caller == HOTSPOT_ENTRY_BARRIER_MARK)
+        return hotspot_move(walk, hotspot_slot(walk, fp + 2 * ARCH_WORD), fp + 3 * ARCH_WORD,
+                            hotspot_slot(walk, fp));
+
     _Bool inherited =
         caller && hotspot_is_near(fp, hotspot_slot(walk, fp - HOTSPOT_FRAME_SENDER_SP));
     _Bool to_java = hotspot_is_code(walk, caller);
     _Bool to_native = caller && !to_java && walk_find_range(walk, caller);
-    if ((to_native && !leaf) || (to_java && !inherited && (!leaf || !blob->frame_size)))
+    _Bool in_call_stub = walk->state.registers[ARCH_REGISTER_PC] + HOTSPOT_CALL_STUB_REACH -
+                             hotspot_layout(walk)->call_stub_return <
+                         2 * HOTSPOT_CALL_STUB_REACH;
+    if ((to_native && (!leaf || in_call_stub)) ||
+        (to_java && !inherited && (!leaf || !blob->frame_size)))
         return hotspot_return(walk, fp + ARCH_WORD, 1);
     if (blob->frame_size && hotspot_leads_on(walk, scratch, slot, 1))
         return hotspot_return(walk, slot, 1);
+    /* The JVM itself calls some, such as the one that flushes the instruction cache. */
+    uint64_t top = hotspot_slot(walk, sp);
+    if (leaf && !to_java && !hotspot_is_code(walk, top) && walk_find_range(walk, top))
+        return hotspot_return(walk, sp, 0);
 
     slot = hotspot_search(walk, scratch, sp, ARCH_WORD, 0);
     if (slot && (!caller || slot < fp))
         return hotspot_return(walk, slot, 0);
     if (to_java || to_native)
         return hotspot_return(walk, fp + ARCH_WORD, 1);
-    /* The entry barrier pushes a word before its frame. */
-    if (caller && hotspot_is_code(walk, hotspot_slot(walk, fp + 2 * ARCH_WORD)))
-        return hotspot_move(walk, hotspot_slot(walk, fp + 2 * ARCH_WORD), fp + 3 * ARCH_WORD,
-                            hotspot_slot(walk, fp));
     return unwind_end(walk, PROFILE_END_RUNTIME_FRAME);
 }
 

@@ -38,9 +38,6 @@ def home(request):
 def classes(tmp_path_factory):
     out = tmp_path_factory.mktemp("classes")
     subprocess.run([jdk(17) / "bin/javac", "-d", out, *SOURCES.glob("*.java")], check=True)
-    headers = [f"-I{jdk(17) / folder}" for folder in ("include", "include/linux")]
-    library = ["-shared", "-fPIC", "-O2", "-o", out / "libscenes.so", SOURCES / "scenes_jni.c"]
-    subprocess.run(["cc", *headers, *library], check=True)
     return out
 
 
@@ -90,7 +87,7 @@ def play(session, home, classes):
     def run(scene, *flags, seconds=1):
         session.start("--frequency", 0)
         java = [home / "bin/java", *flags, "-cp", classes]
-        process = start(session, *java, "Scenes", scene, classes / "libscenes.so")
+        process = start(session, *java, "Scenes", scene, harness.workload("libscenes-jni.so"))
         assert "PreserveFramePointer" not in session.command("attach", process.pid).stderr
         # The first samples come before the layout is checked, so a second recording is measured.
         wait_until(lambda: any("Scenes" in name for name in session.folded().names), "it is named")
@@ -283,6 +280,9 @@ def test_javac(session, home, classes):
     assert report["named_frames"] >= 0.995 * report["frames"], session.status()
     tiers = {row["name"] for row in session.report("--by", "tier")["rows"]}
     assert tiers >= {"interpreted", "baseline", "optimized", "stub", "native"}
+    # Compiler threads call this stub, over stacks that are littered with addresses of code.
+    flushing = session.folded().having("flush_icache_stub")
+    assert not flushing.where(lambda stack: "[truncated" in stack.frames[0]).seconds
     main = short_names(session.folded()).where(lambda s: any("tools.javac" in f for f in s.frames))
     assert main.share(lambda stack: stack.has("JavaMain", "Compile.main(String[])")) >= 99
 

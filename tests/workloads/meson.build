@@ -57,3 +57,9 @@ foreach linker : ['bfd', 'gold', 'lld']
     endforeach
   endif
 endforeach
+
+jni_headers = '/usr/lib/jvm/java-17-openjdk-amd64/include'
+jni_args = ['-isystem', jni_headers, '-isystem', jni_headers / 'linux']
+if cc.has_header('jni.h', args: jni_args)
+  shared_library('scenes-jni', 'java/scenes_jni.c', c_args: no_frame_pointers + jni_args, kwargs: workload)
+endif

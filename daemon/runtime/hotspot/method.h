@@ -13,7 +13,7 @@ struct hotspot_described {
 /* NULL if there is no method at `address`. Sets *identity, unless that is NULL. */
 struct hotspot_described *hotspot_describe(const struct hotspot_vm *vm, struct memory *memory,
                                            uint64_t address, uint64_t *identity);
-void hotspot_described_free(void *described);
+void hotspot_described_free(void *data);
 
 struct code_owner hotspot_owner(const struct hotspot_described *described);
 
