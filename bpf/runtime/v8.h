@@ -62,15 +62,13 @@ V8_INLINE _Bool v8_meet_script(struct walk *walk, struct v8_walk *v8, uint64_t s
 }
 
 /* Notes a function that has a script, and whose baseline code is `code` unless that is 0. */
-UNWIND_FUNCTION int v8_note_function(struct walk *walk, struct v8_walk *v8, uint64_t function,
-                                     uint64_t code) {
+UNWIND_FUNCTION int v8_note_shared(struct walk *walk, struct v8_walk *v8, uint64_t shared,
+                                   uint64_t code) {
     if (!walk || !v8)
         return 0;
 
     const struct v8_layout *layout = v8_layout(walk);
-    if (!v8_load(walk, v8, function, V8_FUNCTION, layout->function_shared) ||
-        !v8_load(walk, v8, v8_word(v8, layout->function_shared), V8_SHARED,
-                 layout->shared_literal_id) ||
+    if (!v8_load(walk, v8, shared, V8_SHARED, layout->shared_literal_id) ||
         (code && v8_word(v8, V8_SHARED_DATA) != code))
         return 0;
     v8->note.pointer = v8->loaded;
@@ -82,17 +80,37 @@ UNWIND_FUNCTION int v8_note_function(struct walk *walk, struct v8_walk *v8, uint
     return 1;
 }
 
+V8_INLINE _Bool v8_note_function(struct walk *walk, struct v8_walk *v8, uint64_t function,
+                                 uint64_t code) {
+    uint64_t shared = v8_layout(walk)->function_shared;
+
+    return v8_load(walk, v8, function, V8_FUNCTION, shared) &&
+           v8_note_shared(walk, v8, v8_word(v8, shared), code);
+}
+
 V8_INLINE _Bool v8_note_optimized(struct walk *walk, struct v8_walk *v8) {
     const struct v8_layout *layout = v8_layout(walk);
+    uint64_t shared = layout->deopt_id + V8_WORD;
 
-    v8->note.pointer = v8->loaded;
-    v8_key(v8)->size = v8_u32(v8, layout->code_size);
-    if (!v8_load(walk, v8, v8_word(v8, layout->code_deopt_data), V8_DEOPT_DATA, layout->deopt_id))
+    v8->code = v8->loaded;
+    v8->code_key.size = v8_u32(v8, layout->code_size);
+    if (!v8_load(walk, v8, v8_word(v8, layout->code_deopt_data), V8_DEOPT_DATA, shared))
         return 0;
-    v8_key(v8)->id = v8_smi(v8_word(v8, layout->deopt_id));
-    v8_key(v8)->part = v8_smi(v8_word(v8, V8_ARRAY_LENGTH));
+    v8->code_key.id = v8_smi(v8_word(v8, layout->deopt_id));
+    v8->code_key.part = v8_smi(v8_word(v8, V8_ARRAY_LENGTH));
     /* Code that can never deoptimize has an empty array. */
-    return v8_key(v8)->part != 0;
+    if (!v8->code_key.part)
+        return 0;
+    shared = v8_word(v8, shared);
+    if (layout->types[V8_SHARED_WRAPPER] && v8_copy(v8, shared, V8_WRAPPER_SHARED))
+        shared = v8_word(v8, V8_WRAPPER_SHARED);
+    if (!v8_note_shared(walk, v8, shared, 0))
+        return 0;
+    v8->note.detail = v8_function_digest(v8_key(v8)->id, v8_key(v8)->part);
+    v8->note.pointer = v8->code;
+    v8->code_key.tier_and_thread = v8_key(v8)->tier_and_thread;
+    *v8_key(v8) = v8->code_key;
+    return 1;
 }
 
 #define V8_HASH_NOT_COMPUTED 1

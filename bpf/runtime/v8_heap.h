@@ -27,6 +27,8 @@ struct v8_walk {
     uint64_t start;   /* where the machine code starts that holds it, or may */
     uint64_t loaded;  /* the object that is in `object` */
     uint64_t slot;
+    uint64_t code; /* optimized, with its key, while its function is looked up */
+    union v8_key code_key;
     uint8_t object[V8_OBJECT_MAX];
     uint64_t scanned[V8_SCAN_SIZE / V8_WORD];
     /* By address, how far back its code started. Only a guess, so all processes share them. */

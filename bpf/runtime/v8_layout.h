@@ -22,6 +22,7 @@
 #define V8_SCRIPT_SOURCE 8
 #define V8_SCRIPT_ID 64
 #define V8_DEBUG_INFO_SCRIPT 24
+#define V8_WRAPPER_SHARED 8
 #define V8_STREAM_CODE 8
 #define V8_CODE_STREAM 32
 #define V8_CODE_KIND_MASK 15
@@ -100,6 +101,13 @@ union v8_key {
 #define V8_KEY_TIER_BITS 8
 #define V8_KEY_TIER(key) ((key).tier_and_thread & ((1U << V8_KEY_TIER_BITS) - 1))
 #define V8_KEY_THREAD(key) ((key).tier_and_thread >> V8_KEY_TIER_BITS)
+
+/* The note.detail of optimized code, which once it is dead may point to another function. */
+V8_INLINE uint32_t v8_function_digest(uint32_t script_id, uint32_t literal_id) {
+    const uint32_t golden_ratio = 0x9e3779b1;
+
+    return script_id * golden_ratio + literal_id;
+}
 
 V8_INLINE _Bool v8_is_object(uint64_t word) {
     const uint64_t never_set = 0xffff800000000006;

@@ -222,8 +222,15 @@ int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memo
                     (size_t)V8_OPERAND_SCALES * build->n_bytecodes);
     for (size_t i = 0; i < G_N_ELEMENTS(logging_flags); i++)
         if (found.flag_addresses[i])
-            build->omits_columns |= memory_uint(memory, bias + found.flag_addresses[i], 1) != 0;
+            build->logging_flags[i] = bias + found.flag_addresses[i];
 
     uint64_t major = memory_uint(memory, bias + found.major_address, sizeof(found.major));
     return memory->failed || major != build->major ? -EAGAIN : 0;
+}
+
+bool v8_build_omits_columns(const struct v8_build *build, struct memory *memory) {
+    for (size_t i = 0; i < G_N_ELEMENTS(build->logging_flags); i++)
+        if (build->logging_flags[i] && memory_uint(memory, build->logging_flags[i], 1))
+            return true;
+    return false;
 }

@@ -24,9 +24,9 @@ struct v8_build {
     bool scope_starts_with_position;
     uint8_t module_scope_type; /* if such a scope counts its variables ahead of the names */
     bool maglev_by_exits;      /* its Maglev code has no source positions */
-    bool omits_columns; /* as the dump or map does that it writes, so that the owners agree */
     uint8_t deopt_literals;
     uint8_t n_bytecodes;
+    uint64_t logging_flags[2]; /* where they are, if a dump or map would have no columns */
     /* By operand scale, then bytecode. Zeros if the binary is stripped of it. */
     uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_BYTECODES_MAX];
 };
@@ -36,3 +36,6 @@ void v8_survey(const struct runtime_probe *probe, struct runtime_facts *facts);
 /* Returns as a reader's `open` does. */
 int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memory *memory,
                    struct v8_build *build, const char **problem);
+
+/* Whether it writes a dump or map without columns. Its switches may be parsed after the check. */
+bool v8_build_omits_columns(const struct v8_build *build, struct memory *memory);

@@ -109,11 +109,12 @@ void v8_function_clear(struct v8_function *function) {
 }
 
 struct code_owner v8_function_owner(const struct v8_function *function,
-                                    const struct v8_build *build) {
+                                    const struct v8_heap *heap) {
     const char *script = function->script->name;
 
     return v8_owner(function->name, strlen(function->name), script, strlen(script),
-                    function->start.line, build->omits_columns ? 0 : function->start.column);
+                    function->start.line,
+                    v8_build_omits_columns(heap->build, heap->memory) ? 0 : function->start.column);
 }
 
 uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap) {

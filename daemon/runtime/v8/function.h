@@ -21,8 +21,7 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
 void v8_function_clear(struct v8_function *function);
 
 /* With new strings. */
-struct code_owner v8_function_owner(const struct v8_function *function,
-                                    const struct v8_build *build);
+struct code_owner v8_function_owner(const struct v8_function *function, const struct v8_heap *heap);
 
 /* Its BytecodeArray, or 0 if V8 has thrown that away. */
 uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap);

@@ -18,6 +18,7 @@
 #define JUMP_IF 0x800f
 #define JUMP 0xe9
 #define JUMP_SHORT 0xeb
+#define SHORT_SIGN 0x80
 
 static uint32_t exit_offset(struct v8_exits exits, uint32_t exit) {
     return exits.start + exit * V8_EXIT_SIZE;
@@ -56,7 +57,7 @@ static bool take_jump(struct cursor *code, int64_t *target) {
     int64_t distance;
 
     if (opcode == JUMP_SHORT)
-        distance = (int8_t)cursor_u8(code);
+        distance = (cursor_u8(code) ^ SHORT_SIGN) - SHORT_SIGN;
     else if (opcode == JUMP || ((opcode | cursor_u8(code) << 8) & JUMP_IF_MASK) == JUMP_IF)
         distance = (int32_t)cursor_u32(code);
     else

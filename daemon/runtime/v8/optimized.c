@@ -2,7 +2,6 @@
 #include "daemon/runtime/v8/maglev.h"
 #include "daemon/runtime/v8/reading.h"
 
-#define WRAPPER_SHARED 8
 #define CODE_START 40
 #define DEOPT_TRANSLATIONS 16
 #define INLININGS_MAX 1024
@@ -212,9 +211,12 @@ void v8_read_optimized(struct v8_reading *reading, uint64_t object) {
     uint64_t shared = v8_field(heap, data, deopt_offset(heap, DEOPT_SHARED));
 
     if (v8_is(heap, shared, V8_SHARED_WRAPPER))
-        shared = v8_field(heap, shared, WRAPPER_SHARED);
+        shared = v8_field(heap, shared, V8_WRAPPER_SHARED);
     if (!v8_reading_set_owner(reading, shared))
         return;
+
+    const struct v8_function *owner = v8_reading_function(reading, 0);
+    v8_require(heap, v8_function_digest(owner->script->id, owner->literal_id) == reading->detail);
     reading->code->osr = deopt_number(heap, data, DEOPT_OSR_OFFSET) != UINT32_MAX;
 
     struct v8_exits exits = {deopt_number(heap, data, DEOPT_EXITS_START),

@@ -90,7 +90,8 @@ static struct code *read_note(void *own, struct memory *memory, const struct run
     if (tiers[tier].variant)
         code->variant = code_string(tiers[tier].variant, strlen(tiers[tier].variant));
     tiers[tier].read(
-        &(struct v8_reading){{&reader->build, memory}, &reader->scripts, key, code, functions},
+        &(struct v8_reading){
+            {&reader->build, memory}, &reader->scripts, key, note->detail, code, functions},
         note->pointer);
     if (memory->failed)
         g_clear_pointer(&code, code_unref);

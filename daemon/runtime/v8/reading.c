@@ -1,8 +1,7 @@
 #include "daemon/runtime/v8/reading.h"
 
-#define HEAD_MAX                                                                                   \
-    INT64_C(256) /* a function starts at its parameters, after its keywords and name               \
-                  */
+/* A function starts at its parameters, after its keywords and name. */
+#define HEAD_MAX INT64_C(256)
 
 static const struct v8_function *add_function(struct v8_reading *reading, uint64_t shared) {
     g_array_set_size(reading->functions, reading->functions->len + 1);
@@ -37,7 +36,7 @@ bool v8_reading_set_owner(struct v8_reading *reading, uint64_t shared) {
     const struct v8_function *function = add_function(reading, shared);
 
     if (function)
-        reading->code->owner = v8_function_owner(function, reading->heap.build);
+        reading->code->owner = v8_function_owner(function, &reading->heap);
     return function;
 }
 
@@ -53,7 +52,7 @@ bool v8_reading_add_inlinee(struct v8_reading *reading, uint64_t shared, struct 
     struct code_line site = line_of(reading, call);
     code->inlinees = g_renew(struct code_inlinee, code->inlinees, code->n_inlinees + 1);
     code->inlinees[code->n_inlinees++] = (struct code_inlinee){
-        v8_function_owner(function, reading->heap.build), call.inlining, site.line, site.column};
+        v8_function_owner(function, &reading->heap), call.inlining, site.line, site.column};
     return true;
 }
 

@@ -8,6 +8,7 @@ struct v8_reading {
     struct v8_heap heap;
     struct v8_scripts *scripts;
     union v8_key key;
+    uint32_t detail;
     struct code *code;
     GArray *functions; /* of struct v8_function: the code's owner, then its inlinees */
 };

@@ -172,7 +172,9 @@ static struct code *ask(uint64_t pointer, union v8_key key) {
     struct memory memory = publish();
 
     return v8_reader.read(reader, &memory,
-                          &(struct runtime_note){{key.words[0], key.words[1]}, pointer});
+                          &(struct runtime_note){{key.words[0], key.words[1]},
+                                                 pointer,
+                                                 .detail = v8_function_digest(5, 0)});
 }
 
 static struct code *ask_for_outer(void) {
