@@ -26,7 +26,7 @@ PATH=$PATH:/usr/sbin:/sbin
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.
 conda_runtimes=(
-    node18:nodejs=18 node22:nodejs=22 node24:nodejs=24 node26:nodejs=26
+    node18:nodejs=18 node20:nodejs=20 node22:nodejs=22 node24:nodejs=24 node26:nodejs=26
     jdk21:openjdk=21 jdk25:openjdk=25
     python3.12:python=3.12 python3.13:python=3.13 python3.14:python=3.14
     python3.15:python=3.15 'python3.14t:python=3.14.*=*_cp314t'

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from pathlib import Path
 
 import harness
 import pytest
@@ -38,11 +37,9 @@ def daemon(session):
     return session
 
 
-@pytest.fixture(params=["system", "24"], ids="node-{}".format)
+@pytest.fixture(params=["20", "24"], ids="node-{}".format)
 def node(request):
-    if request.param == "system":
-        return Path("/usr/bin/node")
-    return required(harness.runtime, "node24", "node")
+    return required(harness.runtime, f"node{request.param}", "node")
 
 
 @pytest.fixture

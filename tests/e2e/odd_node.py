@@ -22,6 +22,13 @@ def patch_constant(binary, symbol, value):
 
 def odd_node(session):
     """It claims to compress its pointers."""
-    odd = Path(shutil.copy(SYSTEM_NODE, session.work / "node"))
-    patch_constant(odd, "v8dbg_TaggedSize", 4)
+    odd = session.work / "node"
+    library = re.search(r"/\S*libnode\S*", subprocess.check_output(["ldd", SYSTEM_NODE], text=True))
+    if library:
+        engine = Path(shutil.copy(library[0], session.work))
+        odd.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={session.work} exec {SYSTEM_NODE} "$@"\n')
+        odd.chmod(0o755)
+    else:
+        engine = Path(shutil.copy(SYSTEM_NODE, odd))
+    patch_constant(engine, "v8dbg_TaggedSize", 4)
     return odd

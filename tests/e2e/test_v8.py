@@ -27,9 +27,9 @@ TIERS = {
 both_optimizers = pytest.mark.parametrize("variant", ["Maglev", "TurboFan"])
 
 
-@pytest.fixture(params=["18", "system", "22", "24", "26"], ids="node-{}".format)
+@pytest.fixture(params=["18", "20", "22", "24", "26"], ids="node-{}".format)
 def node(request, runtime):
-    return SYSTEM_NODE if request.param == "system" else runtime(f"node{request.param}", "node")
+    return runtime(f"node{request.param}", "node")
 
 
 def line_of(text, script=SCENES):
