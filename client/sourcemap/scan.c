@@ -9,7 +9,7 @@ static uint8_t peek(struct cursor *in) {
     return cursor_left(in) ? in->data[in->offset] : 0;
 }
 
-static bool take(struct cursor *in, char byte) {
+static bool take(struct cursor *in, uint8_t byte) {
     return peek(in) == byte && cursor_u8(in);
 }
 
@@ -53,7 +53,7 @@ struct cursor scan_open(struct cursor value, char bracket) {
 }
 
 /* Steps over the comma that comes before every item but the first. */
-static bool has_item(struct cursor *in, char opening, char closing) {
+static bool has_item(struct cursor *in, uint8_t opening, uint8_t closing) {
     if (in->failed)
         return false;
 

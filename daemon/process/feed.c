@@ -85,7 +85,9 @@ void feed_offer_registry(struct process *newest, int fd) {
 
     if (fstat(fd, &file) < 0)
         return;
-    for (struct process *process = newest; process; process = process->previous) {
+
+    struct process *process = newest;
+    do {
         for (guint i = 0; process->feed.leads && i < process->feed.leads->len; i++) {
             struct lead *lead = &g_array_index(process->feed.leads, struct lead, i);
 
@@ -94,12 +96,12 @@ void feed_offer_registry(struct process *newest, int fd) {
                 return;
             }
         }
-    }
+    } while ((process = process->previous));
 
     struct procfs_mapping unseen = {.inode = file.st_ino, .path = "/memfd:" REGISTRY_MEMFD_NAME};
     guint before = newest->feed.leads ? newest->feed.leads->len : 0;
     discover_add_lead(&newest->feed.leads, &unseen);
-    if (newest->feed.leads && newest->feed.leads->len > before)
+    if (newest->feed.leads->len > before)
         g_array_index(newest->feed.leads, struct lead, before).fd = fd_take(&owned);
 }
 

@@ -8,16 +8,21 @@ import subprocess
 import pytest
 from harness import NODE_JITDUMP, WORKLOAD_SOURCES, let_run
 
-NODE = "/usr/bin/node"
 FUNCTIONS = {("plainFunction", 9), ("arrowFunction", 15), ("(anonymous)", 24)}
 LOOPS = {("plainFunction", 11), ("arrowFunction", 17), ("(anonymous)", 26)}
+
+
+@pytest.fixture
+def node(runtime):
+    """Node 18 writes no columns, without which a minified script cannot be mapped."""
+    return runtime("node20", "node")
 
 
 def build(session, typescript, how):
     """Returns the script."""
     source = shutil.copy(WORKLOAD_SOURCES / "mapped.ts", session.work)
     script = session.work / "dist" / "mapped.js"
-    tsc = [NODE, typescript / "bin/tsc", "--noCheck", "--target", "es2022", "--outDir", "dist"]
+    tsc = ["node", typescript / "bin/tsc", "--noCheck", "--target", "es2022", "--outDir", "dist"]
     esbuild = ["esbuild", "--bundle", "--minify", f"--outfile={script}"]
     command = {
         "external": [*tsc, "--sourceMap"],
@@ -40,9 +45,9 @@ def scripts(session, pid, *options):
 
 @pytest.mark.parametrize("flags", [(), NODE_JITDUMP], ids=["plain", "jitdump"])
 @pytest.mark.parametrize("how", ["external", "inline", "minified", "unlinked"])
-def test_functions_and_lines_are_the_sources(daemon, typescript, how, flags):
+def test_functions_and_lines_are_the_sources(daemon, node, typescript, how, flags):
     script, source = build(daemon, typescript, how), str(daemon.work / "mapped.ts")
-    pid = daemon.run(NODE, *flags, script, 1).pid
+    pid = daemon.run(node, *flags, script, 1).pid
     assert {(row["name"], row["line"]) for row in hottest(daemon, pid)} == FUNCTIONS
     assert scripts(daemon, pid) == {source}
     assert scripts(daemon, pid, "--no-source-maps") == {str(script)}
@@ -55,11 +60,11 @@ def test_functions_and_lines_are_the_sources(daemon, typescript, how, flags):
         assert "mapped.ts:9" in text
 
 
-def test_a_rebuilt_script_is_mapped_only_for_later_processes(daemon, typescript):
+def test_a_rebuilt_script_is_mapped_only_for_later_processes(daemon, node, typescript):
     script = build(daemon, typescript, "minified")
-    before = daemon.run(NODE, *NODE_JITDUMP, script, 0.5).pid
+    before = daemon.run(node, *NODE_JITDUMP, script, 0.5).pid
     script.touch()
-    after = daemon.run(NODE, *NODE_JITDUMP, script, 0.5).pid
+    after = daemon.run(node, *NODE_JITDUMP, script, 0.5).pid
     assert scripts(daemon, before) == {str(script)}
     assert scripts(daemon, after) == {str(daemon.work / "mapped.ts")}
     both = daemon.command("report", "--all")
@@ -69,7 +74,7 @@ def test_a_rebuilt_script_is_mapped_only_for_later_processes(daemon, typescript)
 
 
 @pytest.mark.parametrize("fault", ["fifo", "text", "huge"])
-def test_a_bad_map_is_not_shown(daemon, typescript, fault):
+def test_a_bad_map_is_not_shown(daemon, node, typescript, fault):
     script = build(daemon, typescript, "minified")
     path = script.with_suffix(".js.map")
     if fault == "fifo":
@@ -79,31 +84,31 @@ def test_a_bad_map_is_not_shown(daemon, typescript, fault):
         path.write_text('{"version": 3, "sources": ["private"], "mappings": "AAAA,?"}')
     else:
         os.truncate(path, 1 << 30)
-    pid = daemon.run(NODE, *NODE_JITDUMP, script, 0.3).pid
+    pid = daemon.run(node, *NODE_JITDUMP, script, 0.3).pid
     done = daemon.command("report", "--pid", pid)
     assert "mapped.js:1" in done.stdout
     assert "private" not in done.stdout + done.stderr
     assert done.stderr.count("the map is not valid") == 1
 
 
-def test_functions_that_a_coarse_map_puts_in_one_place_stay_apart(daemon):
+def test_functions_that_a_coarse_map_puts_in_one_place_stay_apart(daemon, node):
     script = daemon.work / "twins.js"
     loop = "(() => { for (let i = 0; i < 2e8; i++); })();\n"
     script.write_text(f"'use strict';\n{loop}{loop}")
     coarse = {"version": 3, "sources": ["twins.ts"], "mappings": ";AAIA;AAAA"}
     script.with_suffix(".js.map").write_text(json.dumps(coarse))
-    pid = daemon.run(NODE, *NODE_JITDUMP, script).pid
+    pid = daemon.run(node, *NODE_JITDUMP, script).pid
     names = {row["name"] for row in hottest(daemon, pid) if row["line"] == 5}
     assert names == {"(anonymous)", "(anonymous) [twins.js:3:2]"}
 
 
-def test_a_container_has_its_own_maps(daemon, typescript):
+def test_a_container_has_its_own_maps(daemon, node, typescript):
     script = build(daemon, typescript, "minified")
     inside = shutil.copytree(script.parent, daemon.work / "inside")
     path = inside / "mapped.js.map"
     path.write_text(path.read_text().replace("../mapped.ts", "/contained.ts"))
     enter = ("unshare", "--mount", "sh", "-c", 'mount --bind inside dist && exec "$@"', "sh")
-    process = daemon.spawn(*enter, NODE, *NODE_JITDUMP, script, 100)
+    process = daemon.spawn(*enter, node, *NODE_JITDUMP, script, 100)
     let_run(process, 1)
     assert scripts(daemon, process.pid) == {"/contained.ts"}
     process.kill()

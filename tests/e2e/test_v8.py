@@ -259,13 +259,16 @@ def test_typescript_compiler(daemon, play, typescript):
     assert len(top & {function for function, _ in mine.most_common(80)}) >= 12
 
 
-def test_in_a_container(daemon):
-    container = Container(daemon, SYSTEM_NODE)
+def test_in_a_container(daemon, runtime):
+    container = Container(daemon, runtime("node20", "node"))
     container.add(SPLIT_JS, "/app/split.js")
     process = daemon.spawn(*container.command("/app/split.js", 600))
     burn = frame("burn50", SPLIT_JS).replace(str(SPLIT_JS), "/app/split.js")
     wait_until(lambda: daemon.folded("--all").having(burn).seconds > 0.2, "it has names")
     assert process.poll() is None
+    process.kill()
+    process.wait()
+    assert daemon.folded("--all").having(burn).seconds > 0.2
 
 
 def test_an_unknown_layout_is_refused_and_a_jitdump_still_works(daemon):
