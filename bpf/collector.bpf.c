@@ -10,6 +10,8 @@
 
 /* A new process must be looked at while it lives, but a storm of them must not keep us awake. */
 #define WAKE_INTERVAL_NS 4000000
+/* A walk that goes astray may mean that the code has changed, or just that it cannot be walked. */
+#define WAKE_LOST_INTERVAL_NS 50000000
 #define RING_WAKE_FRACTION 4
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -85,7 +87,11 @@ static __always_inline void walk_user_stack(struct task_struct *task, struct wal
 }
 
 static __always_inline uint64_t wake_flag(const struct collector_sample *sample) {
-    if (sample->unfinished && sample->time - control.woken > WAKE_INTERVAL_NS)
+    _Bool lost = !profile_end_is_complete(sample->end) && sample->end != PROFILE_END_DEPTH_LIMIT;
+
+    if (sample->time - control.woken >
+            (sample->unfinished ? WAKE_INTERVAL_NS : WAKE_LOST_INTERVAL_NS) &&
+        (sample->unfinished || lost))
         control.woken = sample->time;
     else if (!control.asleep &&
              bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) <

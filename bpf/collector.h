@@ -18,7 +18,8 @@ struct collector_control {
     uint64_t tick_ns;    /* the period of the perf events */
     uint64_t period_ns;  /* of always-on sampling, or 0 for none */
     uint64_t recordings; /* a bit for each that is live */
-    uint64_t woken;      /* when the collector last woke the daemon for a stack copy */
+    uint64_t
+        woken; /* when the collector last woke the daemon for a stack that it could not finish */
     uint64_t pid_namespace;
     uint32_t pid_level;
     uint32_t depth;

@@ -42,8 +42,15 @@ class Terminal:
         self.popen = {
             **dict.fromkeys(PIPES, self.slave),
             "start_new_session": True,
-            "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            "preexec_fn": self._control,
         }
+
+    @staticmethod
+    def _control():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        # Tests that run in the background inherit these as ignored.
+        for number in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
 
     def expect(self, text):
         while text not in self.text:
@@ -320,7 +327,8 @@ def test_only_the_private_daemon_is_elevated(alone):
 
 
 def test_sudo_asks_on_the_terminal_and_then_leaves_it_to_the_command(alone, terminal):
-    script = 'echo started; read line; echo "read $line"; exec sleep 1000'
+    # A shell can lose a Ctrl-C that comes just as it calls exec.
+    script = "echo started; exec sed -u 's/^/read /'"
     process = start_run_with_sudo(alone, "tester ALL=ALL", "sh", "-c", script, **terminal.popen)
     terminal.expect("to start jitprofd: ")
     terminal.type("secret\n")

@@ -20,14 +20,33 @@ FUNCTION = re.compile(r"(.*) \((.*?):(\d+)(:\d+)?\)$")
 
 TIERS = {
     "Ignition": ("interpreted", "--max-optimized-bytecode-size=0", "--no-maglev", "--no-sparkplug"),
-    "Sparkplug": ("baseline", "--max-optimized-bytecode-size=0", "--no-maglev", "--sparkplug"),
+    "Sparkplug": (
+        "baseline",
+        "--max-optimized-bytecode-size=0",
+        "--no-maglev",
+        "--always-sparkplug",
+    ),
     "Maglev": ("optimized", "--no-turbofan", "--maglev"),
     "TurboFan": ("optimized", "--no-maglev"),
 }
-both_optimizers = pytest.mark.parametrize("variant", ["Maglev", "TurboFan"])
+VERSIONS = ("18", "20", "22", "24", "26")
+BUILT_WITH_MAGLEV = ("24", "26")
 
 
-@pytest.fixture(params=["18", "20", "22", "24", "26"], ids="node-{}".format)
+def in_tiers(*variants):
+    pairs = [
+        pytest.param(version, variant, id=f"node-{version}-{variant}")
+        for version in VERSIONS
+        for variant in variants
+        if variant != "Maglev" or version in BUILT_WITH_MAGLEV
+    ]
+    return pytest.mark.parametrize(("node", "variant"), pairs, indirect=["node"])
+
+
+both_optimizers = in_tiers("Maglev", "TurboFan")
+
+
+@pytest.fixture(params=VERSIONS, ids="node-{}".format)
 def node(request, runtime):
     return runtime(f"node{request.param}", "node")
 
@@ -63,8 +82,6 @@ def switches_for(node, variant):
     """Those that keep hot code in that tier."""
     query = "process.config.variables.v8_enable_maglev"
     has_maglev = subprocess.check_output([node, "-p", query]).strip() == b"1"
-    if variant == "Maglev" and not has_maglev:
-        pytest.skip("this Node is built without Maglev")
     return [switch for switch in TIERS[variant][1:] if has_maglev or switch != "--no-maglev"]
 
 
@@ -87,6 +104,8 @@ def test_split(daemon, play):
 
 @both_optimizers
 def test_split_among_inlined_callers(daemon, node, play, variant):
+    # A round is far shorter than a sampling period, so it takes 10,000 samples to tell two points.
+    daemon.command("ctl", "set", "frequency", 4999)
     selector = play(*switches_for(node, variant), SCENES, "inlined", 2)
     stacks = daemon.folded(*selector)
     assert_split(stacks, [frame(name) for name in ("part50", "part30", "part20")])
@@ -100,7 +119,7 @@ def test_split_among_inlined_callers(daemon, node, play, variant):
         assert time_by_line(daemon, selector, name)[line_of(f"// {name}")] > 90
 
 
-@pytest.mark.parametrize("variant", TIERS)
+@in_tiers(*TIERS)
 def test_lines_in_each_tier(daemon, node, play, variant):
     selector = play(*switches_for(node, variant), SCENES, "lines", 0.8)
     row = row_named(daemon.report(*selector), "twoLoops")
