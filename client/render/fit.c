@@ -83,7 +83,7 @@ static char *drop_arguments(const char *name, unsigned levels) {
 /* a.b.Class.method(types) gives up its packages, from the left. */
 static char *fit_qualified(const char *name, size_t width) {
     const char *parameters = strchr(name, '(');
-    const char *method = parameters ? memrchr(name, '.', parameters - name) : NULL;
+    const char *method = parameters ? g_strrstr_len(name, parameters - name, ".") : NULL;
     const char *kept = name;
 
     if (!method || memchr(name, ' ', method - name))

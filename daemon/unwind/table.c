@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #define RULES_MAX 65536
+#define RECENT_RULES 256
 /* After the last row, so that every word of a table has 16 readable bytes. */
 #define TABLE_PADDING (sizeof(struct unwind_rule) - sizeof(uint32_t))
 
@@ -13,6 +14,7 @@ struct table_builder {
     GArray *index;
     GArray *rows;
     uint64_t last_offset;
+    uint32_t recent[RECENT_RULES];
 };
 
 typedef const GByteArray *unwind_table_ref;
@@ -41,7 +43,7 @@ struct table_builder *table_builder_new(void) {
     return builder;
 }
 
-static uint32_t number_rule(struct table_builder *builder, const struct unwind_rule *rule) {
+static uint32_t intern_rule(struct table_builder *builder, const struct unwind_rule *rule) {
     void *number;
 
     if (g_hash_table_lookup_extended(builder->rule_numbers, rule, NULL, &number))
@@ -52,6 +54,17 @@ static uint32_t number_rule(struct table_builder *builder, const struct unwind_r
                         GUINT_TO_POINTER(builder->rules->len));
     g_array_append_vals(builder->rules, rule, 1);
     return builder->rules->len - 1;
+}
+
+/* A few rules make up nearly every row, and their CFA offsets all but tell them apart. */
+static uint32_t number_rule(struct table_builder *builder, const struct unwind_rule *rule) {
+    uint32_t mix = (uint32_t)(rule->cfa_offset + rule->fp * 5 + rule->base * 3) / sizeof(uint64_t);
+    uint32_t *recent = &builder->recent[(mix * 2 + rule->cfa_register) % RECENT_RULES];
+
+    if (*recent >= builder->rules->len ||
+        !equal_rules(rule, &g_array_index(builder->rules, struct unwind_rule, *recent)))
+        *recent = intern_rule(builder, rule);
+    return *recent;
 }
 
 bool table_builder_add(struct table_builder *builder, uint64_t offset,
