@@ -2,10 +2,12 @@
 
 #include <glib.h>
 
+#include "bpf/arch/arch.h"
 #include "lib/base/fd.h"
 
 /* In bytes. A read costs about as much as copying a page, whatever its size. */
 #define ALLOWANCE (256 << 20)
+#define BLOCK_ALIGNMENT 128
 #define READ_COST 4096
 
 struct memory memory_over(int fd) {
@@ -17,9 +19,32 @@ void memory_spend(struct memory *memory, uint64_t bytes) {
     memory->failed |= memory->allowance < 0;
 }
 
+static bool fetch(struct memory *memory, uint64_t address, void *data, size_t size) {
+    uint64_t offset = address - memory->block_address;
+
+    if (offset >= memory->block_size || size > memory->block_size - offset) {
+        /* From a little before, for the object's header. What lies past the page may be unmapped.
+         */
+        offset = address % BLOCK_ALIGNMENT;
+        size_t room = MIN(MEMORY_BLOCK, ARCH_PAGE_SIZE - (address - offset) % ARCH_PAGE_SIZE);
+
+        memory->block_size = 0;
+        if (size > room - offset)
+            return fd_read_at(memory->fd, data, size, address) == (ssize_t)size;
+
+        ssize_t got = fd_read_at(memory->fd, memory->block, room, address - offset);
+        if (got < (ssize_t)(offset + size))
+            return false;
+        memory->block_address = address - offset;
+        memory->block_size = (size_t)got;
+    }
+    memcpy(data, memory->block + offset, size);
+    return true;
+}
+
 bool memory_read(struct memory *memory, uint64_t address, void *data, size_t size) {
     memory_spend(memory, size + READ_COST);
-    if (memory->failed || fd_read_at(memory->fd, data, size, address) != (ssize_t)size) {
+    if (memory->failed || (size && !fetch(memory, address, data, size))) {
         memory->failed = true;
         memset(data, 0, size);
     }

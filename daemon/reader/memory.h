@@ -5,11 +5,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define MEMORY_BLOCK 512
+
 /* As with a cursor, a read that fails gives zeros and sets `failed`, so a reader checks once. */
 struct memory {
     int fd;
     bool failed;
     int64_t allowance; /* reads fail once it is spent, so that no pointer loop is endless */
+    /*
+     * What the latest read brought along, which serves the other fields of its object. There is
+     * only one, so a field that is read again after another object, as a check, is read afresh.
+     */
+    uint64_t block_address;
+    size_t block_size;
+    uint8_t block[MEMORY_BLOCK];
 };
 
 /* With a fresh allowance. */

@@ -52,12 +52,33 @@ int32_t v8_field_smi(const struct v8_heap *heap, uint64_t object, uint64_t offse
     return v8_require(heap, v8_is_smi(word)) ? v8_smi(word) : 0;
 }
 
+static bool has_fixed_map(const struct v8_heap *heap, uint16_t type) {
+    static const enum v8_class classes[] = {V8_SHARED,   V8_SCRIPT, V8_SCOPE, V8_WEAK_LIST,
+                                            V8_BYTECODE, V8_CODE,   V8_BYTES};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+        if (type == heap->build->layout.types[classes[i]])
+            return true;
+    return type < STRING_TYPES;
+}
+
 static uint32_t type_of(const struct v8_heap *heap, uint64_t word) {
     if (!v8_is_object(word))
         return NO_TYPE;
 
-    uint16_t type = (uint16_t)v8_field_u32(heap, v8_field(heap, word, 0), V8_MAP_TYPE);
-    return heap->memory->failed ? NO_TYPE : type;
+    uint64_t map = v8_field(heap, word, 0);
+    size_t slot = map % G_N_ELEMENTS(heap->fixed->slots);
+    if (heap->fixed && v8_is_object(map) && heap->fixed->slots[slot].map == map)
+        return heap->fixed->slots[slot].type;
+
+    uint16_t type = (uint16_t)v8_field_u32(heap, map, V8_MAP_TYPE);
+    if (heap->memory->failed)
+        return NO_TYPE;
+    if (heap->fixed && has_fixed_map(heap, type)) {
+        heap->fixed->slots[slot].map = map;
+        heap->fixed->slots[slot].type = type;
+    }
+    return type;
 }
 
 static bool is_of(const struct v8_heap *heap, uint32_t type, enum v8_class class) {

@@ -10,9 +10,18 @@
 #include "daemon/runtime/v8/build.h"
 #include "lib/base/cursor.h"
 
+/* The types of maps that V8 makes once, and never moves or frees. */
+struct v8_fixed_maps {
+    struct {
+        uint64_t map;
+        uint16_t type;
+    } slots[61];
+};
+
 struct v8_heap {
     const struct v8_build *build;
     struct memory *memory;
+    struct v8_fixed_maps *fixed; /* may be NULL */
 };
 
 #define V8_WEAK_TAG 2

@@ -6,6 +6,7 @@
 struct v8_reader {
     struct v8_build build;
     struct v8_scripts scripts;
+    struct v8_fixed_maps fixed_maps;
 };
 
 /* There are no lines if V8 has since thrown the baseline code away. */
@@ -89,10 +90,13 @@ static struct code *read_note(void *own, struct memory *memory, const struct run
     code->tier = (uint8_t)tiers[tier].tier;
     if (tiers[tier].variant)
         code->variant = code_string(tiers[tier].variant, strlen(tiers[tier].variant));
-    tiers[tier].read(
-        &(struct v8_reading){
-            {&reader->build, memory}, &reader->scripts, key, note->detail, code, functions},
-        note->pointer);
+    tiers[tier].read(&(struct v8_reading){{&reader->build, memory, &reader->fixed_maps},
+                                          &reader->scripts,
+                                          key,
+                                          note->detail,
+                                          code,
+                                          functions},
+                     note->pointer);
     if (memory->failed)
         g_clear_pointer(&code, code_unref);
     return code;
