@@ -11,7 +11,6 @@ static struct {
     const struct grant *grant;
     struct ring_buffer *ring;
     GQueue *draining_to;
-    uint64_t drained;
     uint64_t drained_at;
     uint64_t frequency;
     uint64_t recording_frequency;
@@ -28,7 +27,6 @@ static int take(void *unused, void *record, size_t size) {
     *taken = (struct taken){{taken}, offsetof(struct taken, sample) + size};
     memcpy((char *)taken + offsetof(struct taken, sample), record, size);
     g_queue_push_tail_link(sampler.draining_to, &taken->link);
-    sampler.drained++;
     return 0;
 }
 
@@ -107,10 +105,6 @@ struct collector_stats sampler_stats(void) {
         sum.cpu_ns += cpus[i].cpu_ns;
     }
     return sum;
-}
-
-uint64_t sampler_count_drained(void) {
-    return sampler.drained;
 }
 
 const char *sampler_kernel_symbol(uint64_t address) {

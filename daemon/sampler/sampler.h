@@ -47,7 +47,6 @@ void sampler_stop(void);
 
 /* Summed over the CPUs. */
 struct collector_stats sampler_stats(void);
-uint64_t sampler_count_drained(void);
 
 /* The kernel function at `address`, or "". Valid until the next call. */
 const char *sampler_kernel_symbol(uint64_t address);
