@@ -28,6 +28,10 @@ static void clear_code(void *data) {
     g_clear_pointer(&code->variant, code_string_release);
     for (size_t i = 0; i < code->n_inlinees; i++)
         clear_owner(&code->inlinees[i].owner);
+    for (size_t i = 0; i < code->n_remarks; i++)
+        g_clear_pointer(&code->remarks[i].reason, code_string_release);
+    g_clear_pointer(&code->scope, code_string_release);
+    g_free(code->remarks);
     g_free(code->inlinees);
     g_free(code->lines);
     g_bytes_unref(code->unwind);
@@ -50,6 +54,8 @@ size_t code_cost(const struct code *code) {
 
     for (size_t i = 0; i < code->n_inlinees; i++)
         cost += owner_cost(&code->inlinees[i].owner);
+    for (size_t i = 0; i < code->n_remarks; i++)
+        cost += OVERHEAD + (code->remarks[i].reason ? strlen(code->remarks[i].reason) : 0);
     return cost;
 }
 
@@ -70,6 +76,15 @@ void code_string_release(char *string) {
     G_LOCK(strings);
     g_ref_string_release(string);
     G_UNLOCK(strings);
+}
+
+void code_add_remark(struct code *code, enum profile_remark kind, const char *reason,
+                     uint32_t total) {
+    if (code->n_remarks == UINT8_MAX)
+        return;
+    code->remarks = g_renew(struct code_remark, code->remarks, code->n_remarks + 1);
+    code->remarks[code->n_remarks++] = (struct code_remark){
+        reason ? code_string(reason, strlen(reason)) : NULL, total, (uint8_t)kind};
 }
 
 bool code_owner_equal(const struct code_owner *a, const struct code_owner *b) {

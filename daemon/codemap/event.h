@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/profile/vocabulary.h"
+
 /* Strings come from code_string(). NULL is absent. */
 struct code_owner {
     char *name;
@@ -31,6 +33,13 @@ struct code_inlinee {
     uint32_t call_column;
 };
 
+/* What a runtime says about how an owner is compiled. */
+struct code_remark {
+    char *reason;
+    uint32_t total; /* how often so far, if the runtime counts; 0 is once more */
+    uint8_t kind;   /* enum profile_remark */
+};
+
 /* What a region of machine code is, wherever it lies. Counted, and constant once in an event. */
 struct code {
     struct code_owner owner;
@@ -38,7 +47,12 @@ struct code {
     struct code_line *lines; /* by rising offset */
     struct code_inlinee *inlinees;
     GBytes *unwind; /* a table from the region's start, or NULL to walk by frame pointer */
+    struct code_remark *remarks;
+    char *scope;    /* a thread is in a scope of this name while this code is on its stack */
+    uint64_t start; /* where a runtime's reader found the machine code, or 0 */
+    uint32_t size;
     uint32_t n_lines;
+    uint8_t n_remarks;
     uint16_t n_inlinees;
     uint8_t tier; /* enum profile_tier */
     bool osr;
@@ -58,12 +72,17 @@ char *code_string(const char *text, size_t length);
 /* The only way to release one: g_ref_string_release() races with interning on another thread. */
 void code_string_release(char *string);
 
+/* Copies `reason`, which may be NULL. Past 255 remarks it does nothing. */
+void code_add_remark(struct code *code, enum profile_remark kind, const char *reason,
+                     uint32_t total);
+
 bool code_owner_equal(const struct code_owner *a, const struct code_owner *b);
 
 enum code_event_kind {
     CODE_LOAD,   /* `code` is now at `address`, and ends whatever it overlaps */
     CODE_MOVE,   /* the region that starts at `from` now starts at `address` */
     CODE_UNLOAD, /* whatever overlaps the range ends; size 0 is the region that holds `address` */
+    CODE_REMARK, /* `code` has just an owner and remarks, and there is no range */
 };
 
 struct code_event {

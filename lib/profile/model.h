@@ -32,12 +32,13 @@ struct profile_process {
     uint64_t image_ns; /* the monotonic time of its exec or fork, or 0 if that was not seen */
 };
 
-/* Where samples were taken. A thread that is renamed, or joins a recording, gets another id. */
+/* Where samples were taken. A thread gets another id whenever any of this changes. */
 struct profile_thread {
     uint32_t process;
     uint32_t tid;
     const char *name;
     uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* their ids; unused slots are 0 */
+    const char *labels;                          /* "KEY=VALUE\n" for each, sorted by key */
 };
 
 /* What code was generated for, through all of its tiers and copies. */
@@ -57,6 +58,8 @@ struct profile_frame {
     uint64_t address;    /* in the ELF file for native code, in the process for generated code,
                             always 0 in the kernel */
     uint32_t process;    /* for generated code, which a late name may rename; otherwise 0 */
+    uint32_t offset;     /* of `address` in that version */
+    uint64_t version;    /* tells one compilation from every other, in any process; 0 is unknown */
     const char *variant; /* the runtime's own word for the tier: "Maglev" */
     uint8_t tier;        /* enum profile_tier */
     uint8_t walker;      /* enum profile_walker */
@@ -85,8 +88,7 @@ struct profile_rename {
     uint64_t since;
     uint64_t until;
     struct profile_owner owner;
-    struct profile_frame
-        as; /* gives line, column, variant, tier, unnamed and osr; the rest stays */
+    struct profile_frame as; /* gives all but the owner, address, process and walker */
 };
 
 /*

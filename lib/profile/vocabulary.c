@@ -28,6 +28,14 @@ const char *const profile_walker_names[PROFILE_WALKER_COUNT] = {
     [PROFILE_WALKER_JIT_RULE] = "jit_rule",   [PROFILE_WALKER_INFERRED] = "inferred",
     [PROFILE_WALKER_SIGNAL] = "signal",       [PROFILE_WALKER_INLINED] = "inlined",
     [PROFILE_WALKER_RUNTIME] = "runtime",     [PROFILE_WALKER_INTERPRETER] = "interpreter",
+    [PROFILE_WALKER_SCOPE] = "scope",
+};
+
+const char *const profile_remark_names[PROFILE_REMARK_COUNT] = {
+    [PROFILE_REMARK_COMPILED] = "compiled",
+    [PROFILE_REMARK_DEOPTIMIZED] = "deoptimized",
+    [PROFILE_REMARK_NOT_OPTIMIZABLE] = "not_optimizable",
+    [PROFILE_REMARK_WAITING] = "waiting",
 };
 
 const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT] = {

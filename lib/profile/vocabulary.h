@@ -45,6 +45,7 @@ enum profile_walker {
     PROFILE_WALKER_INLINED,     /* no machine frame: its caller's code holds it */
     PROFILE_WALKER_RUNTIME,     /* by what the runtime's own structures say of its callee */
     PROFILE_WALKER_INTERPRETER, /* no machine frame: it is on an interpreter's own stack */
+    PROFILE_WALKER_SCOPE,       /* no frame at all: a scope that the thread was in */
     PROFILE_WALKER_COUNT,
 };
 
@@ -61,11 +62,21 @@ enum profile_unnamed {
     PROFILE_UNNAMED_COUNT,
 };
 
+/* What a runtime says about how an owner is compiled. */
+enum profile_remark {
+    PROFILE_REMARK_COMPILED,
+    PROFILE_REMARK_DEOPTIMIZED,
+    PROFILE_REMARK_NOT_OPTIMIZABLE,
+    PROFILE_REMARK_WAITING,
+    PROFILE_REMARK_COUNT,
+};
+
 /* The keys that JSON output and the docs use. */
 extern const char *const profile_tier_names[PROFILE_TIER_COUNT];
 extern const char *const profile_end_names[PROFILE_END_COUNT];
 extern const char *const profile_walker_names[PROFILE_WALKER_COUNT];
 extern const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT];
+extern const char *const profile_remark_names[PROFILE_REMARK_COUNT];
 
 static inline _Bool profile_end_is_complete(enum profile_end end) {
     return end == PROFILE_END_ROOT || end == PROFILE_END_KERNEL_ONLY;

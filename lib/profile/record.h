@@ -1,0 +1,43 @@
+/*
+ * What a profile holds beside samples. Each kind of record has a GVariant type, and docs/format.md
+ * says what its members mean. A value that is read has that type, but nothing in it is trusted.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* The numbers are stored, so new ones go at the end. */
+enum profile_record_kind {
+    PROFILE_RECORD_REMARK,
+    PROFILE_RECORD_CODE,
+    PROFILE_RECORD_COUNT,
+};
+
+#define PROFILE_RECORD_SIZE_MAX (4U << 20)
+
+/* An owner's name, script, line and column. */
+#define PROFILE_OWNER_TYPE "(ayayuu)"
+
+/* An owner, an enum profile_remark, its reason, and how often so far, or 0 for once more. */
+#define PROFILE_REMARK_TYPE "(" PROFILE_OWNER_TYPE "yayu)"
+
+/*
+ * An owner, its enum profile_tier and variant, whether it is entered by OSR, its address, its ELF
+ * machine, its bytes, its lines (offset, line, inlinee, column), its inlinees (owner, parent, line
+ * and column of the call), and what it calls (address, name).
+ */
+#define PROFILE_CODE_TYPE                                                                          \
+    "(" PROFILE_OWNER_TYPE "yaybtqaya(uuuu)a(" PROFILE_OWNER_TYPE "uuu)a(tay))"
+
+/*
+ * A record with a version belongs to the frames that have it, and is kept for as long as one of
+ * them is. Any other is selected by its thread and time, as a sample is.
+ */
+struct profile_record {
+    enum profile_record_kind kind;
+    uint32_t thread; /* one with tid 0 stands for its whole process; 0 with a version */
+    uint64_t time;   /* monotonic when written, wall when read; 0 with a version */
+    uint64_t version;
+    GVariant *value;
+};
