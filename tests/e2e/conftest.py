@@ -1,10 +1,12 @@
 """Fixtures: `session` has no daemon yet, and `daemon` is a session that samples at 999 Hz."""
 
+import contextlib
 import os
 import signal
 
 import harness
 import pytest
+from commands import Terminal
 
 
 def pytest_configure():
@@ -34,6 +36,19 @@ def session():
 @pytest.fixture
 def daemon(session):
     session.start("--frequency", 999)
+    return session
+
+
+@pytest.fixture
+def terminal():
+    with contextlib.closing(Terminal()) as terminal:
+        yield terminal
+
+
+@pytest.fixture
+def idle(session):
+    """A daemon that samples only what is attached."""
+    session.start("--frequency", 0)
     return session
 
 
