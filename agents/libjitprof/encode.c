@@ -95,3 +95,12 @@ size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capa
     put_value(&output, JITPROF_WIRE_UNWIND, code->unwind, code->n_unwind * sizeof(*code->unwind));
     return output.size;
 }
+
+size_t encode_remark(const struct jitprof_owner *owner, const char *reason, void *out,
+                     size_t capacity) {
+    struct output output = {.data = out, .capacity = capacity};
+
+    put_owner(&output, owner);
+    put_text(&output, JITPROF_WIRE_REASON, reason);
+    return output.size;
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a struct jitprof_code into the attributes of a load record. */
+/* Makes the attributes of load and remark records. */
 #pragma once
 
 #include <jitprof/jitprof.h>
@@ -9,6 +9,8 @@
 /* Returns 0, or why the daemon would not accept the code's tables. */
 int encode_check(const struct jitprof_code *code) INTERNAL(encode_check);
 
-/* Writes at most `capacity` bytes, and returns how many the attributes need. */
+/* These write at most `capacity` bytes, and return how many the attributes need. */
 size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capacity)
     INTERNAL(encode_attributes);
+size_t encode_remark(const struct jitprof_owner *owner, const char *reason, void *out,
+                     size_t capacity) INTERNAL(encode_remark);

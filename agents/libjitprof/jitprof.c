@@ -10,38 +10,55 @@
 #include "agents/libjitprof/sweep.h"
 #include "lib/base/clock.h"
 
-/* All three records start alike. Only a load has `code`, which gives its attributes. */
+/* All records start alike. A load has `code` and a remark has `owner`, to give their attributes. */
 struct announcement {
     union {
         struct jitprof_wire_range range;
         struct jitprof_wire_move move;
+        struct jitprof_wire_remark remark;
     };
     const struct jitprof_code *code;
+    const struct jitprof_owner *owner;
+    const char *reason;
 };
+
+static size_t fixed_size(enum jitprof_wire_type type) {
+    return type == JITPROF_WIRE_REMARK ? sizeof(struct jitprof_wire_remark)
+                                       : sizeof(struct jitprof_wire_range);
+}
+
+/* Whether names would be wrong without it. */
+static bool is_urgent(const struct announcement *what) {
+    return !what->code && !what->owner;
+}
 
 static struct jitprof_wire_header header_of(enum jitprof_wire_type type, size_t attributes_size) {
     return (struct jitprof_wire_header){
         .version = JITPROF_WIRE_VERSION,
         .type = type,
-        .size = (uint32_t)(sizeof(struct jitprof_wire_range) + attributes_size),
+        .size = (uint32_t)(fixed_size(type) + attributes_size),
     };
 }
 
 /* Returns -ESTALE if it has to be done again. */
 static int try_append(struct registry *registry, const struct announcement *what) {
     uint32_t size = what->range.header.size;
+    size_t fixed = fixed_size(what->range.header.type);
     uint64_t position;
 
     if (what->code && registry->full)
         return -ENOSPC;
-    int error = ring_reserve(registry, size, what->code ? RING_ORDINARY : RING_URGENT, &position);
+    int error =
+        ring_reserve(registry, size, is_urgent(what) ? RING_URGENT : RING_ORDINARY, &position);
     if (error)
         return error;
 
     void *record = &ring_entry(registry, position)->record;
-    void *attributes = mempcpy(record, &what->range, sizeof(what->range));
+    void *attributes = mempcpy(record, &what->range, fixed);
     if (what->code)
-        encode_attributes(what->code, attributes, size - sizeof(what->range));
+        encode_attributes(what->code, attributes, size - fixed);
+    else if (what->owner)
+        encode_remark(what->owner, what->reason, attributes, size - fixed);
     return ring_commit(registry, position, REGISTRY_ANNOUNCED) ? 0 : -ESTALE;
 }
 
@@ -65,7 +82,7 @@ static int announce(struct announcement *what) {
         error = try_append(registry, what);
     } while (error == -ESTALE);
 
-    if (error && !what->code)
+    if (error && is_urgent(what))
         void_all_names(registry);
     if (what->range.header.type == JITPROF_WIRE_UNLOAD)
         sweep_note_unload(registry, what->range.size);
@@ -141,4 +158,22 @@ int jitprof_unload(const void *address, size_t size) {
     if (rules_range_wraps((uintptr_t)address, size))
         return -EINVAL;
     return unload((uintptr_t)address, size);
+}
+
+int jitprof_remark(const struct jitprof_owner *owner, enum jitprof_remark_kind kind,
+                   const char *reason, uint32_t total) {
+    if (!owner || !rules_remark_known(kind))
+        return -EINVAL;
+
+    size_t size = encode_remark(owner, reason, NULL, 0);
+    int error = size > JITPROF_WIRE_RECORD_MAX - sizeof(struct jitprof_wire_remark)
+                    ? -E2BIG
+                    : announce(&(struct announcement){
+                          .remark = {header_of(JITPROF_WIRE_REMARK, size), 0, kind, total},
+                          .owner = owner,
+                          .reason = reason,
+                      });
+    if (error)
+        count_refusal();
+    return error;
 }

@@ -44,7 +44,7 @@ struct registry_header {
     uint64_t salt;      /* keeps a name from spelling a stamp */
     uint64_t head;
     uint64_t tail;
-    uint64_t refused;   /* loads that were not recorded */
+    uint64_t refused;   /* loads and remarks that were not recorded */
     uint64_t void_time; /* an unload or move was lost then, so nothing older can be believed */
     /* Two slots, so that the current one is whole even if the process dies writing the next. */
     uint64_t generation;

@@ -25,3 +25,7 @@ static inline bool rules_unwind_valid(const struct jitprof_unwind *row, uint32_t
 static inline bool rules_inlinee_valid(uint32_t parent, uint64_t n_before) {
     return parent <= n_before && n_before < JITPROF_WIRE_INLINEES_MAX;
 }
+
+static inline bool rules_remark_known(uint32_t kind) {
+    return kind >= JITPROF_REMARK_COMPILED && kind <= JITPROF_REMARK_WAITING;
+}

@@ -60,7 +60,7 @@ static void apply(struct sweep *sweep, uint32_t handle) {
         regions_load(&sweep->regions, range->address, range->size, handle);
     else if (range->header.type == JITPROF_WIRE_MOVE)
         regions_move(&sweep->regions, move->from, move->to, handle);
-    else
+    else if (range->header.type == JITPROF_WIRE_UNLOAD)
         regions_unload(&sweep->regions, range->address, range->size);
 }
 
@@ -165,7 +165,9 @@ static void run_sweep(struct registry *registry) {
         ring_release(registry, sweep.from.base);
 
     struct census live = take_census(&sweep);
-    bool worth_copying = live.entry_bytes < used / 4 * 3;
+    /* The very first call sweeps too, and a checkpoint then would hide a remark from readers. */
+    bool worth_copying =
+        live.entry_bytes < used / 4 * 3 && sweep.from.announced + sweep.announced > 1;
     if (worth_copying)
         write_checkpoint(&sweep);
     plan_next(registry, sweep.end + (worth_copying ? live.entry_bytes : 0), live);

@@ -68,6 +68,13 @@ JITPROF_API int jitprof_move(const void *from, const void *to, size_t size);
 /* Ends every region that overlaps the range. Size 0 ends the one that holds `address`. */
 JITPROF_API int jitprof_unload(const void *address, size_t size);
 
+/*
+ * Says why an owner's code is as it is, for `jitprof-report --tiers`. `reason` may be NULL. `total`
+ * is how often this has happened so far, or 0 for once more.
+ */
+JITPROF_API int jitprof_remark(const struct jitprof_owner *owner, enum jitprof_remark_kind kind,
+                               const char *reason, uint32_t total);
+
 #ifdef __cplusplus
 }
 #endif

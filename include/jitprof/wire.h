@@ -18,10 +18,11 @@
 #define JITPROF_WIRE_INLINEES_MAX 65535
 
 enum jitprof_wire_type {
-    JITPROF_WIRE_LOAD = 1,    /* jitprof_wire_range, then attributes */
-    JITPROF_WIRE_MOVE = 2,    /* jitprof_wire_move */
-    JITPROF_WIRE_UNLOAD = 3,  /* jitprof_wire_range */
-    JITPROF_WIRE_REGISTRY = 4 /* the header alone, with a descriptor by SCM_RIGHTS */
+    JITPROF_WIRE_LOAD = 1,     /* jitprof_wire_range, then attributes */
+    JITPROF_WIRE_MOVE = 2,     /* jitprof_wire_move */
+    JITPROF_WIRE_UNLOAD = 3,   /* jitprof_wire_range */
+    JITPROF_WIRE_REGISTRY = 4, /* the header alone, with a descriptor by SCM_RIGHTS */
+    JITPROF_WIRE_REMARK = 5    /* jitprof_wire_remark, then attributes 1 to 4 and 12 */
 };
 
 struct jitprof_wire_header {
@@ -45,6 +46,21 @@ struct jitprof_wire_move {
     uint64_t to;
 };
 
+/* What a runtime can say about how an owner is compiled. */
+enum jitprof_remark_kind {
+    JITPROF_REMARK_COMPILED = 1,
+    JITPROF_REMARK_DEOPTIMIZED = 2,
+    JITPROF_REMARK_NOT_OPTIMIZABLE = 3,
+    JITPROF_REMARK_WAITING = 4 /* for a compiler, or to be hot enough */
+};
+
+struct jitprof_wire_remark {
+    struct jitprof_wire_header header;
+    uint64_t time;
+    uint32_t kind;  /* enum jitprof_remark_kind */
+    uint32_t total; /* how often so far, for this owner, kind and reason, or 0 for once more */
+};
+
 /* An attribute is a uint8_t tag, a uint32_t length and that many bytes. Text has no NUL. */
 enum jitprof_wire_tag {
     JITPROF_WIRE_NAME = 1,     /* text */
@@ -57,7 +73,8 @@ enum jitprof_wire_tag {
     JITPROF_WIRE_BYTES = 8,    /* all of the region's machine code */
     JITPROF_WIRE_LINES = 9,    /* jitprof_line rows */
     JITPROF_WIRE_INLINEE = 10, /* uint32_t parent, uint32_t call_line, then attributes 1 to 4 */
-    JITPROF_WIRE_UNWIND = 11   /* jitprof_unwind rows */
+    JITPROF_WIRE_UNWIND = 11,  /* jitprof_unwind rows */
+    JITPROF_WIRE_REASON = 12   /* text */
 };
 
 enum jitprof_tier {

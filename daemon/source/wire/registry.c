@@ -116,7 +116,8 @@ static void deliver(struct pass *pass, const void *record, size_t size) {
 
     struct code_event *event = &g_array_index(events, struct code_event, index);
     pass->cost += event->code ? code_cost(event->code) : 0;
-    if (event->time <= source->void_time || (pass->inherited && event->time > source->forked)) {
+    bool ancestors_own = event->time > source->forked || event->kind == CODE_REMARK;
+    if (event->time <= source->void_time || (pass->inherited && ancestors_own)) {
         g_array_set_size(events, index);
         return;
     }

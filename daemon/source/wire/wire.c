@@ -23,9 +23,16 @@ static const uint8_t tiers[] = {
     [JITPROF_TIER_STUB] = PROFILE_TIER_STUB,
 };
 
+static const uint8_t remarks[] = {
+    [JITPROF_REMARK_COMPILED] = PROFILE_REMARK_COMPILED,
+    [JITPROF_REMARK_DEOPTIMIZED] = PROFILE_REMARK_DEOPTIMIZED,
+    [JITPROF_REMARK_NOT_OPTIMIZABLE] = PROFILE_REMARK_NOT_OPTIMIZABLE,
+    [JITPROF_REMARK_WAITING] = PROFILE_REMARK_WAITING,
+};
+
 /* The last value of each known tag. One that is absent has no data. */
 struct attributes {
-    struct cursor values[JITPROF_WIRE_UNWIND + 1];
+    struct cursor values[JITPROF_WIRE_REASON + 1];
     size_t n_inlinees;
 };
 
@@ -202,6 +209,29 @@ static const char *decode_range(struct cursor body, bool load, struct code_event
     return decode_code(body, event->size, event->code);
 }
 
+/* Leaves the event without code if its kind is a later version's. */
+static const char *decode_remark(struct cursor body, struct code_event *event) {
+    struct attributes attributes;
+
+    event->kind = CODE_REMARK;
+    event->time = cursor_u64(&body);
+    uint32_t kind = cursor_u32(&body);
+    uint32_t total = cursor_u32(&body);
+    if (body.failed)
+        return SHORT_RECORD;
+    if (!split_attributes(body, &attributes))
+        return BAD_LENGTH;
+    if (!rules_remark_known(kind))
+        return NULL;
+
+    char *reason = decode_text(attributes.values[JITPROF_WIRE_REASON]);
+    event->code = code_new();
+    event->code->owner = decode_owner(&attributes);
+    code_add_remark(event->code, remarks[kind], reason, total);
+    g_clear_pointer(&reason, code_string_release);
+    return NULL;
+}
+
 static const char *decode_body(uint8_t type, struct cursor body, uint64_t now, GArray *events) {
     struct code_event event = {0};
     const char *problem;
@@ -210,10 +240,12 @@ static const char *decode_body(uint8_t type, struct cursor body, uint64_t now, G
         problem = decode_move(body, &event);
     else if (type == JITPROF_WIRE_LOAD || type == JITPROF_WIRE_UNLOAD)
         problem = decode_range(body, type == JITPROF_WIRE_LOAD, &event);
+    else if (type == JITPROF_WIRE_REMARK)
+        problem = decode_remark(body, &event);
     else
         return NULL;
 
-    if (problem) {
+    if (problem || (event.kind == CODE_REMARK && !event.code)) {
         code_unref(event.code);
         return problem;
     }

@@ -64,6 +64,36 @@ START_TEST(everything_survives_the_round_trip) {
     ck_assert(rule.cfa_offset == 24 && rule.ra == -8 && rule.fp == -16 && rule.base == -24);
 }
 
+START_TEST(remark_survives_the_round_trip) {
+    const struct jitprof_owner owner = {"fib", "a.js", 2, 13};
+
+    ck_assert_int_eq(jitprof_remark(NULL, JITPROF_REMARK_WAITING, NULL, 0), -EINVAL);
+    ck_assert_int_eq(jitprof_remark(&owner, 0, NULL, 0), -EINVAL);
+    ck_assert_int_eq(jitprof_remark(&owner, JITPROF_REMARK_DEOPTIMIZED, "overflow", 3), 0);
+    g_autoptr(Follower) follower = follower_new(session_accept_registry(), 0);
+    follower_read(follower);
+    ck_assert_uint_eq(follower->events->len, 1);
+
+    struct code_event event = g_array_index(follower->events, struct code_event, 0);
+    ck_assert(event.kind == CODE_REMARK && event.code->n_remarks == 1);
+    ck_assert_str_eq(event.code->owner.name, "fib");
+    ck_assert_str_eq(event.code->remarks->reason, "overflow");
+    ck_assert(event.code->remarks->kind == PROFILE_REMARK_DEOPTIMIZED);
+    ck_assert(event.code->remarks->total == 3 && event.code->owner.column == 13);
+}
+
+/* A sweep that took a remark's kind for an address would end the name that is there. */
+START_TEST(remarks_are_swept_and_names_stay) {
+    int fd = session_start_registry(SMALL_RING);
+    struct model model = {0};
+
+    model_load(&model, 0, 8, 1);
+    ck_assert_int_eq(announce_at(0, 8, 1), 0);
+    for (int i = 0; i < SMALL_RING / 8; i++)
+        ck_assert(!jitprof_remark(&(struct jitprof_owner){"f"}, JITPROF_REMARK_WAITING, NULL, 0));
+    assert_newcomer_learns(fd, &model);
+}
+
 START_TEST(refused_load_ends_the_old_name) {
     g_autofree char *long_name = g_strnfill(JITPROF_WIRE_RECORD_MAX, 'x');
     struct {
@@ -227,6 +257,8 @@ START_TEST(child_inherits_only_what_came_before_the_fork) {
 void unit_add_tests(TCase *tests) {
     session_add_fixture(tests);
     tcase_add_test(tests, everything_survives_the_round_trip);
+    tcase_add_test(tests, remark_survives_the_round_trip);
+    tcase_add_test(tests, remarks_are_swept_and_names_stay);
     tcase_add_test(tests, refused_load_ends_the_old_name);
     tcase_add_test(tests, ranges_are_checked);
     tcase_add_test(tests, moving_nameless_code_ends_the_name_where_it_lands);

@@ -40,7 +40,7 @@ void model_apply(struct model *model, const struct code_event *event) {
         model_load(model, event->address, event->size, event->code->owner.line);
     else if (event->kind == CODE_MOVE)
         model_move(model, event->from, event->address);
-    else
+    else if (event->kind == CODE_UNLOAD)
         model_unload(model, event->address, event->size);
 }
 

@@ -48,6 +48,8 @@ static const struct { struct body body; const char *problem; } malformed[] = {
     {BODY(1, U64("\0") U64("\x40")), "too short"},
     {BODY(2, U64("\0") U64("\x40")), "too short"},
     {BODY(3, ""), "too short"},
+    {BODY(5, U64("\0") U32("\x02")), "too short"},
+    {BODY(5, U64("\0") U32("\x02") U32("\0") ATTRIBUTE("\x0c", "\x04", "why")), "attribute"},
     {BODY(1, U64("\0") U64("\x40") U64("\0")), "size is 0"},
     {BODY(3, U64("\0") U64("\x40") "\xff\xff\xff\xff\xff\xff\xff\xff"), "past the end"},
     {BODY(1, RANGE "\x01"), "attribute"},
@@ -159,6 +161,21 @@ START_TEST(move_and_unload_are_dated_by_arrival_if_need_be) {
     ck_assert_uint_eq(unload.time, NOW);
 }
 
+START_TEST(remark_has_an_owner_and_a_reason) {
+    struct code_event event = decode_event(
+        (struct body)BODY(5, U64("\x07") U32("\x03") U32("\x09") ATTRIBUTE("\x01", "\x03", "fib")
+                                 ATTRIBUTE("\x0c", "\x03", "why")));
+    const struct code_remark *remark = event.code->remarks;
+
+    ck_assert(event.kind == CODE_REMARK && event.time == 7 && event.code->n_remarks == 1);
+    ck_assert(remark->kind == PROFILE_REMARK_NOT_OPTIMIZABLE && remark->total == 9);
+    ck_assert_str_eq(event.code->owner.name, "fib");
+    ck_assert_str_eq(remark->reason, "why");
+
+    ck_assert_int_eq(decode("\x01\x05\0\0" U32("\x18") U64("\0") U32("\x63") U32("\0"), 24), 24);
+    ck_assert_uint_eq(events->len, 0);
+}
+
 START_TEST(header_decides) {
     ck_assert_int_eq(decode("\x01\x04\0\0" U32("\x08") "next", 12), 8);
     ck_assert(registry && !events->len);
@@ -228,6 +245,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, last_unwind_row_holds_to_the_end_of_large_code);
     tcase_add_test(tests, attributes_are_optional);
     tcase_add_test(tests, move_and_unload_are_dated_by_arrival_if_need_be);
+    tcase_add_test(tests, remark_has_an_owner_and_a_reason);
     tcase_add_test(tests, header_decides);
     tcase_add_loop_test(tests, malformed_record_gets_its_sentence, 0, G_N_ELEMENTS(malformed));
     tcase_add_test(tests, every_truncation_waits_for_more);
