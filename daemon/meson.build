@@ -29,6 +29,7 @@ daemon_sources = files(
   'resolver/backlog.c',
   'resolver/namer.c',
   'resolver/resolver.c',
+  'resolver/scopes.c',
   'sampler/recording.c',
   'sampler/sampler.c',
   'sampler/sideband.c',

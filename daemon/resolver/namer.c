@@ -1,6 +1,7 @@
 #include "daemon/resolver/namer.h"
 
 #include "daemon/codemap/describe.h"
+#include "daemon/resolver/scopes.h"
 #include "daemon/sampler/sampler.h"
 
 #define CACHE_BITS 14
@@ -21,6 +22,7 @@ struct cached {
     uint32_t subject;
     uint32_t serial;
     uint32_t id;
+    uint32_t scope; /* the frame of the scope that this code puts its thread in, or 0 */
     uint8_t unnamed;
     uint8_t n_inlined;
     uint16_t inlined;
@@ -60,6 +62,8 @@ static void push(struct naming *naming, const struct cached *named, uint8_t walk
     }
     naming->frames[naming->n_frames++] = named->id;
     naming->by_walker[walker]++;
+    if (named->scope)
+        scopes_add(naming, named->scope);
     naming->unnamed[named->unnamed]++;
 }
 
@@ -169,6 +173,7 @@ static struct cached name_code(const struct naming *naming, const struct code *c
     describe_frame(&at, &owner, &described);
 
     struct cached named = define(naming, &owner, &described);
+    named.scope = code->scope ? scopes_define(naming, code->scope) : 0;
     named.inlined = (uint16_t)inlined.used;
     named.n_inlined = n_inlined;
     /* No segment has this serial, so what has lost its inlined frames is not found again. */

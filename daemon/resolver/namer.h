@@ -3,6 +3,8 @@
 
 #include "daemon/process/process.h"
 
+#define NAMER_SCOPES_MAX 4096
+
 /* The frames so far, innermost first. */
 struct naming {
     struct process *process;
@@ -14,6 +16,8 @@ struct naming {
     size_t n_frames;
     uint32_t by_walker[PROFILE_WALKER_COUNT];
     uint32_t unnamed[PROFILE_UNNAMED_COUNT];
+    uint32_t *scopes; /* frames too, innermost first, with room for NAMER_SCOPES_MAX */
+    size_t n_scopes;
     const struct span *tabled; /* whose unwind table the last user frame falls under, or NULL */
 };
 

@@ -5,6 +5,7 @@
 #include "daemon/engine/counters.h"
 #include "daemon/process/inspect.h"
 #include "daemon/resolver/namer.h"
+#include "daemon/resolver/scopes.h"
 #include "daemon/unwind/finish.h"
 #include "daemon/unwind/table.h"
 
@@ -175,6 +176,7 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
                     bool overdue) {
     static uint64_t addresses[COLLECTOR_DEPTH_MAX];
     static uint32_t frames[PROFILE_DEPTH_MAX];
+    static uint32_t scopes[NAMER_SCOPES_MAX];
     const struct collector_sample *sample = &taken->sample;
     struct moment moment = {process, sample->time, overdue};
     struct finish walk = {find_rule, &moment, addresses, .depth = sampler_control()->depth};
@@ -194,14 +196,16 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
         return true;
     }
 
-    struct naming naming = {process,      segment, define_process(segment->writer, process),
-                            sample->time, overdue, frames};
+    struct naming naming = {process,         segment, define_process(segment->writer, process),
+                            sample->time,    overdue, frames,
+                            .scopes = scopes};
     late_advance(&process->late, segment->serial, sample->time);
     /* All but the first are return addresses, which may lie past the end of their function. */
     for (size_t i = 0; i < sample->n_kernel; i++)
         namer_add_kernel(&naming, taken->frames[i] - (i > 0));
     if (!name_user_frames(&naming, &walk, taken))
         return false;
+    scopes_finish(&naming);
     commit(&naming, taken, &walk);
     return true;
 }
