@@ -101,9 +101,12 @@ static int parse_selection(GOptionContext *context, int argc, char **argv,
 static int run_dump(GOptionContext *context, int argc, char **argv) {
     auto_selection struct selection selection = {0};
     g_autofree char *name = NULL;
+    gboolean with_code = FALSE;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &name,
          "Where to save the profile (" INPUT_DEFAULT_FILE ")", "FILE"},
+        {"with-code", 0, 0, G_OPTION_ARG_NONE, &with_code,
+         "Keep generated machine code, which can hold secrets"},
         {0},
     };
     g_autoptr(Control) control = NULL;
@@ -120,6 +123,8 @@ static int run_dump(GOptionContext *context, int argc, char **argv) {
     if (output_open(name ? name : INPUT_DEFAULT_FILE, &output) < 0 ||
         input_open(&selection, &input) < 0)
         return EXIT_FAILURE;
+    if (with_code)
+        input_keep_code(input);
     log_line("dumping %s", input_covers(input));
     return exit_status(output_save(output, input, NULL));
 }

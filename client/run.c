@@ -126,6 +126,7 @@ static int save(struct run *run, uint64_t start) {
         return result;
 
     struct hints *hints = hints_new();
+    input_keep_code(input);
     result = output_save(run->output, input, &(struct profile_visitor){on_batch, NULL, hints});
     if (result == 0)
         hints_warn(hints);

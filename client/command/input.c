@@ -24,6 +24,7 @@ struct input {
     char *selectors;
     char *covers;
     json_t *status;
+    bool keeps_code;
 };
 
 /* One walk over the files. */
@@ -51,6 +52,10 @@ const char *input_covers(const struct input *input) {
 
 const json_t *input_status(const struct input *input) {
     return input->status;
+}
+
+void input_keep_code(struct input *input) {
+    input->keeps_code = true;
 }
 
 static void set_covers(struct input *input, const char *covers) {
@@ -150,6 +155,13 @@ static void on_batch(void *context, const struct profile_batch *batch) {
         pass->visitor->batch(pass->visitor->context, batch);
 }
 
+static void on_record(void *context, const struct profile_batch *tables,
+                      const struct profile_record *record) {
+    const struct pass *pass = context;
+
+    pass->visitor->record(pass->visitor->context, tables, record);
+}
+
 static void on_note(void *context, const char *json) {
     const struct pass *pass = context;
     struct input *input = pass->input;
@@ -180,15 +192,17 @@ static int explain(const struct pass *pass, const char *name, int result) {
 
 static int visit_file(struct pass *pass, struct profile_file file, const char *name) {
     const struct input *input = pass->input;
+    const struct profile_visitor relay = {on_batch, on_note, pass, on_record,
+                                          pass->visitor ? pass->visitor->record_kinds : 0};
     struct profile_damage damage = {0};
     int result = 0;
 
     if (pass->visitor || input->files)
-        result = profile_read(file, &input->filter,
-                              &(struct profile_visitor){on_batch, on_note, pass}, &damage);
+        result = profile_read(file, &input->filter, &relay, &damage);
     if (result == 0 && pass->out >= 0) {
         damage = (struct profile_damage){0};
-        result = profile_copy(file, &input->filter, pass->out, &pass->n_copied, &damage);
+        result = profile_copy(file, &input->filter, input->keeps_code, pass->out, &pass->n_copied,
+                              &damage);
     }
     if (result < 0)
         return explain(pass, name, result);

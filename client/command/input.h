@@ -27,6 +27,9 @@ void input_free(struct input *input);
 /* Gives `visitor` the selected samples of every file, one file at a time. Call it once. */
 int input_read(struct input *input, const struct profile_visitor *visitor);
 
+/* Has input_copy() keep machine code, which can hold secrets. */
+void input_keep_code(struct input *input);
+
 /*
  * As input_read(), but `visitor` may be NULL, and the samples also go to `out` as a saved profile,
  * with a note of what it covers and the status. `out_name` is for messages.

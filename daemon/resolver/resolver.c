@@ -150,7 +150,7 @@ static uint32_t define_process(struct profile_writer *writer, const struct proce
 
 static void commit(struct naming *naming, const struct taken *taken, const struct finish *walk) {
     const struct collector_sample *from = &taken->sample;
-    struct profile_thread thread = {naming->process_id, from->tid, from->thread};
+    struct profile_thread thread = {naming->process_id, from->tid, from->thread, .labels = ""};
     struct profile_sample sample = {from->time, from->cpu_ns, 1, .end = (uint8_t)walk->end};
 
     memcpy(thread.recordings, taken->recordings, sizeof(thread.recordings));

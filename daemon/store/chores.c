@@ -43,7 +43,7 @@ struct chores {
     struct entry *target; /* of the replacement, unless it has gone */
     struct reset *reset;  /* that it is a step of, or NULL if it shrinks */
     bool cancelled;
-    struct profile_writer *late; /* renames of the target that wait for it to end */
+    struct profile_writer *late; /* additions to the target that wait for it to end */
 };
 
 static void start_next(struct chores *chores);
@@ -130,8 +130,7 @@ static int append(struct chores *chores, uint64_t serial, struct profile_writer 
     return result;
 }
 
-int chores_rename(struct chores *chores, struct entry *entry, const struct profile_rename *renames,
-                  size_t n_renames) {
+int chores_append(struct chores *chores, struct entry *entry, const struct additions *additions) {
     bool waits = entry == chores->target;
 
     if (waits && !chores->late)
@@ -140,8 +139,7 @@ int chores_rename(struct chores *chores, struct entry *entry, const struct profi
         return -ENOBUFS;
 
     struct profile_writer *appendix = waits ? chores->late : profile_writer_new_appendix();
-    for (size_t i = 0; i < n_renames; i++)
-        profile_writer_rename(appendix, &renames[i]);
+    additions_write(additions, appendix);
     return waits ? 0 : append(chores, entry->serial, appendix);
 }
 
@@ -162,7 +160,7 @@ static void on_replaced(void *data) {
         target->stays_whole = true;
 
     int result = replacement_finish(&chores->replacement, chores->ring, target);
-    if (target && result == 0 && (!reset || chores->replacement.n_deleted))
+    if (target && result == 0 && (!reset || chores->replacement.deletes))
         chores_sync(chores, serial);
     if (target && reset) {
         reset->done_serial = serial;

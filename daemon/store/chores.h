@@ -1,6 +1,6 @@
 /*
- * What is done to finished segments: adding late names, and, in one job at a time, syncing,
- * resetting and shrinking. Every call is for the loop.
+ * What is done to finished segments: adding late names and code, and, in one job at a time,
+ * syncing, resetting and shrinking. Every call is for the loop.
  */
 #pragma once
 
@@ -18,9 +18,24 @@ bool chores_are_running(const struct chores *chores);
 /* Notes that a segment has to be synced. The next chores_tick() starts that. */
 void chores_sync(struct chores *chores, uint64_t serial);
 
-/* As store_rename(). */
-int chores_rename(struct chores *chores, struct entry *entry, const struct profile_rename *renames,
-                  size_t n_renames);
+/* What comes after the samples that it is about. */
+struct additions {
+    const struct profile_rename *renames;
+    size_t n_renames;
+    const struct profile_record *records;
+    size_t n_records;
+};
+
+static inline void additions_write(const struct additions *additions,
+                                   struct profile_writer *writer) {
+    for (size_t i = 0; i < additions->n_renames; i++)
+        profile_writer_rename(writer, &additions->renames[i]);
+    for (size_t i = 0; i < additions->n_records; i++)
+        profile_writer_record(writer, &additions->records[i]);
+}
+
+/* Fails as store_rename() does. */
+int chores_append(struct chores *chores, struct entry *entry, const struct additions *additions);
 
 /* As store_reset(), for the segments that there are now, which must be finished. */
 void chores_reset(struct chores *chores, const struct store_viewer *viewer,

@@ -39,8 +39,16 @@ void replacement_start(struct replacement *replacement, struct ring *ring,
 }
 
 static void count_batch(void *context, const struct profile_batch *batch) {
+    struct replacement *replacement = context;
+
+    replacement->deletes = true;
     for (size_t i = 0; i < batch->n_samples; i++)
-        *(uint64_t *)context += batch->samples[i].count;
+        replacement->n_deleted += batch->samples[i].count;
+}
+
+static void count_record(void *context, const struct profile_batch *tables,
+                         const struct profile_record *record) {
+    ((struct replacement *)context)->deletes = true;
 }
 
 static int rewrite(struct replacement *replacement, const struct profile_selection *kept) {
@@ -48,6 +56,7 @@ static int rewrite(struct replacement *replacement, const struct profile_selecti
                                       .to = replacement->to,
                                       .selection = kept,
                                       .totals = makes_totals(replacement),
+                                      .with_code = !makes_totals(replacement),
                                       .keeps_origins = !makes_totals(replacement),
                                       .size_limit = replacement->size_limit};
     struct profile_survey survey = {0};
@@ -56,9 +65,11 @@ static int rewrite(struct replacement *replacement, const struct profile_selecti
     if (result < 0 || survey.is_later)
         return result < 0 ? result : -EPROTONOSUPPORT;
     result = profile_rewrite(&request);
-    if (request.n_samples && replacement->to_error)
+
+    bool keeps_any = request.n_samples || request.n_records;
+    if (keeps_any && replacement->to_error)
         return replacement->to_error;
-    if (result < 0 || !request.n_samples)
+    if (result < 0 || !keeps_any)
         return result;
 
     /* Before the rename, so that a power cut leaves the old samples or the new. */
@@ -70,7 +81,11 @@ static int rewrite(struct replacement *replacement, const struct profile_selecti
 }
 
 void replacement_run(struct replacement *replacement) {
-    struct profile_visitor counter = {.batch = count_batch, .context = &replacement->n_deleted};
+    struct profile_visitor counter = {.batch = count_batch,
+                                      .context = replacement,
+                                      .record = count_record,
+                                      .record_kinds =
+                                          PROFILE_RECORDS_ALL & ~(1U << PROFILE_RECORD_CODE)};
     struct profile_selection kept = {0};
     struct profile_damage damage = {0};
 
@@ -79,7 +94,7 @@ void replacement_run(struct replacement *replacement) {
     if (replacement->deleted) {
         replacement->result =
             profile_read(replacement->from, replacement->deleted, &counter, &damage);
-        if (replacement->result < 0 || !replacement->n_deleted)
+        if (replacement->result < 0 || !replacement->deletes)
             return;
         kept = *replacement->deleted;
         kept.inverted = true;
@@ -101,7 +116,7 @@ void replacement_cancel(struct replacement *replacement, struct ring *ring) {
 static int commit(struct replacement *replacement, struct ring *ring, struct entry *entry) {
     struct entry *next = &replacement->next;
 
-    if (replacement->result < 0 || (replacement->deleted && !replacement->n_deleted))
+    if (replacement->result < 0 || (replacement->deleted && !replacement->deletes))
         return replacement->result;
     if (profile_span_is_empty(replacement->span)) {
         entry_remove(ring->dir_fd, next);

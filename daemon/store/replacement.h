@@ -18,6 +18,7 @@ struct replacement {
     /* The outcome. */
     int result;
     uint64_t n_deleted;
+    bool deletes;             /* samples or records */
     struct profile_span span; /* of what is kept */
 };
 

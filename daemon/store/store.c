@@ -243,8 +243,7 @@ void store_add_sample(struct store_segment *segment, const struct profile_sample
     open->used = MAX(open->used, sample->time);
 }
 
-int store_rename(struct store *store, uint64_t serial, const struct profile_rename *renames,
-                 size_t n_renames) {
+static int add(struct store *store, uint64_t serial, const struct additions *additions) {
     struct entry *entry = ring_find(&store->ring, serial);
 
     if (!entry || entry->state == ENTRY_TOTALS || entry->state == ENTRY_FOREIGN)
@@ -252,12 +251,21 @@ int store_rename(struct store *store, uint64_t serial, const struct profile_rena
 
     struct open_segment *open = find_open(store, entry);
     if (!open)
-        return chores_rename(store->chores, entry, renames, n_renames);
-    for (size_t i = 0; i < n_renames; i++)
-        profile_writer_rename(open->public.writer, &renames[i]);
+        return chores_append(store->chores, entry, additions);
+    additions_write(additions, open->public.writer);
     open->unwritten_since = MIN(open->unwritten_since, clock_now());
     write_if_large(store, open);
     return 0;
+}
+
+int store_rename(struct store *store, uint64_t serial, const struct profile_rename *renames,
+                 size_t n_renames) {
+    return add(store, serial, &(struct additions){renames, n_renames});
+}
+
+int store_add_records(struct store *store, uint64_t serial, const struct profile_record *records,
+                      size_t n_records) {
+    return add(store, serial, &(struct additions){.records = records, .n_records = n_records});
 }
 
 static uint64_t close_time(const struct open_segment *open) {

@@ -64,6 +64,10 @@ void store_add_sample(struct store_segment *segment, const struct profile_sample
 int store_rename(struct store *store, uint64_t serial, const struct profile_rename *renames,
                  size_t n_renames);
 
+/* The same for records that have a version and no thread. */
+int store_add_records(struct store *store, uint64_t serial, const struct profile_record *records,
+                      size_t n_records);
+
 /*
  * Writes the segments whose oldest unwritten sample is STORE_FLUSH_AGE_NS old, closes those that
  * are full or idle, and makes room. Returns when to call it again, or CLOCK_NEVER.

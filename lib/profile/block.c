@@ -78,34 +78,39 @@ int block_walk_start(struct block_walk *walk, int fd) {
     return 0;
 }
 
+/* Returns `step` if the header is whole and sound. */
+static int take_header(struct cursor *cursor, void *header, size_t size, enum block_step step) {
+    const void *bytes = cursor_bytes(cursor, size - sizeof(uint32_t));
+    uint32_t hash = cursor_u32(cursor);
+
+    if (cursor->failed)
+        return BLOCK_STEP_TORN;
+    memcpy(header, bytes, size);
+    return hash == header_hash(header, size) ? (int)step : BLOCK_STEP_DAMAGED;
+}
+
 static int take_segment_header(struct block_walk *walk, struct cursor *cursor) {
     struct segment_header *header = &walk->segment;
-    const void *bytes = cursor_bytes(cursor, sizeof(*header));
+    int step = take_header(cursor, header, sizeof(*header), BLOCK_STEP_SEGMENT);
 
-    if (!bytes)
-        return BLOCK_STEP_TORN;
-    memcpy(header, bytes, sizeof(*header));
-    if (header->hash != header_hash(header, sizeof(*header)))
-        return BLOCK_STEP_DAMAGED;
+    if (step != BLOCK_STEP_SEGMENT)
+        return step;
     if (header->version != SEGMENT_VERSION || header->incompatible)
         return -EPROTONOSUPPORT;
     walk->next += sizeof(*header);
-    return BLOCK_STEP_SEGMENT;
+    return step;
 }
 
 static int take_block_header(struct block_walk *walk, struct cursor *cursor) {
     struct block_header *header = &walk->block;
-    const void *bytes = cursor_bytes(cursor, sizeof(*header));
+    int step = take_header(cursor, header, sizeof(*header), BLOCK_STEP_BLOCK);
 
-    if (!bytes)
-        return BLOCK_STEP_TORN;
-    memcpy(header, bytes, sizeof(*header));
-    if (header->hash != header_hash(header, sizeof(*header)))
-        return BLOCK_STEP_DAMAGED;
+    if (step != BLOCK_STEP_BLOCK)
+        return step;
     if (sizeof(*header) + header->stored_size > walk->size - walk->offset)
         return BLOCK_STEP_TORN;
     walk->next += sizeof(*header) + header->stored_size;
-    return BLOCK_STEP_BLOCK;
+    return step;
 }
 
 int block_walk_step(struct block_walk *walk) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/profile/columns.h"
+#include "lib/profile/model.h"
 
 #define SEGMENT_VERSION 1
 #define SEGMENT_TOTALS 1u /* a compatible flag: its samples are per-minute totals */
@@ -20,6 +21,7 @@ enum block_type {
     BLOCK_SAMPLES,
     BLOCK_RENAMES,
     BLOCK_NOTES,
+    BLOCK_RECORDS, /* its flags are their enum profile_record_kind */
 };
 
 /* These two are laid out as they are stored. */
@@ -42,6 +44,15 @@ struct block_header {
     uint32_t body_hash;
     uint32_t hash;
 };
+
+/* The wall times that a block covers. One of records covers none if they all have versions. */
+static inline struct profile_span block_span(const struct block_header *block) {
+    if ((block->type != BLOCK_SAMPLES && block->type != BLOCK_RECORDS) ||
+        block->first > block->last)
+        return PROFILE_SPAN_EMPTY;
+    return (struct profile_span){block->first + block->wall_offset,
+                                 block->last + block->wall_offset};
+}
 
 void block_put_segment_header(GByteArray *out, uint32_t compatible);
 

@@ -14,6 +14,8 @@ static const struct {
     [COLUMN_THREAD_PROCESS] = {.leads = true, .delta = true},
     [COLUMN_THREAD_TID] = {.delta = true},
     [COLUMN_OWNER_NAME] = {.leads = true, .delta = true},
+    [COLUMN_VERSION_ID] = {.leads = true},
+    [COLUMN_VERSION_START] = {.delta = true},
     [COLUMN_FRAME_OWNER] = {.leads = true, .delta = true},
     [COLUMN_FRAME_ADDRESS] = {.delta = true},
     [COLUMN_FRAME_ORIGIN] = {.delta = true},
@@ -22,6 +24,8 @@ static const struct {
     [COLUMN_SAMPLE_CPU] = {.delta = true},
     [COLUMN_RENAME_FRAME] = {.leads = true, .delta = true},
     [COLUMN_RENAME_SINCE] = {.delta = true},
+    [COLUMN_RECORD_SIZE] = {.leads = true},
+    [COLUMN_RECORD_TIME] = {.delta = true},
 };
 
 static uint8_t *reserve(struct column_out *column, size_t size) {
@@ -51,14 +55,20 @@ void columns_put(struct columns_out *out, enum column column, uint64_t value) {
     advance(out, to, (size_t)(varint_put(start, value) - start));
 }
 
+void columns_put_bytes(struct columns_out *out, enum column column, const void *data, size_t size) {
+    struct column_out *to = &out->columns[column];
+
+    if (!size)
+        return;
+    memcpy(reserve(to, size), data, size);
+    to->needed = true;
+    advance(out, to, size);
+}
+
 void columns_put_string(struct columns_out *out, enum column column, const char *text,
                         size_t length) {
-    struct column_out *to = &out->columns[column];
-    uint8_t *end = mempcpy(reserve(to, length + 1), text, length);
-
-    *end = 0;
-    to->needed = true;
-    advance(out, to, length + 1);
+    columns_put_bytes(out, column, text, length);
+    columns_put_bytes(out, column, "", 1);
 }
 
 static void drop(struct columns_out *out, struct column_out *column) {
@@ -131,6 +141,13 @@ uint8_t columns_get_enum(struct columns_in *in, enum column column, uint8_t coun
     uint64_t value = columns_get(in, column);
 
     return value < count ? (uint8_t)value : unknown;
+}
+
+const void *columns_get_bytes(struct columns_in *in, enum column column, size_t size) {
+    const void *bytes = cursor_bytes(&in->columns[column].cursor, size);
+
+    in->failed |= in->columns[column].cursor.failed;
+    return bytes;
 }
 
 const char *columns_get_string(struct columns_in *in, enum column column) {

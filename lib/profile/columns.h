@@ -1,8 +1,8 @@
 /*
- * The body of a block: numbered columns, of integers or of strings. A table is a run of columns
+ * The body of a block: numbered columns, of integers, strings or bytes. A table is a run of columns
  * whose first one decides how many rows there are. docs/format.md says what each one means.
  *
- * The numbers are stored, so new ones go at the end. What is parsed is not trusted.
+ * The numbers are stored, so a new one goes at the end of its table. What is parsed is not trusted.
  */
 #pragma once
 
@@ -25,17 +25,20 @@ enum column {
     COLUMN_PROCESS_HINT,
     COLUMN_PROCESS_MOUNTS,
     COLUMN_PROCESS_IMAGE,
-    COLUMN_THREAD_PROCESS,
+    COLUMN_THREAD_PROCESS = 20,
     COLUMN_THREAD_TID,
     COLUMN_THREAD_NAME,
     COLUMN_THREAD_RECORDING, /* the first of PROFILE_RECORDINGS_MAX */
-    COLUMN_OWNER_NAME = COLUMN_THREAD_RECORDING + 4,
+    COLUMN_THREAD_LABELS = COLUMN_THREAD_RECORDING + 4,
+    COLUMN_OWNER_NAME = 30,
     COLUMN_OWNER_SCRIPT,
     COLUMN_OWNER_LINE,
     COLUMN_OWNER_COLUMN,
     COLUMN_OWNER_MODULE,
     COLUMN_OWNER_BUILD_ID,
-    COLUMN_FRAME_OWNER,
+    COLUMN_VERSION_ID = 40,
+    COLUMN_VERSION_START,
+    COLUMN_FRAME_OWNER = 50,
     COLUMN_FRAME_KERNEL_OWNER,
     COLUMN_FRAME_LINE,
     COLUMN_FRAME_COLUMN,
@@ -47,16 +50,17 @@ enum column {
     COLUMN_FRAME_UNNAMED,
     COLUMN_FRAME_OSR,
     COLUMN_FRAME_ORIGIN,
-    COLUMN_BRANCH_PARENT,
+    COLUMN_FRAME_VERSION,
+    COLUMN_BRANCH_PARENT = 70,
     COLUMN_BRANCH_LENGTH,
     COLUMN_NODE_FRAME,
-    COLUMN_SAMPLE_TIME,
+    COLUMN_SAMPLE_TIME = 80,
     COLUMN_SAMPLE_THREAD,
     COLUMN_SAMPLE_STACK,
     COLUMN_SAMPLE_CPU,
     COLUMN_SAMPLE_MORE,
     COLUMN_SAMPLE_END,
-    COLUMN_RENAME_FRAME,
+    COLUMN_RENAME_FRAME = 90,
     COLUMN_RENAME_SINCE,
     COLUMN_RENAME_SPAN,
     COLUMN_RENAME_TEXT,
@@ -67,7 +71,14 @@ enum column {
     COLUMN_RENAME_TIER,
     COLUMN_RENAME_UNNAMED,
     COLUMN_RENAME_OSR,
-    COLUMN_NOTE,
+    COLUMN_RENAME_VERSION,
+    COLUMN_RENAME_OFFSET,
+    COLUMN_NOTE = 110,
+    COLUMN_RECORD_SIZE = 120,
+    COLUMN_RECORD_VALUE,
+    COLUMN_RECORD_THREAD,
+    COLUMN_RECORD_TIME,
+    COLUMN_RECORD_VERSION,
     COLUMN_COUNT,
 };
 
@@ -93,6 +104,7 @@ struct columns_out {
 };
 
 void columns_put(struct columns_out *out, enum column column, uint64_t value);
+void columns_put_bytes(struct columns_out *out, enum column column, const void *data, size_t size);
 void columns_put_string(struct columns_out *out, enum column column, const char *text,
                         size_t length);
 
@@ -118,7 +130,8 @@ uint32_t columns_get_below(struct columns_in *in, enum column column, uint64_t l
 /* A later release may know more values than the `count` that this one does. */
 uint8_t columns_get_enum(struct columns_in *in, enum column column, uint8_t count, uint8_t unknown);
 
-/* Points into the body. */
+/* These point into the body. */
+const void *columns_get_bytes(struct columns_in *in, enum column column, size_t size);
 const char *columns_get_string(struct columns_in *in, enum column column);
 
 static inline bool columns_more(const struct columns_in *in, enum column column) {

@@ -3,6 +3,7 @@ lib_sources += files(
   'columns.c',
   'intern.c',
   'reader.c',
+  'record.c',
   'renames.c',
   'rewrite.c',
   'selection.c',

@@ -1,6 +1,7 @@
 /*
  * Each segment is walked twice. The first walk reads headers, renames and notes, and finds the part
- * that the selected samples depend on. The second decodes only that part.
+ * that the selected samples depend on. The second decodes only that part. If records are wanted, a
+ * third reads those, now that it is known which versions the samples are in.
  */
 #include "lib/profile/reader.h"
 
@@ -21,16 +22,30 @@ struct reader {
     GByteArray *matches; /* by thread, whether it is selected */
     struct profile_sample *samples;
     struct profile_batch batch;
+    GHashTable *versions; /* those of the selected samples, if records are wanted */
+    uint32_t n_noted;     /* the stacks handed out whose versions are among them */
+    uint64_t records_end;
     uint64_t stacks_start; /* the trees before this offset hold no selected sample */
     uint64_t samples_end;  /* and nothing after this one does; 0 if nothing at all */
 };
 
 static bool may_hold_selected(const struct reader *reader, const struct block_header *block) {
-    struct profile_span span = {block->first + block->wall_offset,
-                                block->last + block->wall_offset};
-
     return block->type == BLOCK_SAMPLES &&
-           (reader->selection->inverted || profile_selection_overlaps(reader->selection, span));
+           (reader->selection->inverted ||
+            profile_selection_overlaps(reader->selection, block_span(block)));
+}
+
+static bool has_wanted_records(const struct reader *reader, const struct block_header *block) {
+    return block->type == BLOCK_RECORDS && block->flags < PROFILE_RECORD_COUNT &&
+           reader->visitor->record_kinds >> block->flags & 1;
+}
+
+static bool is_selected(const struct reader *reader, uint32_t thread, uint64_t wall) {
+    const struct profile_selection *selection = reader->selection;
+    bool matches = reader->matches->data[thread] &&
+                   profile_selection_overlaps(selection, (struct profile_span){wall, wall});
+
+    return matches != selection->inverted;
 }
 
 static void read_names(struct reader *reader, struct columns_in *in) {
@@ -57,12 +72,10 @@ static void read_notes(const struct reader *reader, struct columns_in *in) {
     }
 }
 
-static void deliver(struct reader *reader, size_t n_samples) {
+static void fill_batch(struct reader *reader, size_t n_samples) {
     const struct tables *tables = &reader->tables;
     struct profile_batch *batch = &reader->batch;
 
-    if (!n_samples)
-        return;
     batch->processes = (void *)tables->processes->data;
     batch->threads = (void *)tables->threads->data;
     batch->owners = (void *)tables->owners->data;
@@ -76,6 +89,20 @@ static void deliver(struct reader *reader, size_t n_samples) {
     batch->n_frames = tables->frames->len;
     batch->n_stacks = reader->stacks.n_out;
     batch->n_samples = n_samples;
+}
+
+static void deliver(struct reader *reader, size_t n_samples) {
+    struct profile_batch *batch = &reader->batch;
+
+    if (!n_samples)
+        return;
+    fill_batch(reader, n_samples);
+    if (batch->new_stacks)
+        reader->n_noted = 1;
+    for (; reader->records_end && reader->n_noted < batch->n_stacks; reader->n_noted++)
+        g_hash_table_add(
+            reader->versions,
+            GSIZE_TO_POINTER(batch->frames[batch->stacks[reader->n_noted].frame].version));
     reader->visitor->batch(reader->visitor->context, batch);
     batch->new_names = batch->new_stacks = false;
 }
@@ -106,7 +133,6 @@ static void decode_samples(struct reader *reader, const struct block_header *blo
 
 static void read_samples(struct reader *reader, const struct block_header *block,
                          struct columns_in *in) {
-    const struct profile_selection *selection = reader->selection;
     size_t n_selected = 0;
 
     in->failed |= block->n_samples > BLOCK_SAMPLES_MAX;
@@ -115,10 +141,8 @@ static void read_samples(struct reader *reader, const struct block_header *block
     for (uint32_t i = 0; i < block->n_samples && !in->failed; i++) {
         struct profile_sample sample = reader->samples[i];
         uint64_t wall = sample.time + block->wall_offset;
-        bool matches = reader->matches->data[sample.thread] &&
-                       profile_selection_overlaps(selection, (struct profile_span){wall, wall});
 
-        if (matches == selection->inverted)
+        if (!is_selected(reader, sample.thread, wall))
             continue;
         if (stacks_out_is_full(&reader->stacks)) {
             deliver(reader, n_selected);
@@ -132,6 +156,43 @@ static void read_samples(struct reader *reader, const struct block_header *block
     }
     if (!in->failed)
         deliver(reader, n_selected);
+}
+
+static void deliver_record(struct reader *reader, struct profile_record record, const void *data,
+                           size_t size) {
+    g_autoptr(GBytes) copy = g_bytes_new(data, size);
+    g_autoptr(GVariant) value = g_variant_ref_sink(
+        g_variant_new_from_bytes(G_VARIANT_TYPE(profile_record_types[record.kind]), copy, FALSE));
+
+    record.value = value;
+    fill_batch(reader, 0);
+    reader->visitor->record(reader->visitor->context, &reader->batch, &record);
+    reader->batch.new_names = reader->batch.new_stacks = false;
+}
+
+static void read_records(struct reader *reader, const struct block_header *block,
+                         struct columns_in *in) {
+    reader->batch.wall_offset = block->wall_offset;
+    while (columns_more(in, COLUMN_RECORD_SIZE)) {
+        size_t size = columns_get_below(in, COLUMN_RECORD_SIZE, PROFILE_RECORD_SIZE_MAX + 1);
+        const void *data = columns_get_bytes(in, COLUMN_RECORD_VALUE, size);
+        struct profile_record record = {
+            .kind = block->flags,
+            .thread = columns_get_below(in, COLUMN_RECORD_THREAD, reader->tables.threads->len),
+            .time = columns_get(in, COLUMN_RECORD_TIME),
+            .version = columns_get(in, COLUMN_RECORD_VERSION),
+        };
+
+        in->failed |= !record.version &&
+                      (!record.thread || record.time < block->first || record.time > block->last);
+        if (in->failed)
+            return;
+        record.time = record.version ? 0 : record.time + block->wall_offset;
+        if (record.version
+                ? g_hash_table_contains(reader->versions, GSIZE_TO_POINTER(record.version))
+                : is_selected(reader, record.thread, record.time))
+            deliver_record(reader, record, data, size);
+    }
 }
 
 /* Returns BLOCK_STEP_BLOCK, BLOCK_STEP_DAMAGED or -errno. */
@@ -161,6 +222,9 @@ static int read_block(struct reader *reader, const struct block_walk *walk) {
         break;
     case BLOCK_NOTES:
         read_notes(reader, &in);
+        break;
+    case BLOCK_RECORDS:
+        read_records(reader, &walk->block, &in);
         break;
     }
     return in.failed ? BLOCK_STEP_DAMAGED : BLOCK_STEP_BLOCK;
@@ -197,6 +261,8 @@ static int first_walk(struct reader *reader, struct block_walk *walk) {
         else if (block->type == BLOCK_STACKS && block->flags & BLOCK_RESTARTS &&
                  !reader->samples_end)
             reader->stacks_start = walk->offset;
+        else if (has_wanted_records(reader, block))
+            reader->records_end = walk->next;
         else if (block->type == BLOCK_RENAMES || block->type == BLOCK_NOTES)
             step = read_block(reader, walk);
         if (step != BLOCK_STEP_BLOCK)
@@ -221,28 +287,48 @@ static int second_walk(struct reader *reader, struct block_walk *walk) {
     return step;
 }
 
+/* Likewise. */
+static int third_walk(struct reader *reader, struct block_walk *walk) {
+    int step = BLOCK_STEP_BLOCK;
+
+    while (step == BLOCK_STEP_BLOCK && walk->next < reader->records_end) {
+        step = block_walk_step(walk);
+        if (step == BLOCK_STEP_BLOCK &&
+            (has_wanted_records(reader, &walk->block) ||
+             (walk->block.type == BLOCK_NAMES && walk->offset >= reader->samples_end)))
+            step = read_block(reader, walk);
+    }
+    return step;
+}
+
 /* `walk` is at a segment's header. Returns the step that ended it, where it leaves `walk`. */
 static int read_segment(struct reader reader, struct block_walk *walk) {
-    struct block_walk again = *walk;
+    const struct block_walk start = *walk;
+    struct block_walk again = start;
+    int earlier = BLOCK_STEP_BLOCK;
 
     tables_init(&reader.tables);
     renames_init(&reader.renames, &reader.tables);
     stacks_init(&reader.stacks, &reader.renames);
     reader.matches = g_byte_array_new();
+    reader.versions = g_hash_table_new(NULL, NULL);
     reader.samples = g_new(struct profile_sample, BLOCK_SAMPLES_MAX);
     reader.batch.new_names = reader.batch.new_stacks = true;
 
     int step = first_walk(&reader, walk);
-    if (reader.samples_end) {
-        int earlier = second_walk(&reader, &again);
-
-        if (earlier != BLOCK_STEP_BLOCK) {
-            *walk = again;
-            step = earlier;
-        }
+    if (reader.samples_end)
+        earlier = second_walk(&reader, &again);
+    if (earlier == BLOCK_STEP_BLOCK) {
+        again = start;
+        earlier = third_walk(&reader, &again);
+    }
+    if (earlier != BLOCK_STEP_BLOCK) {
+        *walk = again;
+        step = earlier;
     }
 
     g_free(reader.samples);
+    g_hash_table_unref(reader.versions);
     g_byte_array_unref(reader.matches);
     stacks_clear(&reader.stacks);
     renames_clear(&reader.renames);

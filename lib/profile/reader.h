@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/profile/model.h"
+#include "lib/profile/record.h"
 #include "lib/profile/selection.h"
 
 /*
@@ -33,6 +34,10 @@ struct profile_visitor {
     void (*batch)(void *context, const struct profile_batch *batch);
     void (*note)(void *context, const char *json); /* may be NULL */
     void *context;
+    /* Gets a segment's selected records after its samples. `tables` is a batch of no samples. */
+    void (*record)(void *context, const struct profile_batch *tables,
+                   const struct profile_record *record);
+    unsigned record_kinds; /* a bit for each enum profile_record_kind that it wants */
 };
 
 /* What could not be read. Reading adds to it. */
@@ -49,8 +54,8 @@ int profile_read(struct profile_file file, const struct profile_selection *selec
                  const struct profile_visitor *visitor, struct profile_damage *damage);
 
 /*
- * Appends the selected samples, with only the names that they use, to the saved profile being
- * written at `out`. Adds how many to *n_samples. Fails as profile_read() does.
+ * Appends the selected samples and records, with only the names that they use, to the saved profile
+ * being written at `out`. Adds how many samples to *n_samples. Fails as profile_read() does.
  */
-int profile_copy(struct profile_file file, const struct profile_selection *selection, int out,
-                 uint64_t *n_samples, struct profile_damage *damage);
+int profile_copy(struct profile_file file, const struct profile_selection *selection,
+                 bool with_code, int out, uint64_t *n_samples, struct profile_damage *damage);

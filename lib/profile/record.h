@@ -15,11 +15,15 @@ enum profile_record_kind {
 };
 
 #define PROFILE_RECORD_SIZE_MAX (4U << 20)
+#define PROFILE_RECORDS_ALL ((1U << PROFILE_RECORD_COUNT) - 1)
+
+/* In these, "ay" is a string with its NUL, unless it is said to be bytes. */
+extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
 
 /* An owner's name, script, line and column. */
 #define PROFILE_OWNER_TYPE "(ayayuu)"
 
-/* An owner, an enum profile_remark, its reason, and how often so far, or 0 for once more. */
+/* An owner, an enum profile_remark, its reason, and how often so far in its process. */
 #define PROFILE_REMARK_TYPE "(" PROFILE_OWNER_TYPE "yayu)"
 
 /*
@@ -36,7 +40,7 @@ enum profile_record_kind {
  */
 struct profile_record {
     enum profile_record_kind kind;
-    uint32_t thread; /* one with tid 0 stands for its whole process; 0 with a version */
+    uint32_t thread; /* one with tid 0 stands for its whole process; may be 0 with a version */
     uint64_t time;   /* monotonic when written, wall when read; 0 with a version */
     uint64_t version;
     GVariant *value;

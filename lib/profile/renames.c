@@ -51,6 +51,8 @@ static struct profile_rename read_rename(struct columns_in *in) {
     rename.as.unnamed = columns_get_enum(in, COLUMN_RENAME_UNNAMED, PROFILE_UNNAMED_COUNT,
                                          PROFILE_UNNAMED_NO_SYMBOL);
     rename.as.osr = columns_get(in, COLUMN_RENAME_OSR) != 0;
+    rename.as.version = columns_get(in, COLUMN_RENAME_VERSION);
+    rename.as.offset = (uint32_t)columns_get(in, COLUMN_RENAME_OFFSET);
     in->failed |= rename.until < rename.since;
     return rename;
 }

@@ -141,11 +141,7 @@ static void start_segment(struct rewriter *rewriter) {
     g_array_set_size(rewriter->frames, 0);
 }
 
-static void on_batch(void *context, const struct profile_batch *batch) {
-    struct rewriter *rewriter = context;
-
-    if (rewriter->error)
-        return;
+static void follow_tables(struct rewriter *rewriter, const struct profile_batch *batch) {
     if (batch->new_names) {
         end_segment(rewriter);
         start_segment(rewriter);
@@ -159,8 +155,15 @@ static void on_batch(void *context, const struct profile_batch *batch) {
     g_array_set_size(rewriter->frames, batch->n_frames);
     if (!rewriter->request->totals)
         profile_writer_set_wall_offset(rewriter->writer, batch->wall_offset);
-    copy_stacks(rewriter, batch);
+}
 
+static void on_batch(void *context, const struct profile_batch *batch) {
+    struct rewriter *rewriter = context;
+
+    if (rewriter->error)
+        return;
+    follow_tables(rewriter, batch);
+    copy_stacks(rewriter, batch);
     for (size_t i = 0; i < batch->n_samples; i++) {
         struct profile_sample sample = batch->samples[i];
 
@@ -175,6 +178,22 @@ static void on_batch(void *context, const struct profile_batch *batch) {
     }
 }
 
+static void on_record(void *context, const struct profile_batch *tables,
+                      const struct profile_record *record) {
+    struct rewriter *rewriter = context;
+    struct profile_record copy = *record;
+
+    if (rewriter->error)
+        return;
+    follow_tables(rewriter, tables);
+    copy.thread = copy.thread ? copy_thread(rewriter, tables, copy.thread) : 0;
+    if (!copy.version && !rewriter->request->totals)
+        copy.time -= tables->wall_offset;
+    rewriter->request->n_records += profile_writer_record(rewriter->writer, &copy);
+    if (profile_writer_pending(rewriter->writer) >= FLUSH_SIZE)
+        flush(rewriter);
+}
+
 int profile_rewrite(struct profile_rewrite *rewrite) {
     g_autoptr(GArray) processes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_autoptr(GArray) threads = g_array_new(FALSE, TRUE, sizeof(uint32_t));
@@ -187,17 +206,25 @@ int profile_rewrite(struct profile_rewrite *rewrite) {
                                 .frames = frames,
                                 .stacks = stacks,
                                 .totals = totals};
-    struct profile_visitor visitor = {.batch = on_batch, .context = &rewriter};
+    struct profile_visitor visitor = {.batch = on_batch,
+                                      .context = &rewriter,
+                                      .record = on_record,
+                                      .record_kinds =
+                                          PROFILE_RECORDS_ALL &
+                                          ~((unsigned)!rewrite->with_code << PROFILE_RECORD_CODE)};
     int result = profile_read(rewrite->from, rewrite->selection, &visitor, &rewrite->damage);
 
     end_segment(&rewriter);
     return result < 0 ? result : rewriter.error;
 }
 
-int profile_copy(struct profile_file file, const struct profile_selection *selection, int out,
-                 uint64_t *n_samples, struct profile_damage *damage) {
-    struct profile_rewrite rewrite = {
-        .from = file, .to = {out, -1}, .selection = selection, .damage = *damage};
+int profile_copy(struct profile_file file, const struct profile_selection *selection,
+                 bool with_code, int out, uint64_t *n_samples, struct profile_damage *damage) {
+    struct profile_rewrite rewrite = {.from = file,
+                                      .to = {out, -1},
+                                      .selection = selection,
+                                      .with_code = with_code,
+                                      .damage = *damage};
     int result = profile_rewrite(&rewrite);
 
     *n_samples += rewrite.n_samples;

@@ -5,10 +5,11 @@
 
 static const struct profile_process no_process = {
     .comm = "", .exe = "", .cgroup = "", .runtime = "", .hint = ""};
-static const struct profile_thread no_thread = {.name = ""};
+static const struct profile_thread no_thread = {.name = "", .labels = ""};
 static const struct profile_owner no_owner = {
     .name = "", .script = "", .module = "", .build_id = ""};
 static const struct profile_frame no_frame = {.variant = ""};
+static const struct version no_version = {0};
 static const uint32_t no_id = 0;
 
 #define new_table(none) g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(none)), &(none), 1)
@@ -21,6 +22,7 @@ void tables_init(struct tables *tables) {
         .threads = new_table(no_thread),
         .owners = new_table(no_owner),
         .frames = new_table(no_frame),
+        .versions = new_table(no_version),
         .origins = new_table(no_id),
         .owner_ids = new_table(no_id),
         .frame_ids = new_table(no_id),
@@ -36,6 +38,7 @@ void tables_clear(struct tables *tables) {
     g_array_unref(tables->threads);
     g_array_unref(tables->owners);
     g_array_unref(tables->frames);
+    g_array_unref(tables->versions);
     g_array_unref(tables->origins);
     g_array_unref(tables->owner_ids);
     g_array_unref(tables->frame_ids);
@@ -107,6 +110,7 @@ static void read_thread(struct tables *tables, struct columns_in *in) {
         .process = columns_get_below(in, COLUMN_THREAD_PROCESS, tables->processes->len),
         .tid = get_u32(in, COLUMN_THREAD_TID),
         .name = get_string(tables, in, COLUMN_THREAD_NAME),
+        .labels = get_string(tables, in, COLUMN_THREAD_LABELS),
     };
 
     for (unsigned i = 0; i < PROFILE_RECORDINGS_MAX; i++)
@@ -131,6 +135,13 @@ static void read_owner(struct tables *tables, struct columns_in *in) {
     uint32_t id = tables_add_owner(tables, &owner);
 
     g_array_append_val(tables->owner_ids, id);
+}
+
+static void read_version(struct tables *tables, struct columns_in *in) {
+    struct version version = {columns_get(in, COLUMN_VERSION_ID),
+                              columns_get(in, COLUMN_VERSION_START)};
+
+    g_array_append_val(tables->versions, version);
 }
 
 uint32_t tables_add_frame(struct tables *tables, const struct profile_frame *frame,
@@ -180,7 +191,13 @@ static void read_frame(struct tables *tables, struct columns_in *in) {
         .osr = columns_get(in, COLUMN_FRAME_OSR) != 0,
     };
     uint32_t origin = get_u32(in, COLUMN_FRAME_ORIGIN);
+    const struct version *version =
+        &g_array_index(tables->versions, struct version,
+                       columns_get_below(in, COLUMN_FRAME_VERSION, tables->versions->len));
 
+    frame.version = version->id;
+    frame.offset = version->id ? (uint32_t)frame.address : 0;
+    frame.address += version->start;
     if (!origin)
         origin = tables->frame_ids->len;
 
@@ -198,6 +215,8 @@ void tables_add(struct tables *tables, struct columns_in *in) {
         read_thread(tables, in);
     while (next_row(tables, in, COLUMN_OWNER_NAME, sizeof(struct profile_owner)))
         read_owner(tables, in);
+    while (next_row(tables, in, COLUMN_VERSION_ID, sizeof(struct version)))
+        read_version(tables, in);
     while (next_row(tables, in, COLUMN_FRAME_OWNER, 2 * sizeof(struct profile_frame)))
         read_frame(tables, in);
 }
@@ -211,6 +230,7 @@ void tables_end_side_file(struct tables *tables) {
     g_array_set_size(tables->processes, 1);
     g_array_set_size(tables->threads, 1);
     g_array_set_size(tables->frames, 1);
+    g_array_set_size(tables->versions, 1);
     g_array_set_size(tables->origins, 1);
     g_array_set_size(tables->frame_ids, 1);
     tables->hidden_frame = 0;

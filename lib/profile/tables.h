@@ -19,11 +19,16 @@ static inline bool resolved_holds(const struct resolved *resolved, uint64_t time
     return resolved->id && resolved->since <= time && time <= resolved->until;
 }
 
+struct version {
+    uint64_t id, start;
+};
+
 /* Each array starts with an unused entry 0. */
 struct tables {
     GPtrArray *texts; /* the copies that every string points into */
     GPtrArray *strings;
     GArray *processes, *threads, *owners, *frames;
+    GArray *versions;      /* of struct version */
     GArray *origins;       /* of uint32_t, by frame */
     GArray *owner_ids;     /* of uint32_t, by the file's id */
     GArray *frame_ids;     /* of uint32_t, by the file's id */

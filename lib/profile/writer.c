@@ -14,8 +14,15 @@ enum table {
     TABLE_PROCESSES,
     TABLE_THREADS,
     TABLE_OWNERS,
+    TABLE_VERSIONS,
     TABLE_FRAMES,
     N_TABLES
+};
+
+/* Each kind has blocks of its own, so that a reader decompresses only what it wants. */
+struct records {
+    struct columns_out columns;
+    struct profile_span times;
 };
 
 struct profile_writer {
@@ -35,6 +42,8 @@ struct profile_writer {
     uint32_t n_samples;
     uint32_t highest_stack;
     bool tree_restarted;
+    bool has_times;
+    struct records *records[PROFILE_RECORD_COUNT];
 };
 
 struct profile_writer *profile_writer_new_appendix(void) {
@@ -73,6 +82,11 @@ static void free_one(struct profile_writer *writer) {
         intern_clear(&writer->tables[i]);
     tree_clear(&writer->tree);
     columns_clear(&writer->columns);
+    for (size_t kind = 0; kind < PROFILE_RECORD_COUNT; kind++) {
+        if (writer->records[kind])
+            columns_clear(&writer->records[kind]->columns);
+        g_free(writer->records[kind]);
+    }
     g_byte_array_unref(writer->sealed);
     g_free(writer);
 }
@@ -83,12 +97,30 @@ void profile_writer_free(struct profile_writer *writer) {
     free_one(writer);
 }
 
-static void seal_block(struct profile_writer *writer, struct block_header header, enum column first,
-                       enum column last) {
-    g_autoptr(GByteArray) body = columns_take(&writer->columns, first, last);
+static void seal_columns(struct profile_writer *writer, struct block_header header,
+                         struct columns_out *columns, enum column first, enum column last) {
+    g_autoptr(GByteArray) body = columns_take(columns, first, last);
 
     if (body && !writer->error)
         writer->error = block_put(writer->sealed, header, body);
+}
+
+static void seal_block(struct profile_writer *writer, struct block_header header, enum column first,
+                       enum column last) {
+    seal_columns(writer, header, &writer->columns, first, last);
+}
+
+static void seal_records(struct profile_writer *writer, enum profile_record_kind kind) {
+    g_autofree struct records *records = g_steal_pointer(&writer->records[kind]);
+
+    if (records)
+        seal_columns(writer,
+                     (struct block_header){.type = BLOCK_RECORDS,
+                                           .flags = (uint16_t)kind,
+                                           .first = records->times.first,
+                                           .last = records->times.last,
+                                           .wall_offset = writer->wall_offset},
+                     &records->columns, COLUMN_RECORD_SIZE, COLUMN_RECORD_VERSION);
 }
 
 static void seal(struct profile_writer *writer) {
@@ -101,15 +133,17 @@ static void seal(struct profile_writer *writer) {
                                    .last = writer->times.last,
                                    .wall_offset = writer->wall_offset};
 
-    seal_block(writer, names, COLUMN_STRING, COLUMN_FRAME_ORIGIN);
+    seal_block(writer, names, COLUMN_STRING, COLUMN_FRAME_VERSION);
     seal_block(writer, stacks, COLUMN_BRANCH_PARENT, COLUMN_NODE_FRAME);
     seal_block(writer, samples, COLUMN_SAMPLE_TIME, COLUMN_SAMPLE_END);
     seal_block(writer, (struct block_header){.type = BLOCK_RENAMES}, COLUMN_RENAME_FRAME,
-               COLUMN_RENAME_OSR);
+               COLUMN_RENAME_OFFSET);
     seal_block(writer, (struct block_header){.type = BLOCK_NOTES}, COLUMN_NOTE, COLUMN_NOTE);
+    for (int kind = 0; kind < PROFILE_RECORD_COUNT; kind++)
+        seal_records(writer, kind);
     writer->times = PROFILE_SPAN_EMPTY;
     writer->n_samples = writer->highest_stack = 0;
-    writer->tree_restarted = false;
+    writer->tree_restarted = writer->has_times = false;
 }
 
 /* Called after each whole row. */
@@ -164,14 +198,15 @@ uint32_t profile_writer_process(struct profile_writer *writer,
 }
 
 uint32_t profile_writer_thread(struct profile_writer *writer, const struct profile_thread *thread) {
-    G_STATIC_ASSERT(COLUMN_THREAD_RECORDING + PROFILE_RECORDINGS_MAX == COLUMN_OWNER_NAME);
+    G_STATIC_ASSERT(COLUMN_THREAD_RECORDING + PROFILE_RECORDINGS_MAX == COLUMN_THREAD_LABELS);
     uint64_t row[COLUMN_COUNT];
 
     row[COLUMN_THREAD_PROCESS] = thread->process;
     row[COLUMN_THREAD_TID] = thread->tid;
     row[COLUMN_THREAD_NAME] = define_string(writer, thread->name);
     memcpy(&row[COLUMN_THREAD_RECORDING], thread->recordings, sizeof(thread->recordings));
-    return define(writer, TABLE_THREADS, row, COLUMN_THREAD_PROCESS, COLUMN_OWNER_NAME - 1);
+    row[COLUMN_THREAD_LABELS] = define_string(writer, thread->labels);
+    return define(writer, TABLE_THREADS, row, COLUMN_THREAD_PROCESS, COLUMN_THREAD_LABELS);
 }
 
 static uint32_t define_owner(struct profile_writer *writer, const struct profile_owner *owner) {
@@ -186,6 +221,14 @@ static uint32_t define_owner(struct profile_writer *writer, const struct profile
     return define(writer, TABLE_OWNERS, row, COLUMN_OWNER_NAME, COLUMN_OWNER_BUILD_ID);
 }
 
+static uint32_t define_version(struct profile_writer *writer, const struct profile_frame *frame) {
+    uint64_t row[COLUMN_COUNT];
+
+    row[COLUMN_VERSION_ID] = frame->version;
+    row[COLUMN_VERSION_START] = frame->address - frame->offset;
+    return define(writer, TABLE_VERSIONS, row, COLUMN_VERSION_ID, COLUMN_VERSION_START);
+}
+
 uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct profile_owner *owner,
                                    const struct profile_frame *frame, uint32_t origin) {
     bool aside = writer->kernel && frame->tier == PROFILE_TIER_KERNEL;
@@ -195,7 +238,7 @@ uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct p
     row[COLUMN_FRAME_KERNEL_OWNER] = aside ? define_owner(writer->kernel, owner) : 0;
     row[COLUMN_FRAME_LINE] = frame->line;
     row[COLUMN_FRAME_COLUMN] = frame->column;
-    row[COLUMN_FRAME_ADDRESS] = frame->address;
+    row[COLUMN_FRAME_ADDRESS] = frame->version ? frame->offset : frame->address;
     row[COLUMN_FRAME_PROCESS] = frame->process;
     row[COLUMN_FRAME_VARIANT] = define_string(writer, frame->variant);
     row[COLUMN_FRAME_TIER] = frame->tier;
@@ -203,7 +246,8 @@ uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct p
     row[COLUMN_FRAME_UNNAMED] = frame->unnamed;
     row[COLUMN_FRAME_OSR] = frame->osr;
     row[COLUMN_FRAME_ORIGIN] = origin;
-    return define(writer, TABLE_FRAMES, row, COLUMN_FRAME_OWNER, COLUMN_FRAME_ORIGIN);
+    row[COLUMN_FRAME_VERSION] = frame->version ? define_version(writer, frame) : 0;
+    return define(writer, TABLE_FRAMES, row, COLUMN_FRAME_OWNER, COLUMN_FRAME_VERSION);
 }
 
 uint32_t profile_writer_frame(struct profile_writer *writer, const struct profile_owner *owner,
@@ -212,7 +256,7 @@ uint32_t profile_writer_frame(struct profile_writer *writer, const struct profil
 }
 
 void profile_writer_set_wall_offset(struct profile_writer *writer, uint64_t wall_offset) {
-    if (writer->n_samples && wall_offset != writer->wall_offset)
+    if (writer->has_times && wall_offset != writer->wall_offset)
         seal(writer);
     writer->wall_offset = wall_offset;
     writer->wall_offset_is_set = true;
@@ -226,6 +270,15 @@ static void follow_clock(struct profile_writer *writer) {
 
     if (MAX(offset, writer->wall_offset) - MIN(offset, writer->wall_offset) >= CLOCK_STEP_MIN_NS)
         writer->wall_offset = offset;
+}
+
+/* The blocks that are being filled share one wall offset. */
+static void note_time(struct profile_writer *writer, struct profile_span *times, uint64_t time) {
+    if (!writer->has_times && !writer->wall_offset_is_set)
+        follow_clock(writer);
+    writer->has_times = true;
+    profile_span_include(times, time);
+    profile_span_include(&writer->span, time + writer->wall_offset);
 }
 
 void profile_writer_sample(struct profile_writer *writer, const struct profile_sample *sample,
@@ -243,8 +296,7 @@ void profile_writer_sample(struct profile_writer *writer, const struct profile_s
         tree_clear(&writer->tree);
         writer->tree_restarted = true;
     }
-    if (!writer->n_samples++ && !writer->wall_offset_is_set)
-        follow_clock(writer);
+    writer->n_samples++;
 
     /* A new stack lies just above the highest so far; an old one repeats as the same bytes. */
     uint32_t stack = tree_add(&writer->tree, sample->thread, frames, n_frames, out);
@@ -257,8 +309,7 @@ void profile_writer_sample(struct profile_writer *writer, const struct profile_s
     columns_put(out, COLUMN_SAMPLE_CPU, sample->cpu_ns);
     columns_put(out, COLUMN_SAMPLE_MORE, MAX(sample->count, 1) - 1);
     columns_put(out, COLUMN_SAMPLE_END, end);
-    profile_span_include(&writer->times, sample->time);
-    profile_span_include(&writer->span, sample->time + writer->wall_offset);
+    note_time(writer, &writer->times, sample->time);
     seal_if_large(writer);
 }
 
@@ -282,7 +333,32 @@ void profile_writer_rename(struct profile_writer *writer, const struct profile_r
     columns_put(out, COLUMN_RENAME_TIER, rename->as.tier);
     columns_put(out, COLUMN_RENAME_UNNAMED, rename->as.unnamed);
     columns_put(out, COLUMN_RENAME_OSR, rename->as.osr);
+    columns_put(out, COLUMN_RENAME_VERSION, rename->as.version);
+    columns_put(out, COLUMN_RENAME_OFFSET, rename->as.offset);
     seal_if_large(writer);
+}
+
+bool profile_writer_record(struct profile_writer *writer, const struct profile_record *record) {
+    struct records *records = writer->records[record->kind];
+    size_t size = g_variant_get_size(record->value);
+
+    if (size > PROFILE_RECORD_SIZE_MAX)
+        return false;
+    if (!records) {
+        records = writer->records[record->kind] = g_new0(struct records, 1);
+        records->times = PROFILE_SPAN_EMPTY;
+    }
+    columns_put(&records->columns, COLUMN_RECORD_SIZE, size);
+    columns_put_bytes(&records->columns, COLUMN_RECORD_VALUE, g_variant_get_data(record->value),
+                      size);
+    columns_put(&records->columns, COLUMN_RECORD_THREAD, record->thread);
+    columns_put(&records->columns, COLUMN_RECORD_TIME, record->time);
+    columns_put(&records->columns, COLUMN_RECORD_VERSION, record->version);
+    if (!record->version)
+        note_time(writer, &records->times, record->time);
+    if (records->columns.size >= SEAL_SIZE)
+        seal(writer);
+    return true;
 }
 
 void profile_writer_note(struct profile_writer *writer, const char *json) {
@@ -321,6 +397,8 @@ int profile_writer_append(struct profile_writer *appendix, int fd) {
 size_t profile_writer_pending(const struct profile_writer *writer) {
     size_t size = 0;
 
+    for (size_t kind = 0; kind < PROFILE_RECORD_COUNT; kind++)
+        size += writer->records[kind] ? writer->records[kind]->columns.size : 0;
     for (; writer; writer = writer->kernel)
         size += writer->sealed->len + writer->columns.size;
     return size;

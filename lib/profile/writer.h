@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/profile/model.h"
+#include "lib/profile/record.h"
 
 struct profile_writer;
 
@@ -29,6 +30,9 @@ void profile_writer_sample(struct profile_writer *writer, const struct profile_s
 /* Where renames overlap, the later one holds. */
 void profile_writer_rename(struct profile_writer *writer, const struct profile_rename *rename);
 
+/* Borrows the value. Returns false, and writes nothing, past PROFILE_RECORD_SIZE_MAX. */
+bool profile_writer_record(struct profile_writer *writer, const struct profile_record *record);
+
 /* A JSON object about the whole file, such as what a saved profile covers. */
 void profile_writer_note(struct profile_writer *writer, const char *json);
 
@@ -37,7 +41,7 @@ int profile_writer_flush(struct profile_writer *writer);
 
 /* For the store. */
 
-/* A writer of nothing but renames, and its flush to the end of a finished segment. */
+/* A writer of renames and of records without a thread, and its flush to a finished segment. */
 struct profile_writer *profile_writer_new_appendix(void);
 int profile_writer_append(struct profile_writer *appendix, int fd);
 
@@ -50,7 +54,7 @@ size_t profile_writer_pending(const struct profile_writer *writer);
 /* What it holds between flushes. The part for stacks has a cap; the part for names only grows. */
 size_t profile_writer_memory(const struct profile_writer *writer);
 
-/* Of every sample so far, written or not. */
+/* Of every sample and timed record so far, written or not. */
 struct profile_span profile_writer_span(const struct profile_writer *writer);
 
 /* For rewriting. */

@@ -69,6 +69,7 @@ void fixture_process(struct profile_process process) {
         .process = profile_writer_process(writer, &process),
         .tid = process.pid,
         .name = process.comm,
+        .labels = "",
     };
     thread = profile_writer_thread(writer, &main_thread);
 }

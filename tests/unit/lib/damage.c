@@ -132,8 +132,8 @@ START_TEST(malformed_bodies_with_sound_checksums) {
 
         g_free(script_read((struct profile_file){fd, -1}, NULL, &damage));
         n_refused += damage.damaged_bytes > 0;
-        ck_assert_int_eq(profile_copy((struct profile_file){fd, -1}, &everything, out, &n, &damage),
-                         0);
+        ck_assert_int_eq(
+            profile_copy((struct profile_file){fd, -1}, &everything, true, out, &n, &damage), 0);
         g_free(script_read((struct profile_file){out, -1}, NULL, NULL));
     }
     ck_assert(n_refused > 200 && n_refused < 1800);

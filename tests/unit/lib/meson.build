@@ -3,6 +3,7 @@ unit_tests += {
   'profile': {'sources': files('profile.c', 'script.c'), 'dependencies': lib_dep},
   'profile-format': {'sources': files('format.c', 'script.c'), 'dependencies': lib_dep},
   'profile-damage': {'sources': files('damage.c', 'script.c'), 'dependencies': lib_dep},
+  'profile-records': {'sources': files('records.c', 'script.c'), 'dependencies': lib_dep},
   'selection': {'sources': files('selection.c'), 'dependencies': lib_dep},
 }
 

@@ -57,7 +57,8 @@ static uint32_t define_thread(struct profile_writer *writer) {
         .comm = "", .exe = "", .cgroup = "", .runtime = "", .hint = ""};
 
     return profile_writer_thread(
-        writer, &(struct profile_thread){profile_writer_process(writer, &process), 1, ""});
+        writer,
+        &(struct profile_thread){profile_writer_process(writer, &process), 1, "", .labels = ""});
 }
 
 static uint32_t define_frame(struct profile_writer *writer, const char *name, uint32_t line) {
@@ -86,7 +87,7 @@ START_TEST(selection_and_copy) {
 
     assert_same(script_read(script->file, &selection, NULL),
                 script_expect(script, pid, span, true));
-    ck_assert_int_eq(profile_copy(script->file, &selection, out, &n, &damage), 0);
+    ck_assert_int_eq(profile_copy(script->file, &selection, true, out, &n, &damage), 0);
     ck_assert_uint_gt(n, 0);
     assert_same(script_read((struct profile_file){out, -1}, NULL, NULL),
                 script_expect(script, pid, span, true));
@@ -107,7 +108,8 @@ START_TEST(kernel_names_stay_in_the_side_file) {
 
     ck_assert(mentions(script->file.kernel_fd, "secret") && !mentions(alone.fd, "secret"));
     assert_same(script_read(alone, NULL, NULL), script_expect(script, 0, always, false));
-    ck_assert_int_eq(profile_copy(alone, &everything, out, &n, &(struct profile_damage){0}), 0);
+    ck_assert_int_eq(profile_copy(alone, &everything, true, out, &n, &(struct profile_damage){0}),
+                     0);
     assert_same(script_read((struct profile_file){out, -1}, NULL, NULL),
                 script_expect(script, 0, always, false));
     script_free(script);
@@ -145,7 +147,8 @@ START_TEST(profiles_can_be_joined) {
 
     ck_assert_int_eq(fd_write_all(one->file.fd, bytes->data, bytes->len), 0);
     assert_same(script_read(one->file, NULL, NULL), g_strconcat(first, second, NULL));
-    ck_assert_int_eq(profile_copy(one->file, &everything, out, &n, &(struct profile_damage){0}), 0);
+    ck_assert_int_eq(
+        profile_copy(one->file, &everything, true, out, &n, &(struct profile_damage){0}), 0);
     assert_same(script_read((struct profile_file){out, -1}, NULL, NULL),
                 g_strconcat(first, second, NULL));
     script_free(one);
@@ -157,7 +160,7 @@ START_TEST(a_note_alone_is_a_profile) {
     struct script *saved = script_new(0, false);
     uint64_t n = 0;
 
-    ck_assert_int_eq(profile_copy(source->file, &(struct profile_selection){.until = 1},
+    ck_assert_int_eq(profile_copy(source->file, &(struct profile_selection){.until = 1}, true,
                                   saved->file.fd, &n, &(struct profile_damage){0}),
                      0);
     ck_assert_uint_eq(n, 0);

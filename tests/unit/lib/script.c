@@ -46,8 +46,10 @@ static struct profile_process process_of(unsigned thread) {
 }
 
 static struct profile_thread thread_of(unsigned n) {
-    return (struct profile_thread){
-        .tid = 1000 - n, .name = word("thread", n), .recordings = {n % 2, 0, n, UINT64_MAX}};
+    return (struct profile_thread){.tid = 1000 - n,
+                                   .name = word("thread", n),
+                                   .recordings = {n % 2, 0, n, UINT64_MAX},
+                                   .labels = word("k=", n + 3)};
 }
 
 static bool is_kernel(unsigned frame) {
@@ -69,6 +71,8 @@ static struct profile_frame frame_of(unsigned n) {
     return (struct profile_frame){.line = n % 9,
                                   .column = n % 11,
                                   .address = is_kernel(n) ? 0 : UINT64_C(0x123456789abcdef1) * n,
+                                  .version = is_kernel(n) || n % 3 == 0 ? 0 : UINT64_MAX - n / 4,
+                                  .offset = is_kernel(n) || n % 3 == 0 ? 0 : UINT32_MAX - n,
                                   .variant = word("variant", n % 7),
                                   .tier =
                                       is_kernel(n) ? PROFILE_TIER_KERNEL : n % PROFILE_TIER_KERNEL,
@@ -192,6 +196,7 @@ static void describe_sample(GString *out, const struct profile_sample *sample,
     g_string_append_printf(out, " %u %s", thread->tid, thread->name);
     for (size_t i = 0; i < PROFILE_RECORDINGS_MAX; i++)
         g_string_append_printf(out, " %" PRIu64, thread->recordings[i]);
+    g_string_append(out, thread->labels);
 }
 
 static void describe_frame(GString *out, const struct profile_owner *owner,
@@ -200,6 +205,8 @@ static void describe_frame(GString *out, const struct profile_owner *owner,
                            owner->script, owner->line, owner->column, owner->module,
                            owner->build_id, frame->line, frame->column, frame->address,
                            frame->variant, frame->tier, frame->walker, frame->unnamed, frame->osr);
+    if (frame->version)
+        g_string_append_printf(out, " %" PRIx64 "+%u", frame->version, frame->offset);
 }
 
 static void expect_frame(const struct script *script, unsigned n, uint64_t time, GString *out) {

@@ -74,7 +74,7 @@ struct profile_rename put(struct put what, uint64_t *serial) {
     struct profile_process process = {
         .pid = what.pid, .comm = "", .exe = "", .cgroup = "", .runtime = "", .hint = ""};
     struct profile_thread thread = {
-        profile_writer_process(writer, &process), 1, "", {what.recorded}};
+        profile_writer_process(writer, &process), 1, "", {what.recorded}, ""};
     struct profile_sample sample = {.count = 1, .thread = profile_writer_thread(writer, &thread)};
     uint32_t frames[] = {
         profile_writer_frame(writer, &(struct profile_owner){what.name, noise, 0, 0, "", ""},
