@@ -10,6 +10,7 @@
 #define COLLECTOR_ARENA_SIZE (8U << 20)
 #define COLLECTOR_RANGE_BITS 16
 #define COLLECTOR_PROCESSES_MAX 16384
+#define COLLECTOR_AWAITED_MAX 4096
 #define COLLECTOR_COMM_SIZE 16
 #define COLLECTOR_SYMBOL_SIZE 576
 
@@ -23,7 +24,8 @@ struct collector_control {
     uint64_t pid_namespace;
     uint32_t pid_level;
     uint32_t depth;
-    uint32_t asleep; /* the daemon has no timer running, so the next sample must wake it */
+    uint32_t asleep;   /* the daemon has no timer running, so the next sample must wake it */
+    uint32_t awaiting; /* the map of awaited threads is worth a look */
     char symbol[COLLECTOR_SYMBOL_SIZE];
 };
 
@@ -83,7 +85,10 @@ struct collector_sample {
     uint8_t end;
     uint8_t unfinished;
     uint8_t guarded; /* setuid or not dumpable: its user may not look into it */
-    uint8_t reserved[7];
+    uint8_t runtime; /* the enum runtime_id whose frames the walk looked for */
+    uint8_t due;     /* it is for the store */
+    uint8_t awaited; /* it is for someone who asked where the thread is */
+    uint8_t reserved[4];
     char comm[COLLECTOR_COMM_SIZE];
     char thread[COLLECTOR_COMM_SIZE];
 };
@@ -94,4 +99,16 @@ struct collector_copy {
     uint64_t address;
     uint32_t size;
     uint32_t missing; /* a bit for each page from `address` on that could not be read */
+};
+
+/* Any thread, seen from outside. Its registers and frames hold only while it stays off the CPUs. */
+struct collector_peek {
+    struct collector_sample sample;
+    uint64_t switches;
+    uint64_t thread_pointer;
+    uint32_t state; /* the kernel's TASK_ and EXIT_ bits */
+    uint8_t on_cpu;
+    uint8_t has_registers;
+    uint64_t registers[ARCH_REGISTER_COUNT];
+    uint64_t kernel_frames[COLLECTOR_KERNEL_DEPTH];
 };

@@ -1,4 +1,7 @@
-/* The kernel's types, as far as the collector reads them. CO-RE finds each member at load time. */
+/*
+ * The collector's surroundings in the kernel: the helpers, and the kernel's types as far as it
+ * reads them. CO-RE finds each member at load time.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -6,6 +9,8 @@
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
+
+#include "bpf/collector.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -66,7 +71,25 @@ struct task_exec_state {
     enum task_dumpable dumpable;
 };
 
+struct kernfs_node {
+    uint64_t id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
+    unsigned int __state;
+    int exit_state;
+    int on_cpu;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    struct css_set *cgroups;
     unsigned int flags;
     int pid;
     int tgid;
@@ -82,8 +105,30 @@ struct task_struct {
     char comm[16];
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
 #pragma clang attribute pop
 
 #define KERNEL_PF_KTHREAD 0x00200000
 #define KERNEL_VM_EXEC 0x4
 #define KERNEL_DUMPABLE_MASK 3
+
+/* A function that is not static is verified once, on its own. */
+#define UNWIND_FUNCTION __noinline
+
+struct collector_control control;
+
+static __always_inline void *only_value(void *map) {
+    uint32_t key = 0;
+
+    return bpf_map_lookup_elem(map, &key);
+}
+
+#define arena_bytes() only_value(&arena)

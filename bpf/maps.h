@@ -1,8 +1,7 @@
-/* The collector's maps. */
+/* The collector's maps. bpf/kernel.h, or its stand-in on the host, comes first. */
 #pragma once
 
 #include "bpf/collector.h"
-#include "bpf/kernel.h"
 
 /* Everything about one sample while it is taken. It is too large for the BPF stack. */
 struct walk {
@@ -10,6 +9,7 @@ struct walk {
     struct collector_process process;
     struct collector_range range; /* the last one found: the next frame is often in it too */
     uint32_t progress;
+    uint64_t thread_pointer;    /* what pthread_self() returns in the thread */
     uint64_t runtime_state[16]; /* zeros at the start of each sample */
     uint64_t window_address;
     uint64_t window_size;
@@ -22,8 +22,6 @@ struct walk {
 struct walk_notes {
     struct runtime_note notes[RUNTIME_NOTES_MAX];
 };
-
-struct collector_control control;
 
 /* Apart, since a value that is kept for each CPU may not pass 32 KiB. */
 struct {
@@ -72,17 +70,20 @@ struct {
     __type(value, struct collector_target);
 } targets SEC(".maps");
 
+/* By tid. The next tick that finds a thread here with a value of 1 samples it. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, COLLECTOR_AWAITED_MAX);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} awaited SEC(".maps");
+
 /* The daemon sets its size. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, ARCH_PAGE_SIZE);
 } samples SEC(".maps");
-
-static __always_inline void *only_value(void *map) {
-    uint32_t key = 0;
-
-    return bpf_map_lookup_elem(map, &key);
-}
 
 /* Hides a value from the compiler, so that it uses the very register that the verifier saw checked.
  */

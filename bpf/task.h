@@ -1,7 +1,9 @@
 /* Who a sample belongs to. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/kernel.h"
+
+#include ARCH_REGISTERS_HEADER
 
 /* A pid's number at one level of namespaces. Read it with BPF_CORE_READ(). */
 static __always_inline const struct upid *task_upid(const struct pid *pid, uint64_t level) {
@@ -46,6 +48,27 @@ static __always_inline _Bool task_has_user_stack(const struct task_struct *task)
     return !(task->flags & KERNEL_PF_KTHREAD) && task->mm && task->mm->end_code;
 }
 
+/* Empties the sample's user stack. Returns false, and sets its end, if there is none to walk. */
+static __always_inline _Bool task_user_registers(struct task_struct *task,
+                                                 struct collector_sample *sample,
+                                                 uint64_t *registers) {
+    sample->n_user = sample->n_notes = sample->unfinished = sample->runtime = 0;
+    sample->end = PROFILE_END_KERNEL_ONLY;
+    if (!task_has_user_stack(task))
+        return 0;
+    if (!arch_user_registers((const void *)bpf_task_pt_regs(task), registers)) {
+        sample->end = PROFILE_END_UNSUPPORTED_ABI;
+        return 0;
+    }
+    /* The kernel's own workers inside a process, such as io_uring's, have none. */
+    return registers[ARCH_REGISTER_PC];
+}
+
+/* A kernel for one CPU has no such member, and its size has changed. */
+static __always_inline _Bool task_is_on_cpu(const struct task_struct *task) {
+    return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 static __always_inline void task_describe(const struct task_struct *task,
                                           struct collector_sample *sample) {
     const struct task_struct *leader = task->group_leader;
@@ -53,7 +76,7 @@ static __always_inline void task_describe(const struct task_struct *task,
     const struct cred *cred = task->real_cred;
 
     sample->start_ns = leader->start_boottime;
-    sample->cgroup = bpf_get_current_cgroup_id();
+    sample->cgroup = task->cgroups->dfl_cgrp->kn->id;
     sample->tid = task_id(task);
     sample->inner_pid = leader->pid;
     if (pid->level) {
@@ -67,5 +90,5 @@ static __always_inline void task_describe(const struct task_struct *task,
     sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
     sample->guarded = cred->uid.val != cred->euid.val || !task_is_dumpable(task);
     bpf_probe_read_kernel(sample->comm, sizeof(sample->comm), leader->comm);
-    bpf_get_current_comm(sample->thread, sizeof(sample->thread));
+    bpf_probe_read_kernel_str(sample->thread, sizeof(sample->thread), task->comm);
 }

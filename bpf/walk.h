@@ -1,5 +1,5 @@
 /*
- * The walker's surroundings in the kernel: live memory, and the tables in the arena.
+ * The walker's surroundings in the collector: live memory, and the tables in the arena.
  *
  * Functions that are not static are verified once, on their own, which keeps the program within
  * what Linux 6.1 accepts. The verifier takes their pointers to be possibly null.
@@ -7,8 +7,6 @@
 #pragma once
 
 #include "bpf/maps.h"
-
-#define UNWIND_FUNCTION __noinline
 
 static __always_inline const void *arena_at(const uint8_t *bytes, uint64_t offset) {
     opaque(offset);
@@ -65,7 +63,7 @@ UNWIND_FUNCTION int walk_read(struct walk *walk, uint64_t address, uint64_t *wor
 
 /* Leaves the range that holds `address` in walk->range. */
 UNWIND_FUNCTION int walk_find_range(struct walk *walk, uint64_t address) {
-    const uint8_t *bytes = only_value(&arena);
+    const uint8_t *bytes = arena_bytes();
 
     if (!walk || !bytes)
         return 0;
@@ -95,7 +93,7 @@ UNWIND_FUNCTION int walk_find(struct walk *walk, uint64_t address, struct unwind
         !walk_find_range(walk, address))
         return UNWIND_PLACE_NOT_CODE;
 
-    unwind_table_ref table = {only_value(&arena), walk->range.table};
+    unwind_table_ref table = {arena_bytes(), walk->range.table};
     if (table.arena && table.offset) {
         uint32_t at = unwind_find_rule(table, address - walk->range.base);
         const struct unwind_rule *found = at ? unwind_table_at(table, at) : NULL;
@@ -159,7 +157,8 @@ UNWIND_FUNCTION int walk_report_noted(struct walk *walk, uint64_t frame,
     return 1;
 }
 
-int runtime_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule);
+UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
+                                   const struct unwind_rule *rule);
 
 #include "bpf/unwind_step.h"
 

@@ -30,6 +30,7 @@ daemon_sources = files(
   'resolver/namer.c',
   'resolver/resolver.c',
   'resolver/scopes.c',
+  'sampler/peek.c',
   'sampler/recording.c',
   'sampler/sampler.c',
   'sampler/sideband.c',
@@ -42,6 +43,7 @@ daemon_sources = files(
   'unwind/arena.c',
   'unwind/finish.c',
   'unwind/publish.c',
+  'unwind/remote.c',
   'unwind/table.c',
 )
 subdir('runtime')
@@ -55,7 +57,11 @@ daemon_dep = declare_dependency(
     'daemon',
     daemon_sources,
     collector_skeleton,
-    c_args: '-DCONFIG_PATH="@0@"'.format(sysconfdir / 'jitprof/jitprofd.conf'),
+    c_args: [
+      '-DCONFIG_PATH="@0@"'.format(sysconfdir / 'jitprof/jitprofd.conf'),
+      # The collector, which unwind/remote.c includes, reads buffers as whatever they hold.
+      '-fno-strict-aliasing',
+    ],
     dependencies: daemon_libraries,
   ),
   dependencies: daemon_libraries,

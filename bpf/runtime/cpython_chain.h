@@ -6,8 +6,6 @@
 
 #include "bpf/runtime/cpython_code.h"
 
-#include ARCH_REGISTERS_HEADER
-
 /* Thread states and frames looked at for one stretch. */
 #define CPYTHON_MOVES_MAX 8192
 /* Of an executable in a frame, from 3.14. */
@@ -205,7 +203,7 @@ static __always_inline void cpython_start(struct walk *walk) {
     struct cpython_scratch *scratch = only_value(&cpython_scratches);
     struct cpython_walk *python = cpython_walk(walk);
 
-    python->self = arch_thread_pointer(bpf_get_current_task_btf());
+    python->self = walk->thread_pointer;
     python->interpreter = cpython_pointer(layout->interpreters);
     python->one_interpreter = !cpython_pointer(python->interpreter + layout->interpreter_next);
     python->guessed = python->one_interpreter;

@@ -58,6 +58,7 @@ static int load_programs(struct grant *grant, unsigned n_cpus) {
 
     bpf_map__set_max_entries(collector->maps.samples,
                              MAX(RING_SIZE_MIN, RING_SIZE_PER_CPU << g_bit_storage(n_cpus - 1)));
+    bpf_program__set_autoattach(collector->progs.peek_at_thread, false);
     int r = collector_bpf__load(collector);
     if (r >= 0)
         r = bpf_prog_test_run_opts(bpf_program__fd(collector->progs.learn_namespace),

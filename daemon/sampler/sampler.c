@@ -21,10 +21,24 @@ struct collector_control *sampler_control(void) {
     return &sampler.grant->collector->bss->control;
 }
 
-static int take(void *unused, void *record, size_t size) {
+int sampler_map(const char *name) {
+    return bpf_object__find_map_fd_by_name(sampler.grant->collector->obj, name);
+}
+
+int sampler_program(const char *name) {
+    return bpf_program__fd(bpf_object__find_program_by_name(sampler.grant->collector->obj, name));
+}
+
+struct taken *taken_new(size_t size) {
     struct taken *taken = g_malloc(offsetof(struct taken, sample) + size);
 
     *taken = (struct taken){{taken}, offsetof(struct taken, sample) + size};
+    return taken;
+}
+
+static int take(void *unused, void *record, size_t size) {
+    struct taken *taken = taken_new(size);
+
     memcpy((char *)taken + offsetof(struct taken, sample), record, size);
     g_queue_push_tail_link(sampler.draining_to, &taken->link);
     return 0;

@@ -20,6 +20,9 @@ struct taken {
     uint64_t frames[];
 };
 
+/* With room for a record of `size` bytes, which is the caller's to fill in. */
+struct taken *taken_new(size_t size);
+
 static inline struct runtime_note *taken_notes(struct taken *taken) {
     return (void *)(taken->frames + taken->sample.n_kernel + taken->sample.n_user);
 }
@@ -30,6 +33,10 @@ static inline struct collector_copy *taken_copy(struct taken *taken) {
 
 int sampler_init(const struct grant *grant);
 struct collector_control *sampler_control(void);
+
+/* The descriptor of one of the collector's maps or programs, borrowed. Safe on any thread. */
+int sampler_map(const char *name);
+int sampler_program(const char *name);
 
 /* Becomes readable, edge-triggered, when the collector wants the ring drained. */
 int sampler_fd(void);

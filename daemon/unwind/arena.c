@@ -12,6 +12,7 @@ static struct {
     GArray *holes;    /* in order, and never adjacent */
     GArray *released; /* the first n_cooled may be reused */
     guint n_cooled;
+    guint epoch;
 } arena;
 
 #define HOLE(i) (&g_array_index(arena.holes, struct arena_block, i))
@@ -69,7 +70,22 @@ static int by_offset(const void *a, const void *b) {
            (int)((const struct arena_block *)b)->offset;
 }
 
+const void *arena_map(void) {
+    void *bytes = mmap(NULL, COLLECTOR_ARENA_SIZE, PROT_READ, MAP_SHARED, arena.fd, 0);
+
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+void arena_unmap(const void *bytes) {
+    munmap((void *)bytes, COLLECTOR_ARENA_SIZE);
+}
+
+uint32_t arena_epoch(void) {
+    return g_atomic_int_get(&arena.epoch);
+}
+
 void arena_recycle(void) {
+    g_atomic_int_inc(&arena.epoch);
     if (arena.n_cooled) {
         guint kept = 0;
 

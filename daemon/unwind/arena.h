@@ -18,5 +18,12 @@ struct arena_block arena_put(const void *data, size_t size);
 /* The space is not reused until arena_recycle(), since another CPU may be walking by it. */
 void arena_release(struct arena_block *block);
 
+/* All of it, read-only, or NULL. These three are safe on any thread. */
+const void *arena_map(void);
+void arena_unmap(const void *bytes);
+
+/* Counts the calls of arena_recycle(). What was in use at one value is intact at the next. */
+uint32_t arena_epoch(void);
+
 /* Frees what had been released by the time of the previous call. */
 void arena_recycle(void);
