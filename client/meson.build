@@ -4,11 +4,12 @@ client_commands = ['report']
 subdir('control')
 subdir('command')
 subdir('dotnet')
+subdir('launch')
 subdir('query')
 subdir('render')
 subdir('sourcemap')
 
-client_libraries = [lib_dep, libiberty]
+client_libraries = [lib_dep, libelf, libiberty]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

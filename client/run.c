@@ -10,6 +10,7 @@
 #include "client/command/times.h"
 #include "client/control/private.h"
 #include "client/control/recording.h"
+#include "client/launch/litter.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 
@@ -20,19 +21,19 @@ static const char summary[] =
     "and the exit status are the command's own. Uses the running jitprofd, or else\n"
     "starts a private one through sudo; the command keeps your uid.";
 
-static const char examples[] =
-    "The previous profile is kept as FILE.old.\n"
-    "\n"
-    "Examples:\n"
-    "  jitprof-run -- node --perf-prof --interpreted-frames-native-stack app.js\n"
-    "  jitprof-report --tree jitprof.data\n"
-    "  jitprof-run -F 4999 -o build.data -- make -j4\n";
+static const char examples[] = "The previous profile is kept as FILE.old.\n"
+                               "\n"
+                               "Examples:\n"
+                               "  jitprof-run -- node app.js\n"
+                               "  jitprof-report --tree jitprof.data\n"
+                               "  jitprof-run -F 4999 -o build.data -- make -j4\n";
 
 struct run {
     char **command;
     char *output_name;
     uint32_t frequency;
     struct output *output;
+    struct plan *plan;
     struct child child;
     struct private_daemon *daemon; /* or NULL with the session's */
     struct control *control;
@@ -138,8 +139,11 @@ static int save(struct run *run, uint64_t start) {
 static int profile(struct run *run, int *status) {
     reserve_closed_streams();
     int result = output_open(run->output_name, &run->output);
-    if (result == 0)
-        result = child_hold(run->command, &run->child);
+    if (result < 0)
+        return result;
+
+    run->plan = plan_new(run->command);
+    result = child_hold(run->plan->argv, run->plan->environment, &run->child);
     if (result < 0)
         return result;
 
@@ -154,7 +158,11 @@ static int profile(struct run *run, int *status) {
     *status = child_wait(&run->child);
     if (result < 0)
         return log_fail(result, "cannot run %s: %s", run->command[0], g_strerror(-result));
-    return save(run, start);
+    result = save(run, start);
+    litter_remove(run->plan, run->control);
+    for (guint i = 0; i < run->plan->remarks->len; i++)
+        log_line("%s", (char *)run->plan->remarks->pdata[i]);
+    return result;
 }
 
 int main(int argc, char **argv) {
@@ -167,6 +175,7 @@ int main(int argc, char **argv) {
 
     control_free(run.control);
     private_daemon_free(run.daemon);
+    plan_free(run.plan);
     output_free(run.output);
     g_free(run.output_name);
     return status ? child_pass_status(status) : exit_status;

@@ -22,6 +22,7 @@ daemon_sources = files(
   'process/module.c',
   'process/process.c',
   'process/procfs.c',
+  'process/roster.c',
   'process/space.c',
   'process/tracker.c',
   'reader/memory.c',

@@ -19,11 +19,12 @@
 #define EXIT_SIGNALLED 128
 
 /* The gate brings a session directory, or "", and takes back an errno. Exec closes it. */
-static _Noreturn void exec_when_released(int gate, char **argv) {
+static _Noreturn void exec_when_released(int gate, char **argv, char **environment) {
     char session_dir[PATH_MAX];
 
     if (TEMP_FAILURE_RETRY(read(gate, session_dir, sizeof(session_dir))) <= 0)
         _exit(EXIT_FAILURE);
+    environ = environment;
     if (*session_dir)
         setenv(SESSION_DIR_VARIABLE, session_dir, true);
     execvp(argv[0], argv);
@@ -33,7 +34,7 @@ static _Noreturn void exec_when_released(int gate, char **argv) {
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-int child_hold(char **argv, struct child *child) {
+int child_hold(char **argv, char **environment, struct child *child) {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -46,7 +47,7 @@ int child_hold(char **argv, struct child *child) {
         return log_fail(-errno, "cannot start %s: %s", argv[0], g_strerror(errno));
     if (pid == 0) {
         close(ours);
-        exec_when_released(theirs, argv);
+        exec_when_released(theirs, argv, environment);
     }
 
     /* If we inherited it ignored, the kernel would discard the exit status. */

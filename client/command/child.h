@@ -12,7 +12,7 @@ struct child {
 };
 
 /* Logs what fails. */
-int child_hold(char **argv, struct child *child);
+int child_hold(char **argv, char **environment, struct child *child);
 
 /*
  * Lets it exec, with `session_dir` in its environment unless that is NULL. Returns 0, or the

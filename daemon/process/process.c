@@ -1,5 +1,6 @@
 #include "daemon/process/process.h"
 
+#include "daemon/process/roster.h"
 #include "daemon/runtime/runtime.h"
 #include "daemon/sampler/sampler.h"
 
@@ -76,6 +77,7 @@ struct placement process_place(struct process *process, struct mapping *mapping)
         process->runtime = binary->runtime;
         process->runtime_label =
             g_strchomp(g_strjoin(" ", binary->runtime->name, binary->runtime_version, NULL));
+        roster_note(process, NULL);
         reader_meet(&process->reader, binary, found.bias);
     }
     if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {

@@ -33,6 +33,7 @@ struct process {
     bool leader_exited;
     uint64_t born;            /* 0 if that was before we looked */
     uint64_t ended;           /* or CLOCK_NEVER */
+    uint64_t roster;          /* the id of the one that it is on, or 0 */
     struct process *previous; /* the image that had this pid before */
 
     struct process *parent; /* whose generated code it inherited */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "daemon/process/roster.h"
 #include "daemon/unwind/publish.h"
 
 #define IMAGES_MAX 131072
@@ -42,6 +43,7 @@ static struct process *begin_image(pid_t pid, uint64_t born) {
     }
     if (process) {
         process->previous = previous;
+        process->roster = previous ? previous->roster : 0;
         g_hash_table_insert(newest(), GINT_TO_POINTER(pid), process);
     }
     return process;
@@ -90,6 +92,8 @@ void tracker_fork(pid_t parent_pid, pid_t child_pid, uint64_t time) {
     struct process *parent = parent_pid ? tracker_get(parent_pid, time) : NULL;
     struct process *child = begin_image(child_pid, time);
 
+    if (child)
+        child->roster = parent ? parent->roster : 0;
     if (parent && child)
         process_inherit(child, parent);
 }
@@ -112,6 +116,7 @@ void tracker_map(pid_t pid, const struct procfs_mapping *mapped, uint64_t time) 
     feed_offer_mapping(&process->feed, mapped);
     if (!process->exe && process->space.known && mapped->inode)
         process->exe = procfs_strip_deleted(g_strdup(mapped->path));
+    roster_note(process, mapped);
     if (space_add(&process->space, mapped, time))
         process->published.wanted |= process->published.blocks != NULL;
 }

@@ -8,64 +8,18 @@
 #include "daemon/runtime/hotspot/hotspot.h"
 #include "daemon/runtime/v8/v8.h"
 
-static void read_ruby_version(const struct runtime_probe *probe, char *version, size_t size) {
+static void ruby_read_version(const struct runtime_probe *probe, char *version, size_t size) {
     uint32_t parts[2];
 
     if (probe->read(probe, "ruby_api_version", parts, sizeof(parts)))
         snprintf(version, size, "%u.%u", parts[0], parts[1]);
 }
 
+#define MEMBERS(...) __VA_ARGS__
+#define RUNTIME(name, marker, launch, reading)                                                     \
+    &(const struct runtime){name, marker, MEMBERS reading},
 const struct runtime *const runtimes[] = {
-    &v8_runtime,
-    &hotspot_runtime,
-    &cpython_runtime,
-    &dotnet_runtime,
-    &(const struct runtime){
-        .name = "JavaScriptCore",
-        .marker = "JSEvaluateScript",
-        .hint = "Start it with `JSC_useJITDump=1` in its environment, or Bun with "
-                "`BUN_JSC_useJITDump=1`.",
-        .hides_functions = true,
-    },
-    &(const struct runtime){
-        .name = "Dart",
-        .marker = "Dart_Initialize",
-        .hint = "Start dart with `--generate-perf-events-symbols`.",
-    },
-    &(const struct runtime){
-        .name = "Erlang",
-        .marker = "etp_otp_release",
-        .hint = "Start erl with `+JPperf true`.",
-    },
-    &(const struct runtime){
-        .name = "Julia",
-        .marker = "ijl_apply_generic",
-        .hint = "Start julia with `ENABLE_JITPROFILING=1` in its environment.",
-    },
-    &(const struct runtime){
-        .name = "PHP",
-        .marker = "php_module_startup",
-        .hint = "Start php with its JIT on and `-d opcache.jit_debug=0x10`.",
-        .hides_functions = true,
-    },
-    &(const struct runtime){
-        .name = "Ruby",
-        .marker = "ruby_api_version",
-        .hint = "Start ruby with `--yjit --yjit-perf` (3.3 or later).",
-        .version = read_ruby_version,
-        .hides_functions = true,
-    },
-    &(const struct runtime){
-        .name = "Mono",
-        .marker = "mono_jit_init",
-        .hint = "Start mono with `--jitmap`.",
-    },
-    &(const struct runtime){
-        .name = "LuaJIT",
-        .marker = "luaJIT_setmode",
-        .hint = "Build LuaJIT with `make XCFLAGS=-DLUAJIT_USE_PERFTOOLS`.",
-        .hides_functions = true,
-    },
+#include "lib/runtime/table.def"
 };
 const size_t n_runtimes = G_N_ELEMENTS(runtimes);
 

@@ -1,4 +1,4 @@
-/* The language runtimes that jitprof knows: one table row each. */
+/* The daemon's half of lib/runtime/table.def: how each runtime is recognised and read. */
 #pragma once
 
 #include <glib.h>

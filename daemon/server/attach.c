@@ -3,6 +3,7 @@
 
 #include "daemon/engine/job.h"
 #include "daemon/process/inspect.h"
+#include "daemon/process/roster.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/runtime/runtime.h"
@@ -137,6 +138,14 @@ static void introduce(struct attaching *attaching) {
     backlog_sync(attaching->connection->uid, answer, attaching);
 }
 
+static void start_roster(const struct connection *connection, pid_t pid) {
+    sideband_drain();
+
+    struct process *root = tracker_get(pid, clock_now());
+    if (root)
+        roster_start(connection->tied, connection->uid, root);
+}
+
 static bool start(struct attaching *attaching) {
     struct connection *connection = attaching->connection;
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
@@ -155,6 +164,8 @@ static bool start(struct attaching *attaching) {
     }
     if (attaching->tied)
         connection->tied = recording->id;
+    if (attaching->tied && !attaching->inspect)
+        start_roster(connection, g_array_index(pids, pid_t, 0));
     attaching->recording = status_of_recording(recording);
     connection->server->tick_by(clock_now());
     return true;
@@ -208,6 +219,11 @@ void command_attached(struct connection *connection, json_t *request) {
         command_answer(connection, json_pack("{sb}", "attached", true), NULL);
     else
         backlog_sync(connection->uid, answer_not_attached, connection);
+}
+
+void command_roster(struct connection *connection, json_t *request) {
+    sideband_drain();
+    command_answer(connection, roster_take(connection->tied), NULL);
 }
 
 void command_detach(struct connection *connection, json_t *request) {

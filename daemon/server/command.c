@@ -108,7 +108,8 @@ static const struct {
 } commands[] = {
     {"attach", command_attach}, {"attached", command_attached}, {"detach", command_detach},
     {"next", command_next},     {"query", command_query},       {"reset", command_reset},
-    {"set", command_set},       {"shutdown", command_shutdown}, {"status", command_status},
+    {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
+    {"status", command_status},
 };
 
 static void run(struct connection *connection, json_t *request) {

@@ -10,6 +10,7 @@ void command_fail(struct connection *connection, const char *format, ...) G_GNUC
 
 void command_attach(struct connection *connection, json_t *request);
 void command_attached(struct connection *connection, json_t *request);
+void command_roster(struct connection *connection, json_t *request);
 void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);

@@ -7,6 +7,7 @@
 
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
+#include "daemon/process/roster.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/server/connection.h"
 #include "lib/base/clock.h"
@@ -60,6 +61,7 @@ void connection_close(struct connection *connection) {
         return;
     if (connection->tied)
         recording_end(connection->uid, connection->tied);
+    roster_end(connection->tied);
 
     int fd = connection_fd(connection);
     connection->source = sd_event_source_disable_unref(connection->source);

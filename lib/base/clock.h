@@ -9,6 +9,9 @@
 #define NS_PER_S UINT64_C(1000000000)
 #define CLOCK_NEVER UINT64_MAX
 
+/* File times come from a clock that lags by up to a tick. */
+#define CLOCK_FILE_LAG (10 * NS_PER_MS)
+
 static inline uint64_t clock_from_timespec(struct timespec time) {
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }

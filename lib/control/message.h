@@ -14,6 +14,9 @@
  *             Whether it is in one of the caller's timed recordings. False comes only once every
  *             sample so far is stored, so that the files which name its code can be removed.
  *   detach    pid, or recording (an id) -> {}
+ *   roster    -> {processes: [{pid, born_ns, runtime, exe, dump}], dropped}
+ *             The next few processes that generated code in this connection's tied recording, if
+ *             that was started without `inspect`. The two paths are escaped as in a URI.
  *   query     selection, latest -> {status: STATUS, recording: RECORDING or null}
  *             Stores every sample taken so far, then lists the caller's segments that may match.
  *             With `latest`, `recording` is the caller's latest if it is live or ended within ten

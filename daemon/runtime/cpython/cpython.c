@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-static void read_version(const struct runtime_probe *probe, char *version, size_t size) {
+void cpython_read_version(const struct runtime_probe *probe, char *version, size_t size) {
     struct {
         uint8_t level, micro, minor, major;
     } parts;
@@ -15,7 +15,7 @@ static void read_version(const struct runtime_probe *probe, char *version, size_
 static void survey(const struct runtime_probe *probe, struct runtime_facts *out) {
     struct cpython_facts facts = {
         .runtime = probe->address(probe, "_PyRuntime"),
-        .evaluator = probe->address(probe, cpython_runtime.marker),
+        .evaluator = probe->address(probe, "_PyEval_EvalFrameDefault"),
         .code_type = probe->address(probe, "PyCode_Type"),
         .string_type = probe->address(probe, "PyUnicode_Type"),
         .bytes_type = probe->address(probe, "PyBytes_Type"),
@@ -45,12 +45,5 @@ static struct code *read_code(void *own, struct memory *memory, const struct run
     return cpython_read_code(own, memory, note);
 }
 
-const struct runtime cpython_runtime = {
-    .name = "CPython",
-    .marker = "_PyEval_EvalFrameDefault",
-    .hint = "Start python with `-X perf_jit` (3.13 or later) or `-X perf` (3.12).",
-    .version = read_version,
-    .reader =
-        &(const struct runtime_reader){RUNTIME_CPYTHON, survey, open_reader, read_code, g_free},
-    .hides_functions = true,
-};
+const struct runtime_reader cpython_reader = {RUNTIME_CPYTHON, survey, open_reader, read_code,
+                                              g_free};

@@ -18,7 +18,8 @@ struct cpython_facts {
 
 _Static_assert(sizeof(struct cpython_facts) <= sizeof(struct runtime_facts), "too large");
 
-extern const struct runtime cpython_runtime;
+void cpython_read_version(const struct runtime_probe *probe, char *version, size_t size);
+extern const struct runtime_reader cpython_reader;
 
 /* Works out the layout and checks it against the process. Returns as a reader's open() does. */
 int cpython_find_layout(const struct cpython_facts *facts, uint64_t bias, struct memory *memory,

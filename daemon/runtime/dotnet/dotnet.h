@@ -4,7 +4,7 @@
 #include "daemon/codemap/event.h"
 #include "daemon/runtime/runtime.h"
 
-extern const struct runtime dotnet_runtime;
+void dotnet_read_version(const struct runtime_probe *probe, char *version, size_t size);
 
 bool dotnet_parse_name(const char *name, size_t length, struct code *code);
 GBytes *dotnet_derive_unwind(const struct code *described, struct cursor code, uint64_t size);

@@ -4,7 +4,7 @@
 
 #include "daemon/runtime/hotspot/vm.h"
 
-static void read_version(const struct runtime_probe *probe, char *version, size_t size) {
+void hotspot_read_version(const struct runtime_probe *probe, char *version, size_t size) {
     uint32_t major;
 
     if (probe->read(probe, "_ZN19Abstract_VM_Version17_vm_major_versionE", &major, sizeof(major)) &&
@@ -45,13 +45,5 @@ static void free_vm(void *own) {
     g_free(vm);
 }
 
-const struct runtime hotspot_runtime = {
-    .name = "HotSpot",
-    .marker = "gHotSpotVMStructs",
-    .hint = "Start java with `-XX:+PreserveFramePointer`, and run `jcmd PID Compiler.perfmap` "
-            "while it is profiled (JDK 17 or later).",
-    .version = read_version,
-    .reader = &(const struct runtime_reader){RUNTIME_HOTSPOT, hotspot_tables_survey, open_vm,
-                                             read_note, free_vm},
-    .hides_functions = true,
-};
+const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT, hotspot_tables_survey, open_vm,
+                                              read_note, free_vm};

@@ -3,4 +3,5 @@
 
 #include "daemon/runtime/runtime.h"
 
-extern const struct runtime hotspot_runtime;
+void hotspot_read_version(const struct runtime_probe *probe, char *version, size_t size);
+extern const struct runtime_reader hotspot_reader;

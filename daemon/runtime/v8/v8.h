@@ -4,7 +4,7 @@
 #include "daemon/codemap/event.h"
 #include "daemon/runtime/runtime.h"
 
-extern const struct runtime v8_runtime;
+void v8_read_version(const struct runtime_probe *probe, char *version, size_t size);
 extern const struct runtime_reader v8_reader;
 
 /* The name of a script's or module's own code, which V8 leaves nameless. */

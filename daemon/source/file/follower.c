@@ -13,9 +13,6 @@
 #define BYTES_PER_READ (4 << 20)
 #define FINGERPRINT_SPAN 4096
 
-/* File times come from a clock that lags by up to a tick. */
-#define FILE_TIME_LAG (10 * NS_PER_MS)
-
 /* A file time as a monotonic time between 0 and `now`, whatever its owner has set it to. */
 static uint64_t monotonic_of(int64_t seconds, uint32_t nanoseconds, uint64_t now) {
     __int128 time = (__int128)seconds * NS_PER_S + nanoseconds - (int64_t)clock_wall_offset();
@@ -82,7 +79,7 @@ static void look(struct follower *follower, struct source_batch *batch) {
         uint64_t modified = monotonic_of(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, now);
 
         follower->since = follower->looked;
-        follower->until = CLAMP(modified + FILE_TIME_LAG, follower->since, now);
+        follower->until = CLAMP(modified + CLOCK_FILE_LAG, follower->since, now);
         follower->modified = MAX(modified, follower->since);
         follower->dated = false;
         if (!follower->looked && follower->until < follower->stale_before) {

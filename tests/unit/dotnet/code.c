@@ -18,7 +18,9 @@ static char *describe(const char *name, size_t length) {
     char *text = NULL;
 
     memcpy(exact, name, length);
-    if (runtime_parse_name(exact, length, code) == &dotnet_runtime)
+
+    const struct runtime *runtime = runtime_parse_name(exact, length, code);
+    if (runtime && g_str_equal(runtime->name, ".NET"))
         text = g_strdup_printf("%s|%s|%s %s%s", code->owner.name, code->owner.script ?: "",
                                profile_tier_names[code->tier], code->variant ?: "",
                                code->osr ? " OSR" : "");

@@ -58,7 +58,7 @@ START_TEST(v8_names_become_owner_and_tier) {
                         code->owner.line, code->owner.column, profile_tier_names[code->tier],
                         code->variant ?: "", code->osr ? " OSR" : "");
 
-    ck_assert_ptr_eq(runtime, &v8_runtime);
+    ck_assert_str_eq(runtime->name, "V8");
     ck_assert_str_eq(parsed, v8_names[_i][1]);
     code_unref(code);
 }

@@ -1,0 +1,108 @@
+#include "client/launch/litter.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/launch/program.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+
+/* A process that generated code, as the daemon's roster has it. */
+struct maker {
+    json_int_t pid;
+    json_int_t born;
+    const char *runtime; /* empty if it was never sampled */
+    const char *exe;     /* this and the next are escaped as in a URI */
+    const char *dump;
+};
+
+static bool is_runtime(const struct maker *maker, const struct launch *runtime) {
+    if (*maker->runtime)
+        return g_str_equal(maker->runtime, runtime->name);
+
+    g_autofree char *exe = g_uri_unescape_string(maker->exe, NULL);
+    g_autoptr(GPtrArray) engines = program_engines(exe ?: "", runtime);
+    return engines->len;
+}
+
+static bool was_made_by(const char *path, const struct maker *maker) {
+    struct statx file;
+
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME, &file) < 0)
+        return false;
+
+    struct statx_timestamp made = file.stx_mask & STATX_BTIME ? file.stx_btime : file.stx_mtime;
+    return (S_ISREG(file.stx_mode) || S_ISDIR(file.stx_mode)) &&
+           made.tv_sec * NS_PER_S + made.tv_nsec + CLOCK_FILE_LAG >= (uint64_t)maker->born;
+}
+
+/* The glob for one of the table's patterns, or NULL if it needs a dump that there is not. */
+static char *fill_in(const char *pattern, const struct maker *maker) {
+    g_autoptr(GString) filled = g_string_new(pattern);
+    g_autofree char *pid = g_strdup_printf("%" JSON_INTEGER_FORMAT, maker->pid);
+    g_autofree char *dump = g_uri_unescape_string(maker->dump, NULL);
+    g_autofree char *folder = g_path_get_dirname(dump ?: "");
+
+    g_string_replace(filled, "%p", pid, 0);
+    if (*filled->str != '%')
+        return g_strdup(filled->str);
+    if (!dump || *dump != '/')
+        return NULL;
+
+    g_autofree char *literal = g_regex_escape_string(filled->str[1] == 'j' ? dump : folder, -1);
+    g_autofree char *joined = g_strconcat(literal, filled->str + strlen("%j"), NULL);
+    return g_canonicalize_filename(joined, "/");
+}
+
+static void remove_matches(const char *pattern, const struct maker *maker) {
+    g_autofree char *filled = fill_in(pattern, maker);
+    glob_t matches;
+
+    if (!filled || glob(filled, GLOB_NOSORT, NULL, &matches) != 0)
+        return;
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        if (was_made_by(matches.gl_pathv[i], maker) && remove(matches.gl_pathv[i]) < 0 &&
+            errno != ENOTEMPTY)
+            log_line("warning: cannot remove %s: %s", matches.gl_pathv[i], g_strerror(errno));
+    globfree(&matches);
+}
+
+static void clean_after(const struct plan *plan, json_t *entry) {
+    struct maker maker;
+
+    if (json_unpack(entry, "{sI sI ss ss ss}", "pid", &maker.pid, "born_ns", &maker.born, "runtime",
+                    &maker.runtime, "exe", &maker.exe, "dump", &maker.dump) < 0)
+        return;
+    for (guint i = 0; i < plan->switched->len; i++) {
+        const struct launch *runtime = plan->switched->pdata[i];
+
+        if (!is_runtime(&maker, runtime))
+            continue;
+        for (size_t j = 0; j < LAUNCH_LIST_MAX && runtime->litter[j]; j++)
+            remove_matches(runtime->litter[j], &maker);
+        return;
+    }
+}
+
+void litter_remove(const struct plan *plan, struct control *control) {
+    for (;;) {
+        json_auto_t *reply = NULL;
+
+        if (control_call(control, "roster", NULL, &reply, NULL) < 0)
+            return;
+
+        json_t *entries = json_object_get(reply, "processes");
+        json_int_t dropped = json_integer_value(json_object_get(reply, "dropped"));
+        for (size_t i = 0; i < json_array_size(entries); i++)
+            clean_after(plan, json_array_get(entries, i));
+        if (json_array_size(entries))
+            continue;
+        if (dropped)
+            log_line("warning: too many processes generated code, so some perf maps and jitdumps "
+                     "may be left in /tmp");
+        return;
+    }
+}

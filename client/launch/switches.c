@@ -1,0 +1,27 @@
+#include "client/launch/switches.h"
+
+#include <glib.h>
+
+#include "client/dotnet/version.h"
+
+/* A shared runtime's folder is named after its version, and an application's own is not. */
+static const char *launch_dotnet_objection(const char *engine) {
+    g_autofree char *folder = g_path_get_dirname(engine);
+    g_autofree char *version = g_path_get_basename(folder);
+
+    return version_objection(version);
+}
+
+#define MEMBERS(...) __VA_ARGS__
+#define RUNTIME(name, marker, launch, reading) {name, marker, MEMBERS launch},
+const struct launch launches[] = {
+#include "lib/runtime/table.def"
+};
+const size_t n_launches = G_N_ELEMENTS(launches);
+
+bool launch_has_switch(const char *label) {
+    for (size_t i = 0; i < n_launches; i++)
+        if (g_str_has_prefix(label, launches[i].name))
+            return launches[i].variables[0] || launches[i].arguments[0];
+    return false;
+}
