@@ -9,7 +9,11 @@
 G_LOCK_DEFINE_STATIC(strings);
 
 struct code *code_new(void) {
-    return g_atomic_rc_box_new0(struct code);
+    static uint32_t last_serial;
+    struct code *code = g_atomic_rc_box_new0(struct code);
+
+    code->serial = (uint32_t)g_atomic_int_add(&last_serial, 1);
+    return code;
 }
 
 struct code *code_ref(struct code *code) {
@@ -35,6 +39,7 @@ static void clear_code(void *data) {
     g_free(code->inlinees);
     g_free(code->lines);
     g_bytes_unref(code->unwind);
+    g_bytes_unref(code->bytes);
 }
 
 void code_unref(struct code *code) {
@@ -50,7 +55,8 @@ static size_t owner_cost(const struct code_owner *owner) {
 size_t code_cost(const struct code *code) {
     size_t cost = OVERHEAD + sizeof(*code) + owner_cost(&code->owner) +
                   code->n_lines * sizeof(*code->lines) +
-                  (code->unwind ? g_bytes_get_size(code->unwind) : 0);
+                  (code->unwind ? g_bytes_get_size(code->unwind) : 0) +
+                  (code->bytes ? g_bytes_get_size(code->bytes) : 0);
 
     for (size_t i = 0; i < code->n_inlinees; i++)
         cost += owner_cost(&code->inlinees[i].owner);

@@ -51,6 +51,10 @@ struct code {
     char *scope;    /* a thread is in a scope of this name while this code is on its stack */
     uint64_t start; /* where a runtime's reader found the machine code, or 0 */
     uint32_t size;
+    uint32_t serial;      /* tells it from other code */
+    GBytes *bytes;        /* the machine code, if it was announced with it */
+    uint64_t dump_offset; /* or where that is in the jitdump with the number `dump`, unless 0 */
+    uint32_t dump;
     uint32_t n_lines;
     uint8_t n_remarks;
     uint16_t n_inlinees;

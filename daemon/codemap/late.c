@@ -16,9 +16,8 @@ struct watched {
 
 struct new_name {
     uint64_t since;
-    uint64_t offset;
-    struct code *code;
-    char *rival; /* if it is ambiguous */
+    struct version version; /* with a count of its code */
+    char *rival;            /* if it is ambiguous */
 };
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -33,7 +32,7 @@ static int compare_watched(const void *left, const void *right, void *unused) {
 static void free_name(void *data) {
     struct new_name *name = data;
 
-    code_unref(name->code);
+    code_unref(name->version.code);
     g_clear_pointer(&name->rival, code_string_release);
     g_free(name);
 }
@@ -100,11 +99,11 @@ bool late_settle(struct late *late, uint64_t time) {
     return forget_earlier(late, false);
 }
 
-static void rename_from(struct late *late, struct watched *watched, const struct region *region,
+static void rename_from(struct late *late, struct watched *watched, const struct version *version,
                         uint64_t since, char *rival) {
-    struct new_name name = {since, watched->address - region->span.start, code_ref(region->code),
-                            rival ? g_ref_string_acquire(rival) : NULL};
+    struct new_name name = {since, *version, rival ? g_ref_string_acquire(rival) : NULL};
 
+    code_ref(version->code);
     if (!watched->waiting)
         g_ptr_array_add(late->renamed, watched);
     while (watched->waiting && ((struct new_name *)watched->waiting->data)->since >= since) {
@@ -116,12 +115,13 @@ static void rename_from(struct late *late, struct watched *watched, const struct
     late->n_waiting++;
 }
 
-void late_load(struct late *late, const struct region *region, uint64_t since) {
+void late_load(struct late *late, const struct region *region, uint64_t since, uint64_t seed) {
     const struct watched first = {region->span.start};
 
     if (late_is_empty(late) || since > late->resolved)
         return;
 
+    struct version version = version_of_region(region, seed);
     for (GTreeNode *node = g_tree_lower_bound(late->frames, &first); node;
          node = g_tree_node_next(node)) {
         struct watched *watched = g_tree_node_key(node);
@@ -132,9 +132,9 @@ void late_load(struct late *late, const struct region *region, uint64_t since) {
         if (watched->named && region->layer == CODE_LAYER_PERF_MAP)
             continue;
         watched->named |= region->layer != CODE_LAYER_PERF_MAP;
-        rename_from(late, watched, region, since, doubtful ? region->rival : NULL);
+        rename_from(late, watched, &version, since, doubtful ? region->rival : NULL);
         if (doubtful && region->arrived <= late->resolved)
-            rename_from(late, watched, region, region->arrived, NULL);
+            rename_from(late, watched, &version, region->arrived, NULL);
     }
 }
 
@@ -148,21 +148,26 @@ static void describe_renames(const struct watched *watched, uint64_t until, GArr
     for (const GSList *link = watched->waiting; link; link = link->next) {
         const struct new_name *name = link->data;
         struct profile_rename rename = {watched->frame, name->since, until};
-        struct describer at = describe_at(name->code, name->offset);
+        uint64_t offset = watched->address - name->version.start;
+        struct describer at = describe_at(name->version.code, offset);
 
         while (at.inlinee)
             describe_outwards(&at);
         if (name->rival)
-            g_ptr_array_add(strings,
-                            describe_ambiguous(name->code, name->rival, &rename.owner, &rename.as));
+            g_ptr_array_add(strings, describe_ambiguous(name->version.code, name->rival,
+                                                        &rename.owner, &rename.as));
         else
             describe_frame(&at, &rename.owner, &rename.as);
+        rename.as.version = name->rival ? 0 : name->version.id;
+        rename.as.offset = name->rival ? 0 : (uint32_t)offset;
         g_array_append_val(renames, rename);
         until = name->since - 1;
     }
 }
 
-void late_flush(struct late *late, struct store *store) {
+void late_flush(struct late *late, struct store *store,
+                void (*named)(void *context, uint64_t serial, const struct version *version),
+                void *context) {
     if (!late->n_waiting)
         return;
 
@@ -180,8 +185,13 @@ void late_flush(struct late *late, struct store *store) {
             counters.events[EVENT_LATE_NAMES] += renames->len;
         g_array_set_size(renames, 0);
     }
-    for (guint i = 0; i < count; i++)
+    for (guint i = 0; i < count; i++) {
+        const struct new_name *latest = renamed[i]->waiting->data;
+
+        if (!latest->rival)
+            named(context, renamed[i]->serial, &latest->version);
         g_slist_free_full(g_steal_pointer(&renamed[i]->waiting), free_name);
+    }
     g_ptr_array_set_size(late->renamed, 0);
     late->n_waiting = 0;
 }

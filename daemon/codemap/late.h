@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/codemap/codemap.h"
+#include "daemon/codemap/version.h"
 #include "daemon/store/store.h"
 
 /* All zeros is empty. */
@@ -34,11 +34,13 @@ void late_advance(struct late *late, uint64_t serial, uint64_t time);
 /* Watches one of its frames, at the cost of `uid`. */
 void late_watch(struct late *late, uint64_t address, uint32_t frame, bool named, uid_t uid);
 
-/* `region` has been loaded, and this process has had it since `since`. */
-void late_load(struct late *late, const struct region *region, uint64_t since);
+/* `region` has been loaded, and this process has had it since `since`. `seed` is its own. */
+void late_load(struct late *late, const struct region *region, uint64_t since, uint64_t seed);
 
-/* Hands the waiting renames to the store. */
-void late_flush(struct late *late, struct store *store);
+/* Hands the waiting renames to the store, and tells `named` of each version that they name. */
+void late_flush(struct late *late, struct store *store,
+                void (*named)(void *context, uint64_t serial, const struct version *version),
+                void *context);
 
 /*
  * The dump has been read up to `time`, so the names that it gave before then are final. Returns

@@ -20,5 +20,7 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_RUNTIME_READS_FAILED] = "runtime_reads_failed",
     [EVENT_LATE_NAMES] = "late_names",
     [EVENT_LATE_FRAMES_OVER_LIMIT] = "late_frames_over_limit",
+    [EVENT_REMARKS_OVER_LIMIT] = "remarks_over_limit",
+    [EVENT_CODE_NOT_KEPT] = "code_not_kept",
     [EVENT_CONNECTIONS_OVER_LIMIT] = "connections_over_limit",
 };

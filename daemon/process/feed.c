@@ -105,6 +105,20 @@ void feed_offer_registry(struct process *newest, int fd) {
         g_array_index(newest->feed.leads, struct lead, before).fd = fd_take(&owned);
 }
 
+int feed_open_dump(const struct process *process, uint32_t number) {
+    int fd = -1;
+
+    for (; process; process = process->parent)
+        for (guint i = 0; fd < 0 && process->feed.followed && i < process->feed.followed->len;
+             i++) {
+            const struct found *file = &((struct followed *)process->feed.followed->pdata[i])->file;
+
+            if (file->kind == FEED_JITDUMP && file->source)
+                fd = jitdump_duplicate(file->source, number);
+        }
+    return fd;
+}
+
 void feed_search_soon(struct process *process) {
     struct feed *feed = &process->feed;
     struct process *parent = process->parent;

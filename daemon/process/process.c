@@ -22,6 +22,7 @@ struct process *process_new(pid_t pid, uint64_t born) {
     process->born = born;
     process->ended = CLOCK_NEVER;
     process->feed.tmp = -1;
+    process->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     process->named_stamp = process_new_stamp();
     process->other_stamp = process_new_stamp();
     return process;
@@ -36,6 +37,8 @@ static void clear_process(void *data) {
 
     reader_clear(&process->reader);
     feed_clear(&process->feed);
+    keeper_clear(&process->keeper);
+    history_clear(&process->history);
     late_clear(&process->late);
     codemap_clear(&process->code);
     space_clear(&process->space);
@@ -102,7 +105,7 @@ char *process_hint(const struct process *process) {
 
 /* A child has had since its birth whatever its parent had loaded by then. */
 static void announce_late(struct process *process, const struct region *region, uint64_t since) {
-    late_load(&process->late, region, since);
+    late_load(&process->late, region, since, process->seed);
     process->other_stamp = process_new_stamp();
     for (GList *link = process->children.tail; link; link = link->prev) {
         struct process *child = link->data;
@@ -131,10 +134,14 @@ void process_note_walked(struct process *process, uint64_t address) {
 
 void process_apply(struct process *process, enum code_layer layer, const GArray *events) {
     for (guint i = 0; i < events->len; i++) {
+        const struct code_event *event = &g_array_index(events, struct code_event, i);
         const struct region *region =
-            codemap_apply(&process->code, layer, &g_array_index(events, struct code_event, i),
-                          process->target.uid);
+            event->kind == CODE_REMARK
+                ? NULL
+                : codemap_apply(&process->code, layer, event, process->target.uid);
 
+        if (region || event->kind == CODE_REMARK)
+            history_add(&process->history, layer, event, process->target.uid);
         if (!region)
             continue;
         announce_late(process, region, region->span.born);
@@ -156,7 +163,7 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
 }
 
 void process_flush_names(struct process *process, struct store *store) {
-    late_flush(&process->late, store);
+    late_flush(&process->late, store, keeper_add_late, process);
     if (late_settle(&process->late, process->feed.dumped_until))
         process->named_stamp = process_new_stamp();
     for (GList *link = process->children.head; link; link = link->next)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/collector.h"
+#include "daemon/codemap/history.h"
 #include "daemon/codemap/late.h"
+#include "daemon/keeper/keeper.h"
 #include "daemon/process/feed.h"
 #include "daemon/process/space.h"
 #include "daemon/reader/reader.h"
@@ -52,6 +54,9 @@ struct process {
     bool inspecting;
 
     struct codemap code;
+    struct history history;
+    struct keeper keeper;
+    uint64_t seed; /* of the ids of its versions */
     struct late late;
     struct feed feed;
     struct reader reader;

@@ -276,6 +276,16 @@ const struct known_code *reader_find(struct reader *reader, const struct runtime
     return known && known->code ? known : NULL;
 }
 
+bool reader_still_has(const struct reader *reader, const struct runtime_note *note,
+                      uint64_t start) {
+    struct memory memory = memory_over(reader->memory);
+    struct code *code = reader->ops->read(reader->own, &memory, note);
+    bool has = code && code->start == start;
+
+    code_unref(code);
+    return has;
+}
+
 bool reader_take_news(void) {
     bool had = news;
 

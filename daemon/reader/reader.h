@@ -61,5 +61,8 @@ bool reader_is_ready(struct process *process);
 /* The code that a note stands for, or NULL. */
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note);
 
+/* For a job that has made the reader busy: whether the note's code still starts at `start`. */
+bool reader_still_has(const struct reader *reader, const struct runtime_note *note, uint64_t start);
+
 /* Whether any reader has met new code since the last call: it may exit before we have its names. */
 bool reader_take_news(void);

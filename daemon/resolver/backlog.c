@@ -38,6 +38,7 @@ static struct {
 
 void backlog_init(struct store *store) {
     backlog.store = store;
+    keeper_init(store);
 }
 
 size_t backlog_count(void) {
@@ -153,7 +154,7 @@ static uint64_t outstanding_since(const struct process *process) {
     const GList *head = process->backlog.samples.head;
 
     return MIN(head ? ((struct taken *)head->data)->sample.time : CLOCK_NEVER,
-               process->backlog.wanted ?: CLOCK_NEVER);
+               MIN(process->backlog.wanted ?: CLOCK_NEVER, keeper_waits_since(&process->keeper)));
 }
 
 void backlog_advance(void) {
@@ -168,6 +169,7 @@ void backlog_advance(void) {
         meet_wants(process, now);
         /* Those samples may have been the first to reach a runtime. */
         bool reading = !reader_is_ready(process);
+        keeper_advance(process);
         publish_process(process);
         outstanding = MIN(outstanding, outstanding_since(process));
         if (outstanding_since(process) == CLOCK_NEVER && !reading) {

@@ -153,8 +153,9 @@ static struct cached name_nameless(const struct naming *naming, uint64_t frame) 
 }
 
 /* `described` has the members that are not the code's to say. */
-static struct cached name_code(const struct naming *naming, const struct code *code,
+static struct cached name_code(const struct naming *naming, const struct version *version,
                                uint64_t offset, struct profile_frame described) {
+    const struct code *code = version->code;
     struct describer at = describe_at(code, offset);
     struct profile_owner owner;
     uint8_t walker = described.walker;
@@ -163,6 +164,8 @@ static struct cached name_code(const struct naming *naming, const struct code *c
     if (inlined.used + UINT8_MAX > G_N_ELEMENTS(inlined.ids))
         namer_forget();
     described.process = naming->process_id;
+    described.version = version->id;
+    described.offset = (uint32_t)(described.address - version->start);
     described.walker = PROFILE_WALKER_INLINED;
     for (; at.inlinee; describe_outwards(&at)) {
         describe_frame(&at, &owner, &described);
@@ -188,8 +191,11 @@ static struct cached name_region(const struct naming *naming, const struct regio
     struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
     struct profile_owner owner;
 
-    if (!region_is_ambiguous(region, naming->time))
-        return name_code(naming, region->code, described.address - region->span.start, described);
+    if (!region_is_ambiguous(region, naming->time)) {
+        struct version version = version_of_region(region, naming->process->seed);
+
+        return name_code(naming, &version, described.address - version.start, described);
+    }
 
     g_autofree char *name = describe_ambiguous(region->code, region->rival, &owner, &described);
     described.process = naming->process_id;
@@ -264,6 +270,18 @@ static bool name_afresh(struct naming *naming, uint64_t frame, struct cached *na
     return true;
 }
 
+static void keep(struct naming *naming, struct version version) {
+    keeper_add(naming->process, naming->segment, naming->process_id, &version);
+    naming->kept = version.code->tier != PROFILE_TIER_STUB;
+}
+
+static void keep_region(struct naming *naming, uint64_t address) {
+    const struct region *region = codemap_find(&naming->process->code, address, naming->time, NULL);
+
+    if (region && !region_is_ambiguous(region, naming->time))
+        keep(naming, version_of_region(region, naming->process->seed));
+}
+
 bool namer_add_user(struct naming *naming, uint64_t frame) {
     const struct process *process = naming->process;
     struct cached *slot = slot_for(naming, frame, (uint32_t)process->target.pid);
@@ -280,6 +298,8 @@ bool namer_add_user(struct naming *naming, uint64_t frame) {
     }
     if (slot->module)
         slot->module->used = naming->time;
+    else if (!naming->kept)
+        keep_region(naming, UNWIND_FRAME_ADDRESS(frame));
     naming->tabled = slot->tabled;
     push(naming, slot, UNWIND_FRAME_WALKER(frame));
     return true;
@@ -332,8 +352,13 @@ bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime
     }
 
     struct cached *slot = slot_for(naming, frame, known->stamp);
+    uint64_t seed = naming->process->seed;
+    if (!naming->kept)
+        keep(naming, version_of_note(note, known->code, described.address, seed));
     if (!holds(slot, naming, frame) || slot->subject != known->stamp) {
-        *slot = name_code(naming, known->code, note->offset, described);
+        struct version version = version_of_note(note, known->code, described.address, seed);
+
+        *slot = name_code(naming, &version, note->offset, described);
         slot->frame = frame;
         slot->subject = known->stamp;
     }

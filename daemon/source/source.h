@@ -29,6 +29,9 @@ struct source {
 struct source *perfmap_source_new(int fd, uint64_t started);
 struct source *jitdump_source_new(int fd);
 
+/* A new descriptor of the dump, if its code is still what `number` stands for, or else -1. */
+int jitdump_duplicate(const struct source *source, uint32_t number);
+
 /*
  * A libjitprof registry. `forked` is when the process was created: if the registry is older, it is
  * an ancestor's, and only what was announced before then is read.

@@ -4,6 +4,7 @@
  */
 #include <byteswap.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "daemon/source/file/arch/machine.h"
 #include "daemon/source/file/jitdump_lines.h"
@@ -41,6 +42,7 @@ struct record {
 
 struct jitdump {
     struct follower follower;
+    uint32_t number; /* changes when the file is rewritten; the loop reads it too */
     struct jitdump_state {
         /* These describe the next load, and stay in the file until it shows them to be of use. */
         struct jitdump_body debug_info;
@@ -108,6 +110,11 @@ static bool read_load(struct jitdump *dump, const struct record *record,
         return false;
 
     event.code = code_new();
+    if (length < left && record->body.size - (cursor.size - left + length + 1) >= event.size) {
+        event.code->dump = dump->number;
+        event.code->dump_offset = record->body.offset + cursor.size - left + length + 1;
+    }
+
     const struct runtime *runtime = runtime_parse_name(name, length, event.code);
     if (runtime && runtime->derive_unwind && length < left)
         event.code->unwind = runtime->derive_unwind(
@@ -178,6 +185,9 @@ static int read_header(struct jitdump *dump) {
 
     dump->state = (struct jitdump_state){.created = follower_created(&dump->follower)};
     dump->follower.offset = size;
+
+    static uint32_t last_number;
+    g_atomic_int_set(&dump->number, g_atomic_int_add(&last_number, 1) + 1);
     return 0;
 }
 
@@ -214,6 +224,14 @@ struct source *jitdump_source_new(int fd) {
     struct jitdump *dump = follower_new(sizeof(*dump), fd, parse_dump);
 
     return &dump->follower.source;
+}
+
+int jitdump_duplicate(const struct source *source, uint32_t number) {
+    const struct jitdump *dump = (const struct jitdump *)source;
+
+    return (uint32_t)g_atomic_int_get(&dump->number) == number
+               ? fcntl(dump->follower.fd, F_DUPFD_CLOEXEC, 0)
+               : -1;
 }
 
 bool jitdump_recognise(int fd) {

@@ -177,6 +177,8 @@ static const char *decode_code(struct cursor list, uint64_t code_size, struct co
     code->tier = tier < G_N_ELEMENTS(tiers) ? tiers[tier] : PROFILE_TIER_JIT;
     code->owner = decode_owner(&attributes);
     code->variant = decode_text(values[JITPROF_WIRE_VARIANT]);
+    if (values[JITPROF_WIRE_BYTES].data)
+        code->bytes = g_bytes_new(values[JITPROF_WIRE_BYTES].data, code_size);
     code->osr = values[JITPROF_WIRE_OSR].data != NULL;
 
     return decode_inlinees(list, attributes.n_inlinees, code)

@@ -1,0 +1,143 @@
+#include "daemon/keeper/fetch.h"
+
+#include "daemon/engine/job.h"
+#include "daemon/process/process.h"
+#include "daemon/sampler/sideband.h"
+#include "lib/base/fd.h"
+
+struct fetch {
+    struct process *process;
+    struct target target;
+    GPtrArray *wanted;
+    GHashTable *dumps; /* descriptors, by the number of the dump */
+    size_t count;      /* of the first that the keeper wants, with those that need no job */
+    bool has_reader;
+    int memory;
+    uint64_t opened; /* the memory, if it is not the reader's */
+};
+
+static GBytes *read_bytes(int fd, uint64_t offset, uint64_t size) {
+    g_autofree void *bytes = g_malloc(size);
+
+    return fd_read_at(fd, bytes, size, offset) == (ssize_t)size
+               ? g_bytes_new_take(g_steal_pointer(&bytes), size)
+               : NULL;
+}
+
+static void read_noted(const struct fetch *fetch, struct wanted_code *wanted) {
+    const struct version *version = &wanted->version;
+    const struct reader *reader = &fetch->process->reader;
+
+    wanted->bytes = read_bytes(reader->memory, version->start, version->size);
+    if (wanted->bytes && !reader_still_has(reader, &version->note, version->start))
+        g_clear_pointer(&wanted->bytes, g_bytes_unref);
+}
+
+static void read_mapped(struct fetch *fetch, struct wanted_code *wanted) {
+    if (!fetch->opened) {
+        fetch->memory = request_call(&(struct request){REQUEST_PROC, fetch->target}, "mem", -1);
+        fetch->opened = clock_now();
+    }
+    wanted->bytes = read_bytes(fetch->memory, wanted->version.start, wanted->version.size);
+    wanted->checked = clock_now();
+}
+
+static void close_dump(void *number, void *fd, void *unused) {
+    fd_close(&(int){GPOINTER_TO_INT(fd)});
+}
+
+static void run_fetch(void *data) {
+    struct fetch *fetch = data;
+
+    for (guint i = 0; i < fetch->wanted->len; i++) {
+        struct wanted_code *wanted = fetch->wanted->pdata[i];
+        const struct version *version = &wanted->version;
+
+        if (version->noted)
+            read_noted(fetch, wanted);
+        else if (wanted->dump >= 0)
+            wanted->bytes = read_bytes(wanted->dump, version->code->dump_offset, version->size);
+        else
+            read_mapped(fetch, wanted);
+    }
+    g_hash_table_foreach(fetch->dumps, close_dump, NULL);
+    fd_close(&fetch->memory);
+}
+
+static void finish_fetch(void *data) {
+    g_autofree struct fetch *fetch = data;
+    struct process *process = fetch->process;
+
+    /* If it has called exec meanwhile, the memory may be another program's, and another user's. */
+    sideband_drain();
+    for (guint i = 0; process->ended <= fetch->opened && i < fetch->wanted->len; i++) {
+        struct wanted_code *wanted = fetch->wanted->pdata[i];
+
+        if (wanted->checked)
+            g_clear_pointer(&wanted->bytes, g_bytes_unref);
+    }
+    if (fetch->has_reader)
+        process->reader.busy = false;
+    process->keeper.fetching = false;
+    process->keeper.n_fetched = fetch->count;
+    g_ptr_array_unref(fetch->wanted);
+    g_hash_table_unref(fetch->dumps);
+    process_unref(process);
+}
+
+/* Another process of its user can write its perf map, and must not get its data that way. */
+static bool is_executable(const struct process *process, const struct version *version) {
+    for (uint64_t at = version->start; at < version->start + version->size;) {
+        const struct mapping *mapping = space_find(&process->space, at, CLOCK_NEVER);
+
+        if (!mapping)
+            return false;
+        at = mapping->span.end;
+    }
+    return true;
+}
+
+static int open_dump(struct fetch *fetch, uint32_t number) {
+    void *key = GUINT_TO_POINTER(number);
+
+    if (number && !g_hash_table_contains(fetch->dumps, key))
+        g_hash_table_insert(fetch->dumps, key,
+                            GINT_TO_POINTER(feed_open_dump(fetch->process, number)));
+    return number ? GPOINTER_TO_INT(g_hash_table_lookup(fetch->dumps, key)) : -1;
+}
+
+/* Returns whether the job has anything to do for it. */
+static bool prepare(struct fetch *fetch, struct wanted_code *wanted) {
+    const struct code *code = wanted->version.code;
+
+    if (code->bytes) {
+        wanted->bytes = g_bytes_ref(code->bytes);
+        return false;
+    }
+    wanted->dump = open_dump(fetch, code->dump);
+    if (wanted->dump >= 0)
+        return true;
+    if (wanted->version.noted && fetch->process->reader.state != READER_OPEN)
+        return false;
+    fetch->has_reader |= wanted->version.noted;
+    return is_executable(fetch->process, &wanted->version);
+}
+
+void fetch_start(struct process *process) {
+    if (process->reader.busy)
+        return;
+
+    struct fetch *fetch = g_new(struct fetch, 1);
+    *fetch = (struct fetch){process_ref(process),
+                            process->target,
+                            g_ptr_array_new(),
+                            g_hash_table_new(NULL, NULL),
+                            process->keeper.wanted.length,
+                            .memory = -1};
+    for (GList *link = process->keeper.wanted.head; link; link = link->next)
+        if (prepare(fetch, link->data))
+            g_ptr_array_add(fetch->wanted, link->data);
+    process->keeper.fetching = true;
+    process->reader.busy = fetch->has_reader;
+    job_submit_for(fetch->target.uid, run_fetch, finish_fetch, fetch);
+}

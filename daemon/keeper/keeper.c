@@ -1,0 +1,180 @@
+#include "daemon/keeper/keeper.h"
+
+#include "daemon/engine/counters.h"
+#include "daemon/keeper/fetch.h"
+#include "daemon/keeper/records.h"
+#include "daemon/process/process.h"
+
+#define CODE_SIZE_MAX (2U << 20)
+#define KEPT_MAX 16384
+
+/*
+ * A process that compiles all the time must not fill the store, or the loop, with code that ran
+ * once. Samples pay for code, and what is refused now is asked for again by its next sample.
+ */
+#define DEBT_MAX (1 << 20)
+#define SAMPLE_WORTH 1024
+#define FETCH_COST 512
+
+/* What a segment has of a version. */
+struct kept {
+    uint64_t key;
+    uint64_t remarks; /* the sum of the totals in its owner's history, and 1 for its own */
+    bool has_code;    /* or is about to */
+};
+
+static struct store *kept_in;
+
+void keeper_init(struct store *store) {
+    kept_in = store;
+}
+
+static void free_wanted(void *data) {
+    struct wanted_code *wanted = data;
+
+    code_unref(wanted->version.code);
+    g_bytes_unref(wanted->bytes);
+    g_free(wanted);
+}
+
+void keeper_clear(struct keeper *keeper) {
+    g_clear_pointer(&keeper->kept, g_hash_table_unref);
+    g_queue_clear_full(&keeper->wanted, free_wanted);
+}
+
+static struct kept *find_kept(struct keeper *keeper, uint64_t segment, uint64_t version) {
+    struct kept fresh = {version + segment};
+
+    if (!keeper->kept)
+        keeper->kept = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    if (segment > keeper->segment || g_hash_table_size(keeper->kept) > KEPT_MAX)
+        g_hash_table_remove_all(keeper->kept);
+    keeper->segment = MAX(keeper->segment, segment);
+
+    struct kept *kept = g_hash_table_lookup(keeper->kept, &fresh);
+    if (!kept) {
+        kept = g_memdup2(&fresh, sizeof(fresh));
+        g_hash_table_add(keeper->kept, kept);
+    }
+    return kept;
+}
+
+static void want_code(struct keeper *keeper, struct kept *kept, uint64_t segment,
+                      const struct version *version) {
+    keeper->debt = MAX(keeper->debt - SAMPLE_WORTH, 0);
+    if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
+        return;
+    if (keeper->debt > DEBT_MAX || version->size > CODE_SIZE_MAX) {
+        counters.events[EVENT_CODE_NOT_KEPT]++;
+        return;
+    }
+
+    struct wanted_code wanted = {*version, segment, clock_now(), .dump = -1};
+    code_ref(version->code);
+    g_queue_push_tail(&keeper->wanted, g_memdup2(&wanted, sizeof(wanted)));
+    keeper->debt += FETCH_COST + (int64_t)version->size;
+    kept->has_code = true;
+}
+
+struct remarking {
+    struct profile_writer *writer;
+    uint32_t process;
+    const struct version *version;
+};
+
+static void write_remark(void *context, const struct code_remark *remark) {
+    const struct remarking *to = context;
+
+    /* That goes without saying. */
+    if (remark->kind == PROFILE_REMARK_COMPILED && remark->total <= 1)
+        return;
+
+    struct profile_thread whole = {to->process, .name = "", .labels = ""};
+    g_autoptr(GVariant) value = records_remark(&to->version->code->owner, remark);
+    profile_writer_record(to->writer,
+                          &(struct profile_record){PROFILE_RECORD_REMARK,
+                                                   profile_writer_thread(to->writer, &whole),
+                                                   .version = to->version->id, .value = value});
+}
+
+void keeper_add(struct process *process, struct store_segment *segment, uint32_t process_id,
+                const struct version *version) {
+    struct kept *kept = find_kept(&process->keeper, segment->serial, version->id);
+    struct remarking to = {segment->writer, process_id, version};
+    const struct code *code = version->code;
+
+    for (size_t i = 0; version->noted && !kept->remarks && i < code->n_remarks; i++)
+        write_remark(&to, &code->remarks[i]);
+    if (kept->remarks != 1 + history_visit(&process->history, &code->owner, NULL, NULL))
+        kept->remarks = 1 + history_visit(&process->history, &code->owner, write_remark, &to);
+    want_code(&process->keeper, kept, segment->serial, version);
+}
+
+void keeper_add_late(void *process, uint64_t segment, const struct version *version) {
+    struct keeper *keeper = &((struct process *)process)->keeper;
+
+    want_code(keeper, find_kept(keeper, segment, version->id), segment, version);
+}
+
+static bool is_right(const struct process *process, const struct wanted_code *wanted) {
+    const struct region *region =
+        wanted->checked ? codemap_find(&process->code, wanted->version.start, wanted->checked, NULL)
+                        : NULL;
+
+    return wanted->bytes && (!wanted->checked || (region && region->code == wanted->version.code &&
+                                                  region->span.start == wanted->version.start));
+}
+
+static void clear_record(void *record) {
+    g_variant_unref(((struct profile_record *)record)->value);
+}
+
+static void store_records(GArray *records, uint64_t segment) {
+    if (records->len &&
+        store_add_records(kept_in, segment, (void *)records->data, records->len) < 0)
+        counters.events[EVENT_CODE_NOT_KEPT] += records->len;
+    g_array_set_size(records, 0);
+}
+
+static void store_fetched(struct process *process) {
+    g_autoptr(GArray) records = g_array_new(FALSE, FALSE, sizeof(struct profile_record));
+    struct keeper *keeper = &process->keeper;
+    uint64_t segment = 0;
+
+    g_array_set_clear_func(records, clear_record);
+    for (; keeper->n_fetched; keeper->n_fetched--) {
+        struct wanted_code *wanted = g_queue_peek_head(&keeper->wanted);
+
+        if (wanted->checked && !feed_is_fresh(process, wanted->checked))
+            break;
+        if (wanted->segment != segment)
+            store_records(records, segment);
+        segment = wanted->segment;
+        if (is_right(process, wanted)) {
+            struct profile_record record = {PROFILE_RECORD_CODE, .version = wanted->version.id,
+                                            .value = records_code(process, wanted)};
+
+            g_array_append_val(records, record);
+        } else {
+            counters.events[EVENT_CODE_NOT_KEPT]++;
+            find_kept(keeper, segment, wanted->version.id)->has_code = false;
+        }
+        free_wanted(g_queue_pop_head(&keeper->wanted));
+    }
+    store_records(records, segment);
+}
+
+void keeper_advance(struct process *process) {
+    struct keeper *keeper = &process->keeper;
+
+    if (keeper->n_fetched)
+        store_fetched(process);
+    if (!keeper->fetching && !keeper->n_fetched && keeper->wanted.length)
+        fetch_start(process);
+}
+
+uint64_t keeper_waits_since(const struct keeper *keeper) {
+    const GList *first = keeper->wanted.head;
+
+    return first ? ((const struct wanted_code *)first->data)->since : CLOCK_NEVER;
+}
