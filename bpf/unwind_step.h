@@ -181,6 +181,8 @@ UNWIND_INLINE int unwind_by_frame_pointer(struct walk *walk, int place) {
     return UNWIND_GO_ON;
 }
 
+#include "bpf/unwind_go.h"
+
 UNWIND_INLINE int unwind_by_rule(struct walk *walk, int place, const struct unwind_rule *rule) {
     if (rule->kind == UNWIND_NONE)
         return unwind_by_frame_pointer(walk, place);
@@ -188,6 +190,8 @@ UNWIND_INLINE int unwind_by_rule(struct walk *walk, int place, const struct unwi
         return unwind_through_signal(walk);
     if (rule->kind == UNWIND_ROOT)
         return unwind_end(walk, PROFILE_END_ROOT);
+    if (rule->kind == UNWIND_GO_FROM_SYSTEM || rule->kind == UNWIND_GO_FROM_C)
+        return unwind_to_goroutine(walk, rule);
     if (rule->kind >= UNWIND_UNSUPPORTED)
         return unwind_end(walk, PROFILE_END_UNSUPPORTED_RULE);
 

@@ -13,12 +13,18 @@
 
 /* CFA is the canonical frame address: the caller's stack pointer. */
 enum unwind_kind {
-    UNWIND_NONE,        /* nothing is known, so try the frame pointer */
-    UNWIND_CFA,         /* CFA = cfa_register + cfa_offset */
-    UNWIND_CFA_LOADED,  /* CFA = *(cfa_register + cfa_offset) + cfa_extra */
-    UNWIND_PLT,         /* as UNWIND_CFA, plus one word if (pc & 15) >= cfa_extra */
-    UNWIND_SIGNAL,      /* the kernel's signal frame is at the stack pointer */
-    UNWIND_ROOT,        /* there is no caller */
+    UNWIND_NONE,       /* nothing is known, so try the frame pointer */
+    UNWIND_CFA,        /* CFA = cfa_register + cfa_offset */
+    UNWIND_CFA_LOADED, /* CFA = *(cfa_register + cfa_offset) + cfa_extra */
+    UNWIND_PLT,        /* as UNWIND_CFA, plus one word if (pc & 15) >= cfa_extra */
+    UNWIND_SIGNAL,     /* the kernel's signal frame is at the stack pointer */
+    UNWIND_ROOT,       /* there is no caller */
+    /*
+     * CFA = the stack pointer of a goroutine + cfa_offset. `cfa_extra` is where the thread's `m`
+     * has the goroutine, or where the stack has. If `ra` is 0, the goroutine has that too.
+     */
+    UNWIND_GO_FROM_SYSTEM,
+    UNWIND_GO_FROM_C,
     UNWIND_UNSUPPORTED, /* described in a way that these rules cannot say */
 };
 

@@ -156,7 +156,8 @@ static int open_debug_file_in(int root, const struct request *request) {
         return fd;
     /* Everyone who runs the binary shares its names, so a stranger must not supply them. */
     if ((file.st_uid != 0 && file.st_uid != request->file_owner) ||
-        !may_read(&request->target, &file) || !is_elf(fd))
+        !may_read(&request->target, &file) ||
+        !(is_elf(fd) || g_str_has_suffix(request->path, REQUEST_SYM_SUFFIX)))
         return -EPERM;
     return fd_take(&fd);
 }

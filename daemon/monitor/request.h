@@ -9,6 +9,9 @@
 /* A start time that no process has. */
 #define TARGET_GONE UINT64_MAX
 
+/* Ends the name of the one kind of debug file that is not ELF. */
+#define REQUEST_SYM_SUFFIX ".sym"
+
 /* A process, with enough to tell it from a later one with its pid. */
 struct target {
     pid_t pid;
@@ -24,7 +27,7 @@ struct target {
 enum request_kind {
     REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, mem, exe or ns/mnt */
     REQUEST_MAPPED,     /* the binary, dump or registry at `start`; -ENOEXEC if it is none */
-    REQUEST_DEBUG_FILE, /* an ELF file at `path` that root or `file_owner` owns */
+    REQUEST_DEBUG_FILE, /* an ELF or .sym file at `path` that root or `file_owner` owns */
     REQUEST_TMP,        /* the target's /tmp, which outlasts a container while it is held */
     REQUEST_PERF_MAP,   /* in the /tmp passed along; -EPERM if it is not the target's own */
     REQUEST_OPEN_DUMP,  /* a jitdump that the target holds open */

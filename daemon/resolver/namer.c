@@ -116,8 +116,9 @@ static struct cached name_native(const struct naming *naming, const struct mappi
         const char *symbol = binary_symbol(module->binary, UNWIND_FRAME_ADDRESS(frame));
         struct profile_owner owner =
             symbol_in(symbol ?: "", mapping_path(mapping), module->build_id);
-        struct profile_frame described = plain_frame(
-            frame, PROFILE_TIER_NATIVE, symbol ? PROFILE_NAMED : PROFILE_UNNAMED_NO_SYMBOL);
+        struct profile_frame described =
+            plain_frame(frame, binary_tier(module->binary, UNWIND_FRAME_ADDRESS(frame), symbol),
+                        symbol ? PROFILE_NAMED : PROFILE_UNNAMED_NO_SYMBOL);
 
         *slot = define(naming, &owner, &described);
         slot->frame = frame;

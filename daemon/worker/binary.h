@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "daemon/runtime/runtime.h"
+#include "lib/profile/vocabulary.h"
 
 #define BINARY_BUILD_ID_MAX 64
 
@@ -22,6 +23,7 @@ struct binary {
     size_t build_id_size;
     GBytes *unwind;       /* a table (daemon/unwind/table.h); never NULL, perhaps empty */
     uint64_t unwind_base; /* the ELF address of the table's offset 0 */
+    uint64_t dart_from;   /* the ELF address from which the code was compiled from Dart, or 0 */
     GArray *segments;
     struct symbols *symbols;
     const struct runtime *runtime; /* the one that it contains, or NULL */
@@ -53,6 +55,9 @@ bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64
 
 /* The mangled name of the function at an ELF address, or NULL. Valid until the next call. */
 const char *binary_symbol(struct binary *binary, uint64_t address);
+
+/* Native, unless a runtime has compiled the code ahead of time. `symbol` may be NULL. */
+enum profile_tier binary_tier(const struct binary *binary, uint64_t address, const char *symbol);
 
 /* The worker's main(). */
 int worker_main(void);

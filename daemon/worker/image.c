@@ -86,6 +86,16 @@ bool image_next_relocation(struct image *image, struct relocation_walk *walk,
     return true;
 }
 
+uint64_t image_pointer(struct image *image, uint64_t address) {
+    struct relocation_walk walk = {0};
+    struct cursor stored = image_at(image, address);
+
+    for (Elf64_Rela relocation; image_next_relocation(image, &walk, &relocation);)
+        if (relocation.r_offset == address && ELF64_R_TYPE(relocation.r_info) == ARCH_ELF_RELATIVE)
+            return (uint64_t)relocation.r_addend;
+    return cursor_u64(&stored);
+}
+
 void image_consume(struct image *image, size_t size) {
     image->resident += size;
     if (image->resident >= RESIDENT_MAX && image->is_mapped) {
@@ -202,16 +212,29 @@ struct image *image_borrow(const void *data, size_t size) {
     return image;
 }
 
-struct image *image_map(int fd) {
+struct cursor image_map_bytes(int fd) {
     struct stat status;
 
     /* The C library's fstat() is a system call that takes paths too, which the sandbox denies. */
     if (syscall(SYS_fstat, fd, &status) < 0)
-        return NULL;
+        return missing;
 
     void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    struct image *image = data == MAP_FAILED ? NULL : image_borrow(data, (size_t)status.st_size);
+    return data == MAP_FAILED ? missing : cursor_over(data, (size_t)status.st_size);
+}
+
+struct image *image_map(int fd) {
+    struct cursor file = image_map_bytes(fd);
+    struct image *image = file.failed ? NULL : image_borrow(file.data, file.size);
+
     if (image)
         image->is_mapped = true;
     return image;
+}
+
+void image_shift(struct image *image, uint32_t distance) {
+    image->code_address -= distance;
+    image->code_size += distance;
+    for (size_t i = 0; i < image->ranges->len; i++)
+        g_array_index(image->ranges, struct span, i).start += distance;
 }

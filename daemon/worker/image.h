@@ -32,6 +32,12 @@ struct image {
 struct image *image_map(int fd);
 struct image *image_borrow(const void *data, size_t size);
 
+/* Any file, or a failed cursor. */
+struct cursor image_map_bytes(int fd);
+
+/* Has its spans count from that far before its code. */
+void image_shift(struct image *image, uint32_t distance);
+
 /* Accounts for `size` bytes read, and now and then gives back the pages of the mapping. */
 void image_consume(struct image *image, size_t size);
 
@@ -58,6 +64,9 @@ struct relocation_walk {
 
 bool image_next_relocation(struct image *image, struct relocation_walk *walk,
                            Elf64_Rela *relocation);
+
+/* The ELF address that the pointer at `address` holds once it has been relocated. */
+uint64_t image_pointer(struct image *image, uint64_t address);
 
 /* Copies the next `size` bytes to a structure, which stays as it was if they are not there. */
 static inline bool image_read(struct cursor *cursor, void *structure, size_t size) {

@@ -1,10 +1,13 @@
 daemon_sources += files(
   'arch' / arch + '_decode.c',
   'arch' / arch + '_frame.c',
+  'arch' / arch + '_go.c',
   'arch' / arch + '_infer.c',
   'arch' / arch + '_stubs.c',
   'cfi.c',
   'cfi_program.c',
+  'dart.c',
+  'go.c',
   'image.c',
   'output.c',
   'probe.c',

@@ -30,7 +30,9 @@ static size_t find_first(const struct probe *probe, const char *const *names, si
         if (search(symtab_narrow(probe->tables[SYMTAB_DYNAMIC], names[i]), &names[i], 1, address) ==
             0)
             return i;
-    return search(probe->tables[SYMTAB_FULL], names, count, address);
+
+    size_t found = search(probe->tables[SYMTAB_FULL], names, count, address);
+    return found < count ? found : search(probe->tables[SYMTAB_RUNTIME], names, count, address);
 }
 
 static bool read_symbol(const struct runtime_probe *lent, const char *symbol, void *data,
@@ -51,16 +53,6 @@ static uint64_t find_address(const struct runtime_probe *lent, const char *symbo
     return find_first((const struct probe *)lent, &symbol, 1, &address) == 0 ? address : 0;
 }
 
-static uint64_t read_pointer(struct image *image, uint64_t address) {
-    struct relocation_walk walk = {0};
-    struct cursor stored = image_at(image, address);
-
-    for (Elf64_Rela relocation; image_next_relocation(image, &walk, &relocation);)
-        if (relocation.r_offset == address && ELF64_R_TYPE(relocation.r_info) == ARCH_ELF_RELATIVE)
-            return (uint64_t)relocation.r_addend;
-    return cursor_u64(&stored);
-}
-
 static const char *read_string(const struct runtime_probe *lent, const char *symbol) {
     const struct probe *probe = (const struct probe *)lent;
     uint64_t address;
@@ -68,7 +60,7 @@ static const char *read_string(const struct runtime_probe *lent, const char *sym
     if (find_first(probe, &symbol, 1, &address) != 0)
         return NULL;
 
-    uint64_t pointer = read_pointer(probe->image, address);
+    uint64_t pointer = image_pointer(probe->image, address);
     struct cursor bytes = image_at(probe->image, pointer);
     const char *text = cursor_string(&bytes);
     return pointer && !bytes.failed ? text : NULL;

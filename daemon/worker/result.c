@@ -66,6 +66,7 @@ int result_read(int memfd, struct binary **binary) {
     made->unwind = g_bytes_new_from_bytes(mapping, result.parts[RESULT_UNWIND].offset,
                                           result.parts[RESULT_UNWIND].size);
     made->unwind_base = result.code_address;
+    made->dart_from = result.dart_from;
     made->segments = g_array_new(FALSE, FALSE, sizeof(struct result_segment));
     g_array_append_vals(made->segments, segments.data,
                         segments.size / sizeof(struct result_segment));
@@ -132,6 +133,15 @@ static char *spell(const struct symbols *symbols, uint32_t name) {
     cursor_seek(&names, name % NAME_BLOCK_FULL);
     const char *text = cursor_string(&names);
     return *text ? g_strconcat(text, name & NAME_PLT ? "@plt" : "", NULL) : NULL;
+}
+
+enum profile_tier binary_tier(const struct binary *binary, uint64_t address, const char *symbol) {
+    if (!binary->dart_from || address < binary->dart_from)
+        return PROFILE_TIER_NATIVE;
+    return symbol && (g_str_has_prefix(symbol, "stub ") ||
+                      g_str_has_prefix(symbol, "assert type is "))
+               ? PROFILE_TIER_STUB
+               : PROFILE_TIER_OPTIMIZED;
 }
 
 const char *binary_symbol(struct binary *binary, uint64_t address) {

@@ -27,6 +27,7 @@ struct build_id {
 struct debug_request {
     struct build_id build_id;
     char link[NAME_MAX + 1];
+    uint8_t wants_sym_file; /* not ELF, but the list that Dart keeps beside a stripped VM */
 };
 
 /*
@@ -61,6 +62,7 @@ struct result {
         uint32_t size;
     } parts[RESULT_PARTS];
     uint64_t code_address; /* what the symbols and the table count from */
+    uint64_t dart_from;
     struct build_id build_id;
     uint32_t runtime; /* its row in runtimes[], or n_runtimes */
     char runtime_version[sizeof(((struct binary *)0)->runtime_version)];

@@ -142,8 +142,8 @@ static void fill(struct sweep *sweep, const struct span *range, uint64_t start, 
         fill_gap(sweep, code);
 }
 
-void rules_add_all(struct image *image, struct cfi *cfi, const GArray *fdes,
-                   const GArray *functions, struct table_builder *builder) {
+void rules_add_all(struct image *image, struct cfi *cfi, const struct go_table *go,
+                   const GArray *fdes, const GArray *functions, struct table_builder *builder) {
     struct sweep sweep = {image, functions, .builder = builder};
     uint64_t covered = 0;
     size_t next = 0;
@@ -157,7 +157,10 @@ void rules_add_all(struct image *image, struct cfi *cfi, const GArray *fdes,
             const struct span *fde = &g_array_index(fdes, struct span, next);
 
             fill(&sweep, range, covered, fde->start);
-            cfi_add_rows(cfi, fde, builder);
+            if (go && fde->value & GO_FUNCTION)
+                go_add_rows(go, fde, builder);
+            else
+                cfi_add_rows(cfi, fde, builder);
             covered = MAX(covered, span_end(fde));
             image_consume(image, FDE_SIZE_TYPICAL + fde->size);
         }

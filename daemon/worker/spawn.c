@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/monitor/request.h"
 #include "daemon/worker/result.h"
 #include "lib/base/fd.h"
 
@@ -92,6 +93,11 @@ static char *debug_path(const char *path, const struct debug_request *request, e
 static int open_next_debug_file(struct load *load, const struct debug_request *request) {
     int fd = -ENOENT;
 
+    if (request->wants_sym_file && load->open_debug && g_path_is_absolute(load->path)) {
+        g_autofree char *path = g_strconcat(load->path, REQUEST_SYM_SUFFIX, NULL);
+
+        return load->open_debug(load->context, path);
+    }
     while (fd < 0 && load->open_debug && load->next_place < PLACES) {
         g_autofree char *path = debug_path(load->path, request, load->next_place++);
 

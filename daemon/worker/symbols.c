@@ -242,7 +242,6 @@ static void bound_sizeless(struct collection *all) {
 static void write_spans(const struct collection *all) {
     struct span outer = {0};
 
-    output_begin_part(all->output, RESULT_SYMBOLS);
     for (size_t i = 0; i < all->symbols->len; i++) {
         const struct span *span = &symbol_at(all, i)->span;
         uint64_t next = next_start(all, i);
@@ -270,10 +269,10 @@ static GArray *list_undescribed(const struct collection *all) {
     return functions;
 }
 
-GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], const GArray *fdes,
-                      struct output *output) {
-    g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-    struct collection all = {image, fdes, output, symbols, !tables[SYMTAB_FULL].entries.size};
+struct collection *symbols_collect(struct image *image, const struct symtab tables[SYMTABS],
+                                   const GArray *fdes, struct output *output) {
+    struct collection all = {image, fdes, output, g_array_new(FALSE, FALSE, sizeof(struct symbol)),
+                             !tables[SYMTAB_FULL].entries.size};
 
     for (size_t i = 0; i < SYMTABS; i++)
         add_table(&all, tables[i]);
@@ -283,6 +282,13 @@ GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], 
         add_plt_stubs(&all, &tables[SYMTAB_DYNAMIC]);
     settle(&all);
     bound_sizeless(&all);
-    write_spans(&all);
-    return list_undescribed(&all);
+    return g_memdup2(&all, sizeof(all));
+}
+
+GArray *symbols_write(struct collection *collection) {
+    g_autofree struct collection *all = collection;
+    g_autoptr(GArray) symbols = all->symbols;
+
+    write_spans(all);
+    return list_undescribed(all);
 }

@@ -4,9 +4,14 @@
 #include "daemon/worker/output.h"
 #include "daemon/worker/symtab.h"
 
+struct collection;
+
+/* Writes the names. `fdes` are sorted spans. */
+struct collection *symbols_collect(struct image *image, const struct symtab tables[SYMTABS],
+                                   const GArray *fdes, struct output *output);
+
 /*
- * Writes the names and the symbols. `fdes` are sorted spans. Returns the sorted spans of the
- * functions that no FDE describes.
+ * Writes the symbols, and frees the collection. Returns the sorted spans of the functions that no
+ * FDE describes.
  */
-GArray *symbols_write(struct image *image, const struct symtab tables[SYMTABS], const GArray *fdes,
-                      struct output *output);
+GArray *symbols_write(struct collection *collection);

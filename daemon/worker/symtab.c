@@ -115,7 +115,7 @@ static uint32_t checksum(struct image *image) {
     return (uint32_t)crc;
 }
 
-static int ask_for_debug_file(int socket, const struct debug_request *request) {
+int symtab_ask(int socket, const struct debug_request *request) {
     struct fd_parcel parcel;
     char byte;
 
@@ -133,7 +133,7 @@ static bool take_from_debug_file(const struct image *image, int socket, struct s
     cursor_bytes(&link, -link.offset % sizeof(uint32_t));
     uint32_t crc = cursor_u32(&link);
 
-    for (int fd; (fd = ask_for_debug_file(socket, &request)) >= 0;) {
+    for (int fd; (fd = symtab_ask(socket, &request)) >= 0;) {
         struct image *debug = image_map(fd);
         bool matches = debug && (image->build_id.size ? memcmp(&debug->build_id, &image->build_id,
                                                                sizeof(struct build_id)) == 0
@@ -166,15 +166,43 @@ void symtab_find_all(struct image *image, int socket, struct symtab tables[SYMTA
     struct symtab *full = &tables[SYMTAB_FULL];
 
     tables[SYMTAB_DYNAMIC] = dynamic_table(image);
+    tables[SYMTAB_RUNTIME] = (struct symtab){image};
     if (!take_full_table(image, full) && !take_from_debug_file(image, socket, full) &&
         !take_full_table(unpack_mini_debug_info(image), full))
         *full = (struct symtab){image};
 }
 
+void symtab_append(GArray *entries, uint64_t address, uint64_t size, uint32_t name) {
+    Elf64_Sym entry = {name, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = SHN_XINDEX,
+                       .st_value = address, .st_size = size};
+
+    g_array_append_val(entries, entry);
+}
+
+struct symtab symtab_over(struct image *image, const GArray *entries, struct cursor strings) {
+    return (struct symtab){image, cursor_over(entries->data, entries->len * sizeof(Elf64_Sym)),
+                           strings};
+}
+
+bool symtab_defines(struct symtab dynamic, const char *name) {
+    struct symtab few = symtab_narrow(dynamic, name);
+    size_t length;
+
+    for (Elf64_Sym symbol; symtab_next(&few, &symbol);)
+        if (strcmp(symtab_name(&few, symbol.st_name, &length), name) == 0)
+            return true;
+    return false;
+}
+
+/* In an ELF file the first string is empty, but not in the tables that runtimes keep. */
+static bool has_name(const struct symtab *table, const Elf64_Sym *symbol) {
+    return symbol->st_name || (table->strings.size && *table->strings.data);
+}
+
 bool symtab_next(struct symtab *table, Elf64_Sym *symbol) {
     while (image_read(&table->entries, symbol, sizeof(*symbol))) {
         image_consume(table->image, sizeof(*symbol));
-        if (symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && symbol->st_name)
+        if (symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS && has_name(table, symbol))
             return true;
     }
     return false;

@@ -12,12 +12,22 @@ struct symtab {
 
 enum {
     SYMTAB_DYNAMIC,
+    SYMTAB_RUNTIME, /* one in a format of its language's own */
     SYMTAB_FULL,
     SYMTABS
 };
 
 /* A table that is missing is empty. Debug files are asked for on `socket`. */
 void symtab_find_all(struct image *image, int socket, struct symtab tables[SYMTABS]);
+
+/* The next file that may be the one wanted, or -1. */
+int symtab_ask(int socket, const struct debug_request *request);
+
+/* Makes a table from another format, in an array of Elf64_Sym that must outlive it. */
+void symtab_append(GArray *entries, uint64_t address, uint64_t size, uint32_t name);
+struct symtab symtab_over(struct image *image, const GArray *entries, struct cursor strings);
+
+bool symtab_defines(struct symtab dynamic, const char *name);
 
 /* The few dynamic symbols that could be called `name`. */
 struct symtab symtab_narrow(struct symtab dynamic, const char *name);

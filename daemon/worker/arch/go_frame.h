@@ -1,0 +1,25 @@
+/* How Go lays out its frames, and how its runtime's assembly moves between stacks. */
+#pragma once
+
+#include "daemon/worker/arch/code.h"
+
+#define GO_INSTRUCTION_UNIT "\x01"
+
+/* What the rules of one function need to know of others. Starts zeroed. */
+struct go_landmarks {
+    uint32_t saver;            /* the function that is called before each switch */
+    int16_t working_for;       /* where an `m` has its goroutine, which differs by version */
+    int16_t goroutine_under_c; /* where asmcgocall keeps it, from the stack pointer */
+};
+
+struct go_function {
+    const char *name;
+    bool is_outermost;
+    bool switches_stack;
+};
+
+void go_note_landmark(struct go_landmarks *landmarks, const char *name, struct machine_code code);
+
+/* Adds the rows for a stretch over which `depth` bytes lie under the return address. */
+void go_add_stretch(const struct go_landmarks *landmarks, const struct go_function *function,
+                    struct machine_code code, int32_t depth, struct table_builder *builder);
