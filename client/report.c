@@ -24,6 +24,13 @@ static void on_batch(void *context, const struct profile_batch *batch) {
     hints_add(reading->hints, batch);
 }
 
+static void on_record(void *context, const struct profile_batch *tables,
+                      const struct profile_record *record) {
+    const struct reading *reading = context;
+
+    tiers_add_remark(reading->query->tiers, tables, record);
+}
+
 static bool same_file(const char *left, const char *right) {
     struct stat a, b;
 
@@ -81,13 +88,19 @@ static int show(const struct request *request, struct query *query, const struct
     return sink_close(&sink);
 }
 
-static void warn(const struct counters *counters, const struct selection *selection,
+static void warn(const struct query *query, const struct selection *selection,
                  const char *covered) {
+    const struct counters *counters = &query->counters;
+
     if (counters->unmapped_comm)
         log_line("warning: %s (pid %" PRIu32 ") runs generated code that nothing names. Have its "
                  "runtime write a perf map or a jitdump, or announce the code with libjitprof.",
                  counters->unmapped_comm, counters->unmapped_pid);
-    if (counters->samples == 0)
+    if (counters->samples == 0 && query->selected_ns)
+        log_line("no sample in %s passes through a name that --focus matches; "
+                 "`--native all --threshold 0` lists the names",
+                 covered);
+    else if (counters->samples == 0)
         log_line("no samples in %s; %s", covered,
                  selection_has_selector(selection) && !selection->all
                      ? "see what there is with `--all --by process` in place of the selectors"
@@ -97,12 +110,18 @@ static void warn(const struct counters *counters, const struct selection *select
 
 static int report(const struct selection *selection, const struct request *request) {
     g_autoptr(Input) input = NULL;
-    g_autoptr(Query) query = query_new(request->by, !request->no_source_maps);
+    g_autoptr(Query) query = query_new(request->by, request->shape, !request->no_source_maps);
     g_autoptr(Hints) hints = hints_new();
     struct reading reading = {query, hints};
+    struct profile_visitor visitor = {
+        .batch = on_batch,
+        .context = &reading,
+        .record = on_record,
+        .record_kinds = query->tiers ? 1U << PROFILE_RECORD_REMARK : 0,
+    };
 
     if ((!request->output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
-        input_read(input, &(struct profile_visitor){on_batch, NULL, &reading}) < 0)
+        input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
     if (query_finish(query) < 0)
         return log_fail(EXIT_FAILURE, "too many distinct stacks to hold in memory; select fewer "
@@ -114,7 +133,7 @@ static int report(const struct selection *selection, const struct request *reque
     hints_warn(hints);
     if (query->sourcemaps)
         sourcemaps_warn(query->sourcemaps);
-    warn(&query->counters, selection, input_covers(input));
+    warn(query, selection, input_covers(input));
     return EXIT_SUCCESS;
 }
 

@@ -19,10 +19,12 @@ void calls_init(struct calls *calls) {
         .branches = g_new0(struct call_slot, INITIAL_SIZE),
         .n_slots = INITIAL_SIZE,
     };
+    calls->nodes[0].site.tier = TIER_NONE;
 }
 
 void calls_clear(struct calls *calls) {
     g_clear_pointer(&calls->nodes, g_free);
+    g_clear_pointer(&calls->links, g_free);
     g_clear_pointer(&calls->branches, g_free);
 }
 
@@ -87,12 +89,13 @@ static bool reserve_node(struct calls *calls) {
 }
 
 uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
-    uint32_t first = calls->nodes[parent].child;
     struct call_slot *slot = NULL;
 
-    if (first) {
-        if (site_equal(calls->nodes[first].site, site))
-            return first;
+    if (parent + 1 < calls->n_nodes) {
+        const struct call *next = &calls->nodes[parent + 1];
+
+        if (next->parent == parent && site_equal(next->site, site))
+            return parent + 1;
         slot = find_branch(calls, parent, site);
         if (slot->id)
             return slot->id;
@@ -101,10 +104,7 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
         return parent;
 
     uint32_t id = calls->n_nodes++;
-    uint32_t *link = first ? &calls->nodes[first].sibling : &calls->nodes[parent].child;
-
-    calls->nodes[id] = (struct call){.parent = parent, .sibling = *link, .site = site};
-    *link = id;
+    calls->nodes[id] = (struct call){.parent = parent, .site = site};
     if (slot) {
         slot->id = id;
         if (++calls->n_branches > calls->n_slots / 4 * 3)
@@ -113,30 +113,84 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
     return id;
 }
 
-void calls_finish(struct calls *calls) {
+static void link_nodes(struct calls *calls) {
     g_clear_pointer(&calls->branches, g_free);
-    for (uint32_t id = calls->n_nodes - 1; id > 0; id--)
-        calls->nodes[calls->nodes[id].parent].ns += calls->nodes[id].ns;
+    calls->links = g_new0(struct call_link, calls->n_nodes);
+    for (uint32_t id = calls->n_nodes - 1; id > 0; id--) {
+        struct call_link *parent = &calls->links[calls->nodes[id].parent];
+
+        calls->links[id].sibling = parent->child;
+        parent->child = id;
+    }
 }
 
-void calls_sum(const struct calls *calls, struct times *sums, size_t n_entries) {
+static void mark_repeats(struct calls *calls, size_t n_entries) {
     g_autofree uint32_t *active = g_new0(uint32_t, n_entries);
-    const struct call *nodes = calls->nodes;
+    const struct call_link *links = calls->links;
+    struct call *nodes = calls->nodes;
 
-    for (uint32_t id = nodes[0].child; id;) {
-        struct site site = nodes[id].site;
-        uint64_t total = active[site.entry]++ ? 0 : nodes[id].ns;
-
-        times_add(&sums[site.entry], site.tier, total, calls_self(calls, id));
-        if (nodes[id].child) {
-            id = nodes[id].child;
+    for (uint32_t id = links[0].child; id;) {
+        nodes[id].repeat = active[nodes[id].site.entry]++ > 0;
+        if (links[id].child) {
+            id = links[id].child;
             continue;
         }
         for (; id; id = nodes[id].parent) {
             active[nodes[id].site.entry]--;
-            if (nodes[id].sibling)
+            if (links[id].sibling)
                 break;
         }
-        id = nodes[id].sibling;
+        id = links[id].sibling;
+    }
+}
+
+/* Adds a node of the old tree below `parent` of the new one, or further up if it folds. */
+static uint32_t add_folded(struct calls *calls, uint32_t parent, struct call old) {
+    /* Scopes of one name nest for a reason. */
+    bool may_fold = old.repeat && old.site.tier != TIER_NONE;
+    uint32_t earlier = parent;
+
+    while (may_fold && calls->nodes[earlier].site.entry != old.site.entry &&
+           calls->nodes[earlier].repeat)
+        earlier = calls->nodes[earlier].parent;
+
+    bool folds = may_fold && calls->nodes[earlier].site.entry == old.site.entry;
+    uint32_t id = calls_child(calls, folds ? calls->nodes[earlier].parent : parent, old.site);
+
+    calls->nodes[id].repeat = folds ? calls->nodes[earlier].repeat : old.repeat;
+    calls->nodes[id].recursive |= folds;
+    calls->nodes[id].ns += old.ns;
+    return id;
+}
+
+void calls_fold_recursion(struct calls *calls, size_t n_entries) {
+    uint32_t n_old = calls->n_nodes;
+
+    link_nodes(calls);
+    mark_repeats(calls, n_entries);
+    g_clear_pointer(&calls->links, g_free);
+
+    /* Each old node makes at most one new one, so the new tree never overtakes the old. */
+    g_autofree uint32_t *moved = g_new0(uint32_t, n_old);
+    calls->branches = g_new0(struct call_slot, calls->n_slots);
+    calls->n_branches = 0;
+    calls->n_nodes = 1;
+    for (uint32_t id = 1; id < n_old; id++)
+        moved[id] = add_folded(calls, moved[calls->nodes[id].parent], calls->nodes[id]);
+}
+
+void calls_finish(struct calls *calls) {
+    link_nodes(calls);
+    for (uint32_t id = calls->n_nodes - 1; id > 0; id--)
+        calls->nodes[calls->nodes[id].parent].ns += calls->nodes[id].ns;
+}
+
+void calls_sum(struct calls *calls, struct times *sums, size_t n_entries) {
+    mark_repeats(calls, n_entries);
+    for (uint32_t id = 1; id < calls->n_nodes; id++) {
+        const struct call *node = &calls->nodes[id];
+
+        times_add(&sums[node->site.entry], node->site.tier, node->repeat ? 0 : node->ns,
+                  calls_self(calls, id));
     }
 }

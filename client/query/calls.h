@@ -11,7 +11,8 @@
 
 #include "lib/profile/vocabulary.h"
 
-#define CALLS_MAX (UINT32_C(1) << 28) /* nodes */
+#define CALLS_ID_BITS 28
+#define CALLS_MAX (UINT32_C(1) << CALLS_ID_BITS) /* nodes */
 #define TIER_BITS 4
 #define TIER_NONE PROFILE_TIER_COUNT /* of what is not code, such as a process */
 
@@ -23,19 +24,25 @@ struct site {
 
 struct call {
     uint64_t ns; /* self time, which calls_finish() turns into total time */
-    uint32_t parent;
+    uint32_t parent : CALLS_ID_BITS;
+    uint32_t repeat : 1;    /* its entry is also above it; set only where that is needed */
+    uint32_t recursive : 1; /* deeper calls of its entry were folded into it */
+    struct site site;
+};
+
+struct call_link {
     uint32_t child; /* the first, or 0 */
     uint32_t sibling;
-    struct site site;
 };
 
 struct calls {
     struct call *nodes;
+    struct call_link *links; /* by node, once finished */
     uint32_t n_nodes;
     uint32_t capacity;
     bool full; /* a node was refused, so the tree is of no use */
 
-    /* Most nodes have one child. Only the others' later children are in this hash table. */
+    /* Most nodes come right after their parent. Only the others are in this hash table. */
     struct call_slot *branches;
     uint32_t n_branches;
     uint32_t n_slots;
@@ -55,16 +62,23 @@ void calls_clear(struct calls *calls);
 /* Finds or adds a child, which may move `nodes`. */
 uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site);
 
+/*
+ * Folds each run of recursion, in a tree that is not yet finished. A call goes back to an earlier
+ * call of its entry unless some entry made its first appearance between them: a b a b c becomes
+ * a b c. So each entry keeps its total and its self time, and each call that is left was made.
+ */
+void calls_fold_recursion(struct calls *calls, size_t n_entries);
+
 /* Call once, after the last node is added. */
 void calls_finish(struct calls *calls);
 
 /* Adds a finished tree to `sums`, by entry. Only an entry's outermost call adds to its total. */
-void calls_sum(const struct calls *calls, struct times *sums, size_t n_entries);
+void calls_sum(struct calls *calls, struct times *sums, size_t n_entries);
 
 static inline uint64_t calls_self(const struct calls *calls, uint32_t id) {
     uint64_t ns = calls->nodes[id].ns;
 
-    for (uint32_t child = calls->nodes[id].child; child; child = calls->nodes[child].sibling)
+    for (uint32_t child = calls->links[id].child; child; child = calls->links[child].sibling)
         ns -= calls->nodes[child].ns;
     return ns;
 }

@@ -17,10 +17,12 @@ static void settle(struct counters *counters) {
     for (uint32_t id = counters->stacks->len - 1; id > 0; id--) {
         const struct stack_count *stack = &stacks[id];
 
+        stacks[stack->parent].samples += stack->samples;
+        if (stack->walker == PROFILE_WALKER_SCOPE)
+            continue;
         counters->frames += stack->samples;
         counters->walkers[stack->walker] += stack->samples;
         counters->unnamed[stack->unnamed] += stack->samples;
-        stacks[stack->parent].samples += stack->samples;
     }
     g_array_set_size(counters->stacks, 1);
 }
@@ -34,12 +36,13 @@ static void copy_new_stacks(struct counters *counters, const struct profile_batc
     for (uint32_t id = first; id < batch->n_stacks; id++) {
         const struct profile_frame *frame = &batch->frames[batch->stacks[id].frame];
         const struct stack_count *parent = &stacks[batch->stacks[id].parent];
+        bool user = frame->tier != PROFILE_TIER_KERNEL && frame->walker != PROFILE_WALKER_SCOPE;
 
         stacks[id] = (struct stack_count){
             .parent = batch->stacks[id].parent,
             .walker = frame->walker,
             .unnamed = frame->unnamed,
-            .user_frames = MIN(parent->user_frames + (frame->tier != PROFILE_TIER_KERNEL), 2),
+            .user_frames = MIN(parent->user_frames + user, 2),
             .unmapped = parent->unmapped || frame->unnamed == PROFILE_UNNAMED_NO_CODE_MAP,
         };
     }

@@ -12,7 +12,7 @@
 const char *const entry_kind_names[ENTRY_KIND_COUNT] = {
     [ENTRY_FUNCTION] = "function", [ENTRY_UNNAMED] = "unnamed", [ENTRY_TRUNCATED] = "truncated",
     [ENTRY_PROCESS] = "process",   [ENTRY_THREAD] = "thread",   [ENTRY_MODULE] = "module",
-    [ENTRY_TIER] = "tier",         [ENTRY_CGROUP] = "cgroup",
+    [ENTRY_TIER] = "tier",         [ENTRY_CGROUP] = "cgroup",   [ENTRY_SCOPE] = "scope",
 };
 
 struct record {
@@ -136,6 +136,8 @@ static char *name_unnamed(const struct entry *entry) {
 static char *raw_name(const struct entry *entry, bool full) {
     if (entry->kind == ENTRY_FUNCTION)
         return *entry->name ? demangle(entry->name, full) : g_strdup("(anonymous)");
+    if (entry->kind == ENTRY_SCOPE)
+        return g_strdup_printf("[scope: %s]", entry->name);
     if (*entry->name)
         return g_strdup(entry->name);
     if (entry->kind == ENTRY_UNNAMED)

@@ -21,6 +21,9 @@ struct flat flat_compute(const struct query *query, uint64_t min_ns) {
     for (uint32_t entry = 0; entry < n_entries; entry++) {
         struct times times = g_array_index(query->sums, struct times, entry);
 
+        /* Not every entry is a frame that the shape kept. */
+        if (!times.total_ns)
+            continue;
         if (times.total_ns >= min_ns) {
             flat.rows[flat.n_rows++] = (struct flat_row){entry, times};
         } else {

@@ -1,9 +1,15 @@
 client_sources += files(
   'calls.c',
+  'category.c',
   'counters.c',
   'demangle.c',
+  'engine.c',
   'entry.c',
+  'findings.c',
   'flat.c',
+  'graft.c',
   'query.c',
+  'sites.c',
+  'tiers.c',
   'tree.c',
 )

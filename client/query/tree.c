@@ -51,19 +51,20 @@ static bool is_small(const struct call *process, uint64_t min_ns) {
 static uint32_t *merge_small_processes(struct query *query, uint64_t min_ns) {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     const struct call *nodes = query->calls.nodes;
+    const struct call_link *links = query->calls.links;
     uint32_t *aliases = g_new(uint32_t, entries_count(query->entries));
 
     for (uint32_t entry = 0; entry < entries_count(query->entries); entry++)
         aliases[entry] = entry;
 
-    for (uint32_t id = nodes[0].child; id; id = nodes[id].sibling) {
+    for (uint32_t id = links[0].child; id; id = links[id].sibling) {
         const char *name = entries_get(query->entries, nodes[id].site.entry)->name;
         uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
 
         if (is_small(&nodes[id], min_ns))
             g_hash_table_insert(counts, (void *)name, GUINT_TO_POINTER(count + 1));
     }
-    for (uint32_t id = nodes[0].child; id; id = nodes[id].sibling) {
+    for (uint32_t id = links[0].child; id; id = links[id].sibling) {
         const char *name = entries_get(query->entries, nodes[id].site.entry)->name;
         uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
         struct entry merged = {.kind = ENTRY_PROCESS, .name = name, .processes = count};
@@ -82,9 +83,12 @@ static void add_next(struct walk *walk, uint32_t call, uint64_t ns) {
 
 static void add_callees(struct walk *walk, uint32_t call) {
     const struct call *nodes = walk->calls->nodes;
+    const struct call_link *links = walk->calls->links;
 
-    for (uint32_t child = nodes[call].child; child; child = nodes[child].sibling)
-        add_next(walk, child, nodes[child].ns);
+    /* Folding leaves nodes that no time passes through. */
+    for (uint32_t child = links[call].child; child; child = links[child].sibling)
+        if (nodes[child].ns)
+            add_next(walk, child, nodes[child].ns);
 }
 
 static void add_innermost(struct walk *walk) {
@@ -177,6 +181,7 @@ static struct tree_node take_branch(struct walk *walk) {
         const struct member *member = &g_array_index(walk->members, struct member, i);
         const struct call *call = &walk->calls->nodes[member->call];
 
+        node.recursive |= call->recursive;
         if (walk->shape->inverted) {
             times_add(&node.times, call->site.tier, member->ns, branch.depth ? 0 : member->ns);
             if (call->parent)

@@ -20,6 +20,7 @@ struct tree_node {
     uint32_t depth; /* 0 at the top */
     bool first;     /* of its parent's visible children */
     bool last;
+    bool recursive; /* a run of recursion was folded into it */
     struct times times;
     uint64_t hidden_ns; /* the total of its hidden children */
 };

@@ -9,15 +9,25 @@
 #define GAP 2
 #define HOT_PERCENT 10
 #define ROUNDS_TO_ZERO 0.05
+#define SIGN_COLLAPSED "▸"
+#define SIGN_RECURSIVE "↻"
 
-#define STYLE_RED "31"
 #define STYLE_GREEN "32"
 #define STYLE_YELLOW "33"
 #define STYLE_MAGENTA "35"
 #define STYLE_CYAN "36"
+#define STYLE_BOLD_BLUE "1;34"
 
 double cell_percent(uint64_t part, uint64_t whole) {
     return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+char *cell_whole_percent(uint64_t part, uint64_t whole) {
+    double percent = cell_percent(part, whole);
+
+    if (part && percent < 1)
+        return g_strdup("<1%");
+    return part < whole && percent > 99 ? g_strdup(">99%") : g_strdup_printf("%.0f%%", percent);
 }
 
 void cell_print(const struct report *report, const char *style, const char *text, size_t width) {
@@ -120,28 +130,66 @@ static char *fitted_name(struct entries *entries, uint32_t id, size_t width) {
 static const char *entry_style(const struct entry *entry) {
     if (entry->kind == ENTRY_TRUNCATED)
         return STYLE_RED;
+    if (entry->kind == ENTRY_SCOPE)
+        return STYLE_BOLD_BLUE;
     return entry->kind == ENTRY_PROCESS ? STYLE_BOLD : STYLE_PLAIN;
 }
 
-void cell_entry(const struct report *report, uint32_t id, size_t width, bool pad) {
+unsigned cell_entry(const struct report *report, uint32_t id, size_t width, bool pad,
+                    bool recursive) {
     struct entries *entries = report->query->entries;
     const struct entry *entry = entries_get(entries, id);
     g_autofree char *whole = origin(entry, report->query->by);
+    bool collapsed = sites_folds(report->query->sites, id);
+    const char *sign = collapsed ? " " SIGN_COLLAPSED : recursive ? " " SIGN_RECURSIVE : "";
+    size_t room = width - fit_width(sign);
 
     /* The origin gets what the name leaves, and at least a third. */
-    size_t spare = width - MIN(width, fit_width(entries_name(entries, id)) + GAP);
-    g_autofree char *from = fit_text(whole, MAX(spare, width / 3));
-    size_t name_width = width - fit_width(from);
-    g_autofree char *name = fitted_name(entries, id, *from ? name_width - GAP : name_width);
+    size_t spare = room - MIN(room, fit_width(entries_name(entries, id)) + GAP);
+    g_autofree char *from = fit_text(whole, MAX(spare, room / 3));
+    g_autofree char *name = fitted_name(entries, id, room - (*from ? fit_width(from) + GAP : 0));
+    g_autofree char *signed_name = g_strconcat(name, sign, NULL);
 
-    cell_print(report, entry_style(entry), name, *from || pad ? name_width : 0);
+    cell_print(report, entry_style(entry), signed_name, *from || pad ? width - fit_width(from) : 0);
     cell_print(report, STYLE_FAINT, from, 0);
+    return collapsed ? CELL_COLLAPSED : recursive ? CELL_RECURSIVE : 0;
 }
 
-void cell_hidden(const struct report *report, const char *what, uint64_t ns) {
-    g_autofree char *text = g_strdup_printf("Hidden: %s, where %.1f%% of the time ends up.", what,
-                                            cell_percent(ns, report->query->counters.cpu_ns));
+static void add_legend(GString *text, const struct shape *shape, unsigned folds) {
+    bool built_in = folds & CELL_RECURSIVE || !shape->collapse;
 
-    fputc('\n', report->out);
-    cell_paragraph(report, STYLE_FAINT, text);
+    g_string_append_printf(text, "\nFolded: %s%s%s%s.",
+                           folds & CELL_COLLAPSED ? SIGN_COLLAPSED " includes all it calls" : "",
+                           folds == (CELL_COLLAPSED | CELL_RECURSIVE) ? ", " : "",
+                           folds & CELL_RECURSIVE ? SIGN_RECURSIVE " is a run of recursion" : "",
+                           built_in ? "; --no-collapse unfolds" : "");
+}
+
+void cell_footer(const struct report *report, const char *hidden, uint64_t hidden_ns,
+                 unsigned folds) {
+    const struct query *query = report->query;
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (query->shape.native == NATIVE_AUTO && query->graft.hid_engine)
+        g_string_append(text, "\nEngine frames: the first under a function includes the rest; "
+                              "see --native all, or none.");
+    if (folds)
+        add_legend(text, &query->shape, folds);
+    if (hidden)
+        g_string_append_printf(text, "\nHidden: %s, where %.1f%% of the time ends up.", hidden,
+                               cell_percent(hidden_ns, query->counters.cpu_ns));
+
+    g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        if (**line)
+            cell_paragraph(report, STYLE_FAINT, *line);
+        else
+            fputc('\n', report->out);
+    }
+}
+
+char *cell_hidden_rows(const struct report *report, size_t n_rows) {
+    return n_rows ? g_strdup_printf("%zu row%s under --threshold %g", n_rows,
+                                    n_rows == 1 ? "" : "s", report->threshold)
+                  : NULL;
 }

@@ -9,8 +9,12 @@
 #define STYLE_PLAIN ""
 #define STYLE_BOLD "1"
 #define STYLE_FAINT "2"
+#define STYLE_RED "31"
 
 double cell_percent(uint64_t part, uint64_t whole);
+
+/* A new string (g_free): "37%", or "<1%" and ">99%" where rounding would say none or all. */
+char *cell_whole_percent(uint64_t part, uint64_t whole);
 
 /* Prints `text`, padded to `width` columns. */
 void cell_print(const struct report *report, const char *style, const char *text, size_t width);
@@ -25,11 +29,21 @@ void cell_share(const struct report *report, uint64_t ns);
 unsigned cell_main_tier(const uint64_t *tiers);
 const char *cell_tier_style(unsigned tier);
 
+enum cell_fold {
+    CELL_COLLAPSED = 1 << 0,
+    CELL_RECURSIVE = 1 << 1,
+};
+
 /*
  * Prints an entry's name, and at the right edge of `width` columns where it is from. Only with
- * `pad` does it fill them when that is unknown.
+ * `pad` does it fill them when that is unknown. Returns the enum cell_fold that it marked, or 0.
  */
-void cell_entry(const struct report *report, uint32_t id, size_t width, bool pad);
+unsigned cell_entry(const struct report *report, uint32_t id, size_t width, bool pad,
+                    bool recursive);
 
-/* Prints the line that closes a view which hid `what`. */
-void cell_hidden(const struct report *report, const char *what, uint64_t ns);
+/* Closes a view, which hid `hidden_ns` in `hidden` and marked `folds`, with how to see more. */
+void cell_footer(const struct report *report, const char *hidden, uint64_t hidden_ns,
+                 unsigned folds);
+
+/* Words for that many rows under the threshold (g_free), or NULL for none. */
+char *cell_hidden_rows(const struct report *report, size_t n_rows);

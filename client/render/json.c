@@ -1,6 +1,8 @@
-/* The schema is in docs/report.md. Jansson quotes the strings; the structure is streamed. */
+/* The schema is in docs/report-formats.md. Jansson quotes the strings; the structure is streamed.
+ */
 #include <inttypes.h>
 
+#include "client/query/findings.h"
 #include "client/query/flat.h"
 #include "client/render/render.h"
 #include "lib/control/message.h"
@@ -8,10 +10,8 @@
 #define SCHEMA_VERSION 1
 
 static const char *const view_names[] = {
-    [VIEW_FLAT] = "flat",
-    [VIEW_TREE] = "tree",
-    [VIEW_CALLERS] = "callers",
-    [VIEW_COUNTERS] = "counters",
+    [VIEW_FLAT] = "flat",         [VIEW_TREE] = "tree",   [VIEW_CALLERS] = "callers",
+    [VIEW_COUNTERS] = "counters", [VIEW_TIERS] = "tiers",
 };
 
 static void put_number(FILE *out, const char *key, uint64_t number) {
@@ -73,6 +73,10 @@ static void open_entry(const struct report *report, uint32_t id, bool first) {
 
     fprintf(out, "%s\n{\"kind\":\"%s\"", first ? "" : ",", entry_kind_names[entry->kind]);
     put_text(out, "name", entries_name(report->query->entries, id));
+    if (sites_folds(report->query->sites, id))
+        fputs(",\"collapsed\":true", out);
+    if (entry->kind == ENTRY_SCOPE)
+        put_text(out, "scope", entry->name);
     if (entry->kind == ENTRY_FUNCTION)
         put_function(out, entry, report->query->by);
     if (entry->kind == ENTRY_FUNCTION || entry->kind == ENTRY_UNNAMED)
@@ -101,6 +105,44 @@ static void put_flat(const struct report *report) {
     fputs("\n]", out);
     put_number(out, "hidden_rows", flat.hidden_rows);
     put_number(out, "hidden_ns", flat.hidden_ns);
+}
+
+static void put_compiling(FILE *out, const struct tiers_row *owner) {
+    put_number(out, "self_ns", owner->ns);
+    put_tiers(out, "tiers", owner->tier_ns);
+    put_number(out, "osr_ns", owner->osr_ns);
+    put_text(out, "last_tier", owner->ns ? profile_tier_names[owner->last_tier] : "");
+    put_text(out, "last_variant", owner->last_variant);
+    put_number(out, "compilations", owner->compilations);
+    put_number(out, "deoptimizations", owner->deoptimizations);
+    fputs(",\"remarks\":[", out);
+    for (guint i = 0; i < owner->remarks->len; i++) {
+        const struct tiers_remark *remark = &g_array_index(owner->remarks, struct tiers_remark, i);
+
+        fprintf(out, "%s{\"kind\":\"%s\"", i ? "," : "", profile_remark_names[remark->kind]);
+        put_text(out, "reason", remark->reason);
+        put_number(out, "count", remark->count);
+        fputc('}', out);
+    }
+    fputc(']', out);
+}
+
+static void put_findings(const struct report *report) {
+    auto_findings struct findings findings =
+        findings_compute(report->query, report_shape(report).min_ns);
+    FILE *out = report->out;
+
+    put_number(out, "findings", findings.n_findings);
+    fputs(",\n\"rows\":[", out);
+    for (size_t i = 0; i < findings.n_rows; i++) {
+        open_entry(report, findings.rows[i].owner->entry, i == 0);
+        put_text(out, "finding", finding_names[findings.rows[i].finding]);
+        put_compiling(out, findings.rows[i].owner);
+        fputc('}', out);
+    }
+    fputs("\n]", out);
+    put_number(out, "hidden_rows", findings.hidden_rows);
+    put_number(out, "hidden_ns", findings.hidden_ns);
 }
 
 struct node_list {
@@ -185,11 +227,15 @@ void render_json(const struct report *report) {
     put_number(out, "complete_samples", counters->complete_samples);
     put_number(out, "frames", counters->frames);
     put_number(out, "named_frames", counters->unnamed[PROFILE_NAMED]);
+    put_number(out, "selected_ns", report->query->selected_ns);
+    put_counts(out, "categories", category_names, report->query->category_ns, 0, CATEGORY_COUNT);
 
     if (report->view == VIEW_FLAT)
         put_flat(report);
     else if (report->view == VIEW_COUNTERS)
         put_counters(report);
+    else if (report->view == VIEW_TIERS)
+        put_findings(report);
     else
         put_tree(report);
     fputs("}\n", out);

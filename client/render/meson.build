@@ -7,5 +7,6 @@ client_sources += files(
   'sink.c',
   'text.c',
   'text_flat.c',
+  'text_tiers.c',
   'text_tree.c',
 )

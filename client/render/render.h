@@ -15,6 +15,7 @@ enum view {
     VIEW_TREE,
     VIEW_CALLERS,
     VIEW_COUNTERS,
+    VIEW_TIERS,
 };
 
 enum format {

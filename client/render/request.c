@@ -11,6 +11,13 @@ static const char *const format_names[] = {
     NULL,
 };
 
+static const char *const native_names[] = {
+    [NATIVE_ALL] = "all",
+    [NATIVE_ONE] = "one",
+    [NATIVE_NONE] = "none",
+    NULL,
+};
+
 void request_add_options(struct request *request, GOptionContext *context) {
     const GOptionEntry entries[] = {
         {"tree", 0, 0, G_OPTION_ARG_NONE, &request->typed.tree, "Show the call tree"},
@@ -18,8 +25,18 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show the hottest functions and who called them"},
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.by,
          "List by owner (the default), line, module, tier, thread, process or cgroup", "KEY"},
+        {"tiers", 0, 0, G_OPTION_ARG_NONE, &request->typed.tiers,
+         "Show each function's tiers, recompilations and deoptimizations, the worst first"},
         {"counters", 0, 0, G_OPTION_ARG_NONE, &request->typed.counters,
          "Show what was dropped, cut short or left unnamed, and why"},
+        {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
+         "Show none, one or all of the engine frames under each managed one", "HOW"},
+        {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.focus,
+         "Keep only what passes through a function whose name matches", "REGEX"},
+        {"collapse", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.collapse,
+         "Fold all that a function whose name matches calls into it", "REGEX"},
+        {"no-collapse", 0, 0, G_OPTION_ARG_NONE, &request->typed.no_collapse,
+         "Leave recursion, and runtimes' parsers and compilers, unfolded"},
         {"threshold", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.threshold,
          "Hide what has a smaller total (" G_STRINGIFY(TEXT_THRESHOLD) " for text, otherwise 0)",
          "PERCENT"},
@@ -49,20 +66,61 @@ static int choose(const char *option, const char *typed, const char *const *name
 
 static int finish_view(struct request *request) {
     bool by = request->typed.by;
+    int summaries = request->typed.counters + request->typed.tiers;
 
-    if (request->typed.tree + request->typed.callers + request->typed.counters + by > 1)
-        return options_fail("choose one of --tree, --callers, --by and --counters");
+    if (request->typed.tree + request->typed.callers + summaries + by > 1)
+        return options_fail("choose one of --tree, --callers, --by, --tiers and --counters");
     if (request->format == FORMAT_FOLDED &&
-        (request->typed.callers || request->typed.counters || request->by != QUERY_BY_OWNER))
+        (request->typed.callers || summaries || request->by != QUERY_BY_OWNER))
         return options_fail("--format folded lists whole stacks; use json for this view");
 
-    if (request->typed.counters) {
-        request->view = VIEW_COUNTERS;
-        request->by = QUERY_COUNTERS;
+    if (summaries) {
+        request->view = request->typed.tiers ? VIEW_TIERS : VIEW_COUNTERS;
+        request->by = request->typed.tiers ? QUERY_TIERS : QUERY_COUNTERS;
     } else if (request->typed.callers || request->typed.tree || request->format == FORMAT_FOLDED) {
         request->view = request->typed.callers ? VIEW_CALLERS : VIEW_TREE;
         request->by = QUERY_STACKS;
     }
+    return 0;
+}
+
+/* An option that is given several times matches what any of its patterns does. */
+static int compile(const char *option, char **patterns, GRegex **regex) {
+    if (!patterns)
+        return 0;
+
+    g_autoptr(GError) error = NULL;
+    g_autofree char *pattern = g_strjoinv("|", patterns);
+
+    if (g_strv_contains((const char *const *)patterns, "") || !g_utf8_validate(pattern, -1, NULL))
+        return options_fail("%s takes a regular expression, in UTF-8", option);
+    *regex = g_regex_new(pattern, 0, 0, &error);
+    return *regex ? 0 : options_fail("%s takes a regular expression: %s", option, error->message);
+}
+
+/* People get an overview unless they ask for more; programs get everything unless they ask. */
+static int finish_shape(struct request *request) {
+    int native = choose("--native", request->typed.native, native_names);
+    bool overview = request->format == FORMAT_TEXT && query_shows_calls(request->by);
+    bool folds = overview && !request->typed.no_collapse;
+
+    if (native < 0 || compile("--focus", request->typed.focus, &request->focus) < 0 ||
+        compile("--collapse", request->typed.collapse, &request->collapse) < 0)
+        return -EINVAL;
+    if (request->collapse && !query_shows_calls(request->by))
+        return options_fail("--collapse folds calls, which this view does not show");
+    if (request->collapse && request->format == FORMAT_FOLDED)
+        log_line("warning: --format folded lists whole stacks, so --collapse is not applied");
+    if (overview && !request->typed.native)
+        native = NATIVE_AUTO;
+
+    request->shape = (struct shape){
+        .native = native,
+        .focus = request->focus,
+        .collapse = request->format == FORMAT_FOLDED ? NULL : request->collapse,
+        .fold_deep = folds && (request->by == QUERY_STACKS || native != NATIVE_ALL),
+        .fold_recursion = folds && request->by == QUERY_STACKS,
+    };
     return 0;
 }
 
@@ -97,7 +155,7 @@ int request_finish(struct request *request) {
         return options_fail("-o takes the name of a file");
     if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
-    if (finish_view(request) < 0 || finish_threshold(request) < 0)
+    if (finish_view(request) < 0 || finish_shape(request) < 0 || finish_threshold(request) < 0)
         return -EINVAL;
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);
@@ -110,4 +168,9 @@ void request_clear(struct request *request) {
     g_free(request->typed.format);
     g_free(request->typed.threshold);
     g_free(request->typed.depth);
+    g_free(request->typed.native);
+    g_strfreev(request->typed.focus);
+    g_strfreev(request->typed.collapse);
+    g_clear_pointer(&request->focus, g_regex_unref);
+    g_clear_pointer(&request->collapse, g_regex_unref);
 }

@@ -13,9 +13,12 @@ struct request {
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
     gboolean no_source_maps;
+    struct shape shape; /* borrows the next two */
+    GRegex *focus, *collapse;
     struct {
-        gboolean tree, callers, counters;
-        char *by, *format, *threshold, *depth;
+        gboolean tree, callers, counters, tiers, no_collapse;
+        char *by, *format, *threshold, *depth, *native;
+        char **focus, **collapse;
     } typed; /* as given, until request_finish() */
 };
 

@@ -5,6 +5,7 @@
 #include "client/command/status.h"
 #include "client/command/times.h"
 #include "client/render/cells.h"
+#include "lib/base/text.h"
 
 #define WIDTH_MIN 60
 #define WIDTH_MAX 140 /* beyond it, a name and its origin are too far apart to read together */
@@ -13,6 +14,35 @@
 /* Never rounds up to 100%, which means all. */
 static double share_at_least(uint64_t part, uint64_t whole) {
     return part == whole ? 100 : MIN(cell_percent(part, whole), 99.9);
+}
+
+static void print_categories(const struct report *report) {
+    static const char *const labels[CATEGORY_COUNT] = {
+        [CATEGORY_RUNTIME] = "other runtime work",
+        [CATEGORY_LIBRARY] = "native library",
+    };
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (unsigned category = 0; category < CATEGORY_COUNT; category++) {
+        uint64_t ns = report->query->category_ns[category];
+        g_autofree char *share = cell_whole_percent(ns, report->query->counters.cpu_ns);
+
+        if (ns)
+            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", share,
+                                   labels[category] ?: category_names[category]);
+    }
+    cell_paragraph(report, STYLE_PLAIN, text->str);
+}
+
+static void print_focus(const struct report *report) {
+    const struct query *query = report->query;
+    g_autofree char *pattern = text_printable(g_regex_get_pattern(query->shape.focus));
+    g_autofree char *whole = times_format_span(query->selected_ns);
+    g_autofree char *text =
+        g_strdup_printf("Only what passes through %s, which is %.1f%% of %s", pattern,
+                        share_at_least(query->counters.cpu_ns, query->selected_ns), whole);
+
+    cell_paragraph(report, STYLE_BOLD, text);
 }
 
 static void print_header(const struct report *report) {
@@ -26,7 +56,11 @@ static void print_header(const struct report *report) {
         share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
 
     cell_paragraph(report, STYLE_BOLD, title);
+    if (report->query->shape.focus && report->query->selected_ns)
+        print_focus(report);
     cell_paragraph(report, STYLE_PLAIN, counters->samples ? figures : "0 samples");
+    if (counters->cpu_ns)
+        print_categories(report);
 }
 
 static void print_counts(FILE *out, const char *title, const char *const *names,
@@ -77,6 +111,8 @@ void render_text(const struct report *report) {
         text_flat(&fitted);
     else if (fitted.view == VIEW_COUNTERS)
         print_counters(&fitted);
+    else if (fitted.view == VIEW_TIERS)
+        text_tiers(&fitted);
     else
         text_tree(&fitted);
 }

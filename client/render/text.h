@@ -4,4 +4,5 @@
 #include "client/render/render.h"
 
 void text_flat(const struct report *report);
+void text_tiers(const struct report *report);
 void text_tree(const struct report *report);

@@ -54,6 +54,8 @@ void text_flat(const struct report *report) {
     size_t width = report->width - 2 * (SHARE_WIDTH + 1) - 1 - SPLIT_WIDTH;
     g_autofree char *heading = g_strdup_printf("  Self  Total  %-*s%s", splits ? (int)width : 0,
                                                headings[by], splits ? "  Self by tier" : "");
+    g_autofree char *hidden = cell_hidden_rows(report, flat.hidden_rows);
+    unsigned folds = 0;
 
     cell_print(report, STYLE_BOLD, heading, 0);
     fputc('\n', report->out);
@@ -64,16 +66,10 @@ void text_flat(const struct report *report) {
         cell_share(report, row->times.self_ns);
         cell_share(report, row->times.total_ns);
         fputc(' ', report->out);
-        cell_entry(report, row->entry, width, split);
+        folds |= cell_entry(report, row->entry, width, split, false);
         if (split)
             print_split(report, row->times);
         fputc('\n', report->out);
     }
-    if (flat.hidden_rows) {
-        g_autofree char *what =
-            g_strdup_printf("%zu row%s under --threshold %g", flat.hidden_rows,
-                            flat.hidden_rows == 1 ? "" : "s", report->threshold);
-
-        cell_hidden(report, what, flat.hidden_ns);
-    }
+    cell_footer(report, hidden, flat.hidden_ns, folds);
 }

@@ -18,6 +18,7 @@ struct drawing {
     guint forks_max;    /* drawn at once */
     GArray *forks;      /* of bool, for each fork above this line: whether more branches follow */
     GArray *fork_count; /* of guint, by depth: the length of `forks` at that node */
+    unsigned folds;     /* the enum cell_fold that were drawn */
 };
 
 static void print_tier(const struct report *report, const struct times *times) {
@@ -76,7 +77,8 @@ static void print_node(void *context, const struct tree_node *node) {
     fputc(' ', report->out);
     print_tier(report, &node->times);
     cell_print(report, STYLE_FAINT, forks, 0);
-    cell_entry(report, node->entry, drawing->width - fit_width(forks), false);
+    drawing->folds |=
+        cell_entry(report, node->entry, drawing->width - fit_width(forks), false, node->recursive);
     fputc('\n', report->out);
 }
 
@@ -106,9 +108,7 @@ void text_tree(const struct report *report) {
 
     uint64_t hidden_ns =
         tree_walk(report->query, &shape, &(struct tree_visitor){print_node, &drawing});
-    if (hidden_ns) {
-        g_autofree char *what = describe_hidden(report);
+    g_autofree char *hidden = hidden_ns ? describe_hidden(report) : NULL;
 
-        cell_hidden(report, what, hidden_ns);
-    }
+    cell_footer(report, hidden, hidden_ns, drawing.folds);
 }

@@ -1,0 +1,23 @@
+/* How stacks are cut down before they are summed. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Which engine frames stay in a stack that has a managed frame. */
+enum native {
+    NATIVE_ALL,
+    NATIVE_ONE, /* under each managed frame, the first that is not glue */
+    NATIVE_NONE,
+    /* One in a recognised runtime, with any that a pattern of the user's matches; else all. */
+    NATIVE_AUTO,
+};
+
+/* All zero changes nothing. The patterns are borrowed, may be NULL, and match names as shown. */
+struct shape {
+    enum native native;
+    const GRegex *focus;    /* only samples that pass through a match are kept */
+    const GRegex *collapse; /* a match stands for all that it calls */
+    bool fold_deep;         /* so does what ENGINE_DEEP lists */
+    bool fold_recursion;
+};

@@ -1,0 +1,224 @@
+#include "client/query/sites.h"
+
+#include "client/query/category.h"
+
+struct known_frame {
+    struct frame_site found;
+    uint32_t mapper; /* the only one that it holds for, or 0 for all */
+};
+
+struct known_focus {
+    uint32_t mapper; /* plus one, so that 0 is not yet known */
+    bool passes;
+};
+
+struct sites {
+    enum query_by by;
+    const struct shape *shape;
+    struct entries *entries;
+    struct sourcemaps *sourcemaps;
+    const struct profile_batch *batch;
+    GArray *marks; /* of uint8_t, by entry */
+
+    /* By the segment's ids. A bare entry is stored plus one. */
+    GArray *frames; /* of struct known_frame */
+    GArray *threads;
+    GArray *stacks; /* of struct known_focus */
+    uint32_t ends[PROFILE_END_COUNT];
+};
+
+struct sites *sites_new(enum query_by by, const struct shape *shape, struct entries *entries,
+                        struct sourcemaps *sourcemaps) {
+    struct sites *sites = g_new(struct sites, 1);
+
+    *sites = (struct sites){
+        .by = by,
+        .shape = shape,
+        .entries = entries,
+        .sourcemaps = sourcemaps,
+        .marks = g_array_new(false, true, sizeof(uint8_t)),
+        .frames = g_array_new(false, true, sizeof(struct known_frame)),
+        .threads = g_array_new(false, true, sizeof(uint32_t)),
+        .stacks = g_array_new(false, true, sizeof(struct known_focus)),
+    };
+    return sites;
+}
+
+void sites_free(struct sites *sites) {
+    if (!sites)
+        return;
+    g_array_unref(sites->marks);
+    g_array_unref(sites->frames);
+    g_array_unref(sites->threads);
+    g_array_unref(sites->stacks);
+    g_free(sites);
+}
+
+void sites_follow(struct sites *sites, const struct profile_batch *batch) {
+    sites->batch = batch;
+    if (batch->new_names) {
+        g_array_set_size(sites->frames, 0);
+        g_array_set_size(sites->threads, 0);
+    }
+    if (batch->new_stacks)
+        g_array_set_size(sites->stacks, 0);
+    g_array_set_size(sites->frames, batch->n_frames);
+    g_array_set_size(sites->threads, batch->n_threads);
+    if (sites->shape->focus)
+        g_array_set_size(sites->stacks, batch->n_stacks);
+}
+
+uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample) {
+    return sites->sourcemaps ? sites->batch->threads[sample->thread].process : 0;
+}
+
+static struct entry owner_entry(enum query_by by, const struct profile_frame *frame,
+                                const struct profile_owner *owner, const struct shown *shown) {
+    if (frame_is_scope(frame))
+        return (struct entry){.kind = ENTRY_SCOPE, .name = owner->name};
+    if (frame->unnamed)
+        return (struct entry){
+            .kind = ENTRY_UNNAMED,
+            .name = owner->name,
+            .module = owner->module,
+            .reason = profile_unnamed_names[frame->unnamed],
+        };
+    return (struct entry){
+        .kind = ENTRY_FUNCTION,
+        .name = shown->name,
+        .script = shown->script,
+        .source_script = by == QUERY_BY_LINE ? shown->source_script : NULL,
+        .module = owner->module,
+        .line = shown->line,
+        .column = shown->column,
+        .source_line = by == QUERY_BY_LINE ? shown->source_line : 0,
+    };
+}
+
+static unsigned find_marks(struct sites *sites, uint32_t entry, bool engine) {
+    const struct shape *shape = sites->shape;
+    bool glue = engine && (shape->native == NATIVE_ONE || shape->native == NATIVE_AUTO);
+    bool deep = engine && shape->fold_deep;
+    unsigned marks = MARK_KNOWN;
+
+    if (!shape->focus && !shape->collapse && !glue && !deep)
+        return marks;
+
+    const char *name = entries_name(sites->entries, entry);
+    if (shape->focus && g_regex_match(shape->focus, name, 0, NULL))
+        marks |= MARK_FOCUS;
+    if (shape->collapse && g_regex_match(shape->collapse, name, 0, NULL))
+        marks |= MARK_COLLAPSE;
+    if (deep && engine_lists(ENGINE_DEEP, name))
+        marks |= MARK_DEEP;
+    if (glue && engine_lists(ENGINE_GLUE, name))
+        marks |= MARK_GLUE;
+    return marks;
+}
+
+static struct frame_site translate(struct sites *sites, const struct profile_frame *frame,
+                                   const struct profile_owner *owner, const struct shown *shown) {
+    struct entry entry = owner_entry(sites->by, frame, owner, shown);
+    uint32_t id = entries_add(sites->entries, &entry);
+    unsigned tier = frame_is_scope(frame) ? TIER_NONE : frame->tier;
+
+    g_array_set_size(sites->marks, entries_count(sites->entries));
+    uint8_t *marks = &g_array_index(sites->marks, uint8_t, id);
+    if (!*marks)
+        *marks = find_marks(sites, id, tier == PROFILE_TIER_STUB || tier == PROFILE_TIER_NATIVE);
+
+    if (sites->by == QUERY_BY_TIER)
+        entry = (struct entry){.kind = ENTRY_TIER, .name = profile_tier_names[frame->tier]};
+    else if (sites->by == QUERY_BY_MODULE)
+        entry = (struct entry){.kind = ENTRY_MODULE, .name = owner->module};
+    else
+        return (struct frame_site){{id, tier}, *marks};
+    return (struct frame_site){{entries_add(sites->entries, &entry), tier}, *marks};
+}
+
+struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper) {
+    struct known_frame *known = &g_array_index(sites->frames, struct known_frame, id);
+
+    if (!known->found.marks || (known->mapper && known->mapper != mapper)) {
+        const struct profile_frame *frame = &sites->batch->frames[id];
+        const struct profile_owner *owner = &sites->batch->owners[frame->owner];
+        bool mapped = mapper && sourcemaps_concern(owner);
+        struct shown shown = mapped
+                                 ? sourcemaps_apply(sites->sourcemaps,
+                                                    &sites->batch->processes[mapper], owner, frame)
+                                 : sourcemaps_unmapped(owner, frame);
+
+        *known = (struct known_frame){translate(sites, frame, owner, &shown), mapped ? mapper : 0};
+    }
+    return known->found;
+}
+
+static struct entry thread_entry(enum query_by by, const struct profile_thread *thread,
+                                 const struct profile_process *process) {
+    if (by == QUERY_BY_CGROUP)
+        return (struct entry){.kind = ENTRY_CGROUP, .name = process->cgroup};
+
+    struct entry entry = {.pid = process->pid, .start_ns = process->start_ns};
+    if (by == QUERY_BY_THREAD) {
+        entry.kind = ENTRY_THREAD;
+        entry.name = *thread->name ? thread->name : process->comm;
+        entry.tid = thread->tid;
+    } else {
+        entry.kind = ENTRY_PROCESS;
+        entry.name = process->comm;
+        entry.processes = 1;
+    }
+    return entry;
+}
+
+struct site sites_thread(struct sites *sites, uint32_t id, unsigned tier) {
+    const struct profile_thread *thread = &sites->batch->threads[id];
+    uint32_t *known = &g_array_index(sites->threads, uint32_t, id);
+
+    if (!*known) {
+        struct entry entry =
+            thread_entry(sites->by, thread, &sites->batch->processes[thread->process]);
+
+        *known = entries_add(sites->entries, &entry) + 1;
+    }
+    return (struct site){*known - 1, tier};
+}
+
+struct site sites_truncated(struct sites *sites, enum profile_end end) {
+    uint32_t *known = &sites->ends[end];
+
+    if (!*known) {
+        struct entry entry = {.kind = ENTRY_TRUNCATED, .reason = profile_end_names[end]};
+
+        *known = entries_add(sites->entries, &entry) + 1;
+    }
+    return (struct site){*known - 1, TIER_NONE};
+}
+
+struct site sites_empty(struct sites *sites) {
+    struct entry entry = {.kind = ENTRY_UNNAMED, .name = "[no frames]", .reason = "no_frames"};
+
+    return (struct site){entries_add(sites->entries, &entry), TIER_NONE};
+}
+
+bool sites_folds(const struct sites *sites, uint32_t entry) {
+    return entry < sites->marks->len && g_array_index(sites->marks, uint8_t, entry) & MARK_FOLDS;
+}
+
+bool sites_in_focus(struct sites *sites, const struct profile_sample *sample) {
+    const struct profile_stack *stacks = sites->batch->stacks;
+    struct known_focus *known = (void *)sites->stacks->data;
+    uint32_t mapper = sites_mapper(sites, sample), decider = sample->stack;
+
+    for (; decider && known[decider].mapper != mapper + 1; decider = stacks[decider].parent) {
+        if (sites_frame(sites, stacks[decider].frame, mapper).marks & MARK_FOCUS) {
+            known[decider] = (struct known_focus){mapper + 1, true};
+            break;
+        }
+    }
+
+    bool passes = decider && known[decider].passes;
+    for (uint32_t stack = sample->stack; stack != decider; stack = stacks[stack].parent)
+        known[stack] = (struct known_focus){mapper + 1, passes};
+    return passes;
+}
