@@ -8,6 +8,7 @@
 
 enum runtime_id {
     RUNTIME_NONE,
+    RUNTIME_DART,
     RUNTIME_V8,
     RUNTIME_HOTSPOT,
     RUNTIME_CPYTHON,

@@ -5,12 +5,15 @@
 #pragma once
 
 #include "bpf/runtime/cpython.h"
+#include "bpf/runtime/dart.h"
 #include "bpf/runtime/hotspot.h"
 #include "bpf/runtime/v8.h"
 
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
 static __always_inline int runtime_step(struct walk *walk) {
     switch (walk->process.runtime) {
+    case RUNTIME_DART:
+        return dart_step(walk);
     case RUNTIME_CPYTHON:
         return cpython_step(walk);
     case RUNTIME_HOTSPOT:
@@ -26,6 +29,8 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
     if (!walk || !rule)
         return 0;
     switch (walk->process.runtime) {
+    case RUNTIME_DART:
+        return dart_report(walk, frame);
     case RUNTIME_V8:
         return v8_report(walk, frame, rule);
     case RUNTIME_CPYTHON:

@@ -4,6 +4,7 @@
 
 #include "daemon/codemap/event.h"
 #include "daemon/runtime/cpython/cpython.h"
+#include "daemon/runtime/dart/dart.h"
 #include "daemon/runtime/dotnet/dotnet.h"
 #include "daemon/runtime/hotspot/hotspot.h"
 #include "daemon/runtime/v8/v8.h"

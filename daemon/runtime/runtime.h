@@ -21,6 +21,11 @@ struct runtime_probe {
     uint64_t (*address)(const struct runtime_probe *probe, const char *symbol);
     /* What follows `prefix` in the first string of .data that has it, or NULL. */
     const char *(*stamp)(const struct runtime_probe *probe, const char *prefix);
+    /* The bytes of a section, which may be none, and its ELF address. */
+    struct cursor (*section)(const struct runtime_probe *probe, const char *name,
+                             uint64_t *address);
+    /* The ELF address of the first relocated pointer to the string `text`, or 0. */
+    uint64_t (*pointer_to)(const struct runtime_probe *probe, const char *text);
 };
 
 /* What a reader learns from the binary, in a structure of its own. The daemon distrusts it. */

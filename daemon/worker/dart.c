@@ -15,11 +15,26 @@ bool dart_is_snapshot(struct symtab dynamic) {
     return symtab_defines(dynamic, "_kDartIsolateSnapshotInstructions");
 }
 
+/* The file cuts a name at its first bracket, which leaves little of one in a nameless namespace. */
+static uint32_t add_name(GString *strings, struct cursor names, uint32_t offset, uint32_t address) {
+    uint32_t added = (uint32_t)strings->len;
+
+    cursor_seek(&names, offset);
+    const char *name = cursor_string(&names);
+    g_string_append_len(strings, name, (gssize)strnlen(name, NAME_LENGTH_MAX));
+    if (!*name || g_str_has_suffix(name, "::"))
+        g_string_append_printf(strings, "(anonymous namespace)::%#x", address);
+    g_string_append_c(strings, '\0');
+    return added;
+}
+
 /* The file is a count, then an address, a size and a name's offset for each, then the names. */
 struct symtab dart_vm_symbols(struct image *image, int socket, const GArray *fdes) {
     struct cursor file =
         image_map_bytes(symtab_ask(socket, &(struct debug_request){.wants_sym_file = true}));
     struct cursor listed = cursor_slice(&file, (uint64_t)cursor_u32(&file) * SYM_ENTRY_SIZE);
+    struct cursor names = cursor_slice(&file, cursor_left(&file));
+    GString *strings = g_string_new(NULL);
     g_autofree bool *matched = g_new0(bool, fdes->len);
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(Elf64_Sym));
     uint64_t agreeing = 0;
@@ -38,11 +53,11 @@ struct symtab dart_vm_symbols(struct image *image, int socket, const GArray *fde
         }
         /* What has no size is a label, which may be that of the snapshot in the VM's own code. */
         if (size || fde)
-            symtab_append(entries, address, size, name);
+            symtab_append(entries, address, size, add_name(strings, names, name, address));
     }
     if (!agreeing || agreeing * 100 < (uint64_t)fdes->len * AGREEMENT_PERCENT)
         g_array_set_size(entries, 0);
-    return symtab_over(image, entries, cursor_slice(&file, cursor_left(&file)));
+    return symtab_over(image, entries, cursor_over(strings->str, strings->len));
 }
 
 static const Elf64_Phdr *first_code(const struct image *image) {

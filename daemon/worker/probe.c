@@ -30,9 +30,7 @@ static size_t find_first(const struct probe *probe, const char *const *names, si
         if (search(symtab_narrow(probe->tables[SYMTAB_DYNAMIC], names[i]), &names[i], 1, address) ==
             0)
             return i;
-
-    size_t found = search(probe->tables[SYMTAB_FULL], names, count, address);
-    return found < count ? found : search(probe->tables[SYMTAB_RUNTIME], names, count, address);
+    return search(probe->tables[SYMTAB_FULL], names, count, address);
 }
 
 static bool read_symbol(const struct runtime_probe *lent, const char *symbol, void *data,
@@ -66,10 +64,33 @@ static const char *read_string(const struct runtime_probe *lent, const char *sym
     return pointer && !bytes.failed ? text : NULL;
 }
 
-static const char *find_stamp(const struct runtime_probe *lent, const char *prefix) {
+static struct cursor find_section(const struct runtime_probe *lent, const char *name,
+                                  uint64_t *address) {
     const struct image *image = ((const struct probe *)lent)->image;
-    const Elf64_Shdr *section = image_section(image, ".data");
-    struct cursor bytes = section ? image_section_bytes(image, section) : (struct cursor){0};
+    const Elf64_Shdr *section = image_section(image, name);
+
+    *address = section ? section->sh_addr : 0;
+    return image_section_bytes(image, section);
+}
+
+static uint64_t find_pointer_to(const struct runtime_probe *lent, const char *text) {
+    struct image *image = ((const struct probe *)lent)->image;
+    struct relocation_walk walk = {0};
+    size_t size = strlen(text) + 1;
+
+    for (Elf64_Rela relocation; image_next_relocation(image, &walk, &relocation);) {
+        struct cursor target = image_at(image, (uint64_t)relocation.r_addend);
+        const void *bytes = cursor_bytes(&target, size);
+
+        if (ELF64_R_TYPE(relocation.r_info) == ARCH_ELF_RELATIVE && bytes &&
+            memcmp(bytes, text, size) == 0)
+            return relocation.r_offset;
+    }
+    return 0;
+}
+
+static const char *find_stamp(const struct runtime_probe *lent, const char *prefix) {
+    struct cursor bytes = find_section(lent, ".data", &(uint64_t){0});
     size_t length = strlen(prefix);
     const uint8_t *found = bytes.size ? memmem(bytes.data, bytes.size, prefix, length) : NULL;
 
@@ -81,7 +102,10 @@ static const char *find_stamp(const struct runtime_probe *lent, const char *pref
 
 void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
                    struct result *result) {
-    struct probe probe = {{read_symbol, read_string, find_address, find_stamp}, image, tables};
+    struct probe probe = {
+        {read_symbol, read_string, find_address, find_stamp, find_section, find_pointer_to},
+        image,
+        tables};
     g_autofree const char **markers = g_new(const char *, n_runtimes);
     uint64_t address;
 

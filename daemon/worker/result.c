@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <zstd.h>
 
-#include "daemon/runtime/runtime.h"
+#include "daemon/runtime/dart/dart.h"
 #include "daemon/unwind/table.h"
 #include "daemon/worker/span.h"
 #include "lib/base/cursor.h"
@@ -138,7 +138,7 @@ static char *spell(const struct symbols *symbols, uint32_t name) {
 enum profile_tier binary_tier(const struct binary *binary, uint64_t address, const char *symbol) {
     if (!binary->dart_from || address < binary->dart_from)
         return PROFILE_TIER_NATIVE;
-    return symbol && (g_str_has_prefix(symbol, "stub ") ||
+    return symbol && (g_str_has_prefix(symbol, DART_STUB_PREFIX) ||
                       g_str_has_prefix(symbol, "assert type is "))
                ? PROFILE_TIER_STUB
                : PROFILE_TIER_OPTIMIZED;
