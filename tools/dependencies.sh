@@ -20,7 +20,7 @@ PATH=$PATH:/usr/sbin:/sbin
     )
     test_packages=(
         binutils bsdutils check debootstrap e2fsprogs g++ libclang-rt-dev libssl3 linux-perf lld
-        libjavascriptcoregtk-4.0-bin luajit
+        go:golang-go libjavascriptcoregtk-4.0-bin luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
         sudo systemd-container util-linux xz-utils
     )

@@ -146,6 +146,7 @@ const GArray *dart_read_function(struct dart_reading *reading, uint64_t function
     owner->name = code_string(name->str, name->len);
 
     int32_t position = (int32_t)dart_word(memory, function, DART_FUNCTION_POSITION);
+    enum kind kind = kind_of(memory, function);
     uint64_t script = script_of(memory, function);
     if (dart_class_id(memory, script) != DART_SCRIPT)
         return NULL;
@@ -156,6 +157,8 @@ const GArray *dart_read_function(struct dart_reading *reading, uint64_t function
         g_hash_table_insert(reading->scripts, (void *)script, starts);
     }
     owner->script = name_script(memory, script);
-    dart_locate(starts, position, &owner->line, &owner->column);
+    /* A dispatcher has no place in the source, and says 0. */
+    dart_locate(starts, kind == KIND_NO_SUCH_METHOD || kind == KIND_FIELD_CALLER ? -1 : position,
+                &owner->line, &owner->column);
     return starts;
 }

@@ -6,19 +6,12 @@
 #define CODE_OPTIMIZED 1
 #define TYPE_TEST "TypeTest"
 
-static void name_stub(struct code *code, const char *kind, const char *subject) {
-    g_autofree char *name = g_strconcat(DART_STUB_PREFIX, kind, subject, NULL);
-
-    code->owner.name = code_string(name, strlen(name));
-    code->tier = PROFILE_TIER_STUB;
-}
-
 static void read_shared_stub(const GArray *stubs, struct code *code, uint64_t address) {
     for (size_t i = 0; i < stubs->len; i++) {
         const struct dart_stub *stub = &g_array_index(stubs, struct dart_stub, i);
 
         if (address - stub->start < stub->size)
-            name_stub(code, stub->name, "");
+            dart_name_stub(code, stub->name, "");
     }
 }
 
@@ -56,9 +49,9 @@ static void read_code(struct memory *memory, struct code *code, const struct run
         read_function(memory, code, note->pointer, owner);
     } else if (id == DART_CLASS) {
         dart_append_class(memory, name, owner);
-        name_stub(code, "Allocate ", name->str);
+        dart_name_stub(code, "Allocate ", name->str);
     } else if (id >= DART_TYPE_FIRST && id <= DART_TYPE_LAST) {
-        name_stub(code, TYPE_TEST, "");
+        dart_name_stub(code, TYPE_TEST, "");
     }
     if (!has_key(memory, code, note))
         memory->failed = true;
@@ -70,7 +63,7 @@ static struct code *read_note(void *stubs, struct memory *memory, const struct r
     if (note->pointer)
         read_code(memory, code, note);
     else if (note->key[DART_KEY_ADDRESS] == DART_TYPE_TEST)
-        name_stub(code, TYPE_TEST, "");
+        dart_name_stub(code, TYPE_TEST, "");
     else
         read_shared_stub(stubs, code, note->key[DART_KEY_ADDRESS]);
     if (memory->failed || !code->owner.name)

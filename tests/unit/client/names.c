@@ -17,6 +17,8 @@ START_TEST(symbols_are_demangled) {
     assert_new_text(demangle("_Znwm@plt", false), "operator new@plt");
     assert_new_text(demangle("_ZN4core3fmt5write17h0123456789abcdefE", true), "core::fmt::write");
     assert_new_text(demangle("_RNvNtCs1234_4shop4cart5total", true), "shop::cart::total");
+    assert_new_text(demangle("_ZN1a1b17h0123456789abcdefE.llvm.1234", true), "a::b");
+    assert_new_text(demangle("_RNvCs1234_1a1b.llvm.1234", true), "a::b");
     assert_new_text(demangle("_Zebra", true), "_Zebra");
     assert_new_text(demangle("main", true), "main");
 }

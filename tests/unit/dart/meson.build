@@ -1,0 +1,1 @@
+unit_tests += {'dart': {'sources': files('dart.c'), 'dependencies': daemon_dep}}
