@@ -1,10 +1,12 @@
 libjitprof_sources = files(
+  'libjitprof/context.c',
   'libjitprof/encode.c',
   'libjitprof/jitprof.c',
   'libjitprof/offer.c',
   'libjitprof/regions.c',
   'libjitprof/registry.c',
   'libjitprof/ring.c',
+  'libjitprof/scopes.c',
   'libjitprof/sweep.c',
 )
 libjitprof_map = meson.current_source_dir() / 'libjitprof/libjitprof.map'

@@ -1,6 +1,7 @@
 /* What the BPF collector and the daemon exchange. Pids are those of the daemon's namespace. */
 #pragma once
 
+#include "agents/libjitprof/context_layout.h"
 #include "bpf/runtime/note.h"
 #include "bpf/unwind_state.h"
 
@@ -64,7 +65,8 @@ struct collector_range {
 
 /*
  * A record in the ring. Kernel frames follow, then user frames, both innermost first, then a note
- * for each frame that is marked so. If the walk is unfinished, a struct collector_copy comes last.
+ * for each frame that is marked so, then any struct collector_context. If the walk is unfinished, a
+ * struct collector_copy comes last.
  */
 struct collector_sample {
     uint64_t time;
@@ -82,16 +84,31 @@ struct collector_sample {
     uint16_t n_kernel;
     uint16_t n_user;
     uint16_t n_notes;
+    uint16_t context_size;
     uint8_t end;
     uint8_t unfinished;
     uint8_t guarded; /* setuid or not dumpable: its user may not look into it */
     uint8_t runtime; /* the enum runtime_id whose frames the walk looked for */
     uint8_t due;     /* it is for the store */
     uint8_t awaited; /* it is for someone who asked where the thread is */
-    uint8_t reserved[4];
+    uint8_t may_have_context;
+    uint8_t reserved;
     char comm[COLLECTOR_COMM_SIZE];
     char thread[COLLECTOR_COMM_SIZE];
 };
+
+/* A thread's scopes and labels. Their texts follow, with nothing between them. */
+struct collector_context {
+    /* The user frame, from 1, that entered each scope, or 0 if the walk did not get that far. */
+    uint16_t entered_by[CONTEXT_SCOPES];
+    uint8_t lengths[CONTEXT_ENTRIES]; /* 0 for an entry that is not in use */
+    uint8_t too_deep;
+    uint8_t refused; /* a label */
+    uint8_t unreadable;
+    uint8_t reserved[5];
+};
+
+#define COLLECTOR_CONTEXT_TEXTS_MAX ((uint64_t)CONTEXT_ENTRIES * CONTEXT_TEXT_MAX)
 
 /* `size` bytes of stack follow. */
 struct collector_copy {

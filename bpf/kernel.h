@@ -53,6 +53,7 @@ struct vm_area_struct {
 
 struct mm_struct {
     unsigned long end_code;
+    unsigned long stack_vm;
     unsigned long flags;
 };
 
@@ -116,6 +117,7 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+#define KERNEL_PF_EXITING 0x00000004
 #define KERNEL_PF_KTHREAD 0x00200000
 #define KERNEL_VM_EXEC 0x4
 #define KERNEL_DUMPABLE_MASK 3

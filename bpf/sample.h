@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "bpf/context.h"
 #include "bpf/walk.h"
 
 /* The includer defines these two. */
@@ -19,6 +20,7 @@ static long step(uint32_t index, void *unused) {
 
     if (!walk)
         return 1;
+    context_step(walk);
     walk->progress = runtime_step(walk);
     if (walk->progress == UNWIND_DECLINED)
         walk->progress = unwind_step(walk);
@@ -30,6 +32,7 @@ static __always_inline void sample_walk(struct walk *walk) {
     struct collector_sample *sample = &walk->sample;
     struct unwind_state *state = &walk->state;
 
+    context_take(walk);
     state->known = UNWIND_ALL_REGISTERS;
     state->walker = PROFILE_WALKER_REGISTERS;
     sample->end = state->end = PROFILE_END_NO_TABLE;
@@ -110,7 +113,8 @@ UNWIND_FUNCTION int sample_submit(struct walk *walk) {
     if (size > sizeof(walk->sample) + sizeof(walk->frames) || notes_size > sizeof(*all))
         return 0;
 
-    uint32_t stack = size + notes_size;
+    uint32_t copy = size + notes_size + walk->sample.context_size;
+    uint32_t stack = copy;
     walk->copy.size = 0;
     if (walk->sample.unfinished) {
         sample_plan_copy(walk);
@@ -122,8 +126,9 @@ UNWIND_FUNCTION int sample_submit(struct walk *walk) {
     }
     bpf_dynptr_write(&record, 0, &walk->sample, size, 0);
     bpf_dynptr_write(&record, size, all, notes_size, 0);
+    context_submit(walk, &record, size + notes_size);
     if (walk->sample.unfinished)
-        bpf_dynptr_write(&record, size + notes_size, &walk->copy, sizeof(walk->copy), 0);
+        bpf_dynptr_write(&record, copy, &walk->copy, sizeof(walk->copy), 0);
     for (uint32_t done = 0; done < COLLECTOR_COPY_PAGES * ARCH_PAGE_SIZE && done < walk->copy.size;
          done += ARCH_PAGE_SIZE) {
         bpf_probe_read_user(walk->window, ARCH_PAGE_SIZE, (void *)(walk->copy.address + done));

@@ -53,9 +53,13 @@ static __always_inline _Bool task_user_registers(struct task_struct *task,
                                                  struct collector_sample *sample,
                                                  uint64_t *registers) {
     sample->n_user = sample->n_notes = sample->unfinished = sample->runtime = 0;
+    sample->context_size = 0;
     sample->end = PROFILE_END_KERNEL_ONLY;
     if (!task_has_user_stack(task))
         return 0;
+    /* The TLS of a thread that is exiting may be another's by now. */
+    sample->may_have_context = task->mm->stack_vm >= CONTEXT_FLAG_SIZE / ARCH_PAGE_SIZE &&
+                               !(task->flags & KERNEL_PF_EXITING);
     if (!arch_user_registers((const void *)bpf_task_pt_regs(task), registers)) {
         sample->end = PROFILE_END_UNSUPPORTED_ABI;
         return 0;

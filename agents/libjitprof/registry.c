@@ -9,20 +9,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agents/libjitprof/backoff.h"
 #include "agents/libjitprof/offer.h"
 #include "lib/base/clock.h"
 
 #define RING_MIN (UINT64_C(32) << 10)
 #define CHUNKS_MIN 16
-#define RETRY_INTERVAL (100 * NS_PER_MS)
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* In a forked child this is an ancestor's until the child's first call. */
 static struct registry *_Atomic current;
 
-/* So that a process that can have no registry does not pay for an attempt in every call. */
-static atomic_int last_error;
-static _Atomic uint64_t retry_time;
+static struct backoff backoff;
 
 /* The flag has a page to itself because an interrupted call still needs the rest after a fork. */
 struct private_pages {
@@ -141,10 +139,8 @@ static void create_if_missing(void *unused) {
     int error = fd < 0 ? -errno : create(replaced, fd);
     if (fd >= 0)
         close(fd);
-    if (error) {
-        last_error = error;
-        retry_time = clock_now() + RETRY_INTERVAL;
-    }
+    if (error)
+        backoff_start(&backoff, error);
 }
 
 struct registry *registry_get(int *error) {
@@ -153,10 +149,9 @@ struct registry *registry_get(int *error) {
 
         if (is_ours(registry))
             return registry;
-        if (clock_now() < retry_time) {
-            *error = last_error;
+        *error = backoff_error(&backoff);
+        if (*error)
             return NULL;
-        }
         registry_undisturbed(create_if_missing, NULL);
     }
 }

@@ -24,6 +24,8 @@ void selection_add_options(struct selection *selection, GOptionContext *context)
          "Select a cgroup and those below it", "PATH"},
         {"thread", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
          "Select threads by name or id", "NAME"},
+        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->labels,
+         "Select samples that have a label; different keys must all match", "KEY=VALUE"},
         {"since", 0, 0, G_OPTION_ARG_FILENAME, &selection->typed.since,
          "Select samples from this time on", "TIME"},
         {"until", 0, 0, G_OPTION_ARG_FILENAME, &selection->typed.until,
@@ -38,6 +40,15 @@ void selection_add_options(struct selection *selection, GOptionContext *context)
 static int refuse_empty(const char *option, char **values) {
     if (values && g_strv_contains((const char *const *)values, ""))
         return options_fail("%s needs a value that is not empty", option);
+    return 0;
+}
+
+static int parse_labels(char **labels) {
+    for (char **label = labels; label && *label; label++)
+        if (**label == '=' || !strchr(*label, '='))
+            return options_fail("--label takes KEY=VALUE, not '%s'", *label);
+    if (labels)
+        qsort(labels, g_strv_length(labels), sizeof(*labels), profile_label_compare_keys);
     return 0;
 }
 
@@ -106,7 +117,7 @@ int selection_finish(struct selection *selection, char **files) {
 
     if (refuse_empty("--comm", filter->comms) < 0 || refuse_empty("--exe", filter->exes) < 0 ||
         refuse_empty("--cgroup", filter->cgroups) < 0 ||
-        refuse_empty("--thread", filter->threads) < 0 ||
+        refuse_empty("--thread", filter->threads) < 0 || parse_labels(filter->labels) < 0 ||
         parse_pids(selection->typed.pids, &filter->pids) < 0 ||
         parse_time("--since", selection->typed.since, now, &filter->since) < 0 ||
         parse_time("--until", selection->typed.until, now, &filter->until) < 0)
@@ -130,7 +141,7 @@ bool selection_has_selector(const struct selection *selection) {
     const struct profile_selection *filter = &selection->filter;
 
     return selection->all || filter->pids || filter->comms || filter->exes || filter->cgroups ||
-           filter->threads || filter->since || filter->until;
+           filter->threads || filter->labels || filter->since || filter->until;
 }
 
 static void describe_values(GString *words, const char *label, char **values) {
@@ -139,6 +150,14 @@ static void describe_values(GString *words, const char *label, char **values) {
 
     g_autofree char *alternatives = g_strjoinv(" or ", values);
     g_string_append_printf(words, "%s%s %s", words->len ? ", " : "", label, alternatives);
+}
+
+static void describe_labels(GString *words, char **labels) {
+    for (char **label = labels; label && *label; label++)
+        if (label != labels && profile_label_compare_keys(label - 1, label) == 0)
+            g_string_append_printf(words, " or %s", *label);
+        else
+            describe_values(words, "label", (char *[]){*label, NULL});
 }
 
 static void describe_time(GString *words, const char *label, uint64_t time) {
@@ -158,6 +177,7 @@ char *selection_describe(const struct selection *selection) {
     describe_values(words, "exe", filter->exes);
     describe_values(words, "cgroup", filter->cgroups);
     describe_values(words, "thread", filter->threads);
+    describe_labels(words, filter->labels);
     describe_time(words, "since", filter->since);
     describe_time(words, "until", filter->until);
     return g_string_free(words, false);

@@ -23,4 +23,7 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_REMARKS_OVER_LIMIT] = "remarks_over_limit",
     [EVENT_CODE_NOT_KEPT] = "code_not_kept",
     [EVENT_CONNECTIONS_OVER_LIMIT] = "connections_over_limit",
+    [EVENT_SCOPES_OVER_LIMIT] = "scopes_over_limit",
+    [EVENT_LABELS_OVER_LIMIT] = "labels_over_limit",
+    [EVENT_SCOPES_UNREADABLE] = "scopes_unreadable",
 };

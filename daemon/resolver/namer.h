@@ -19,6 +19,8 @@ struct naming {
     uint32_t unnamed[PROFILE_UNNAMED_COUNT];
     uint32_t *scopes; /* frames too, innermost first, with room for NAMER_SCOPES_MAX */
     size_t n_scopes;
+    const struct collector_context *context; /* the thread's own scopes and labels, or NULL */
+    size_t n_reached;                        /* of its entries for scopes, from the last */
     const struct span *tabled; /* whose unwind table the last user frame falls under, or NULL */
 };
 

@@ -103,6 +103,7 @@ static bool name_user_frames(struct naming *naming, struct finish *walk, struct 
     for (size_t i = 0; i < walk->n_frames; i++) {
         uint64_t frame = walk->frames[i];
 
+        scopes_reach(naming, i);
         if (frame & UNWIND_FRAME_NOTED) {
             if (!namer_add_noted(naming, frame & ~UNWIND_FRAME_NOTED, note++))
                 return false;
@@ -150,7 +151,8 @@ static uint32_t define_process(struct profile_writer *writer, const struct proce
 
 static void commit(struct naming *naming, const struct taken *taken, const struct finish *walk) {
     const struct collector_sample *from = &taken->sample;
-    struct profile_thread thread = {naming->process_id, from->tid, from->thread, .labels = ""};
+    g_autofree char *labels = scopes_labels(naming->context);
+    struct profile_thread thread = {naming->process_id, from->tid, from->thread, .labels = labels};
     struct profile_sample sample = {from->time, from->cpu_ns, 1, .end = (uint8_t)walk->end};
 
     memcpy(thread.recordings, taken->recordings, sizeof(thread.recordings));
@@ -196,9 +198,9 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
         return true;
     }
 
-    struct naming naming = {process,         segment, define_process(segment->writer, process),
-                            sample->time,    overdue, frames,
-                            .scopes = scopes};
+    struct naming naming = {
+        process, segment,          define_process(segment->writer, process), sample->time, overdue,
+        frames,  .scopes = scopes, .context = taken_context(taken)};
     late_advance(&process->late, segment->serial, sample->time);
     /* All but the first are return addresses, which may lie past the end of their function. */
     for (size_t i = 0; i < sample->n_kernel; i++)

@@ -27,8 +27,14 @@ static inline struct runtime_note *taken_notes(struct taken *taken) {
     return (void *)(taken->frames + taken->sample.n_kernel + taken->sample.n_user);
 }
 
+/* NULL if the thread had no scopes or labels. */
+static inline struct collector_context *taken_context(struct taken *taken) {
+    return taken->sample.context_size ? (void *)(taken_notes(taken) + taken->sample.n_notes) : NULL;
+}
+
 static inline struct collector_copy *taken_copy(struct taken *taken) {
-    return (void *)(taken_notes(taken) + taken->sample.n_notes);
+    return (void *)((char *)(taken_notes(taken) + taken->sample.n_notes) +
+                    taken->sample.context_size);
 }
 
 int sampler_init(const struct grant *grant);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libjitprof: tells jitprofd what a program's generated code is.
+ * libjitprof: tells jitprofd what a program's generated code is, and what its threads are doing.
  *
  * There is nothing to set up or tear down, and no daemon need be running. Every function may be
  * called from any thread, in a signal handler and after fork. None waits, calls malloc, changes
@@ -74,6 +74,28 @@ JITPROF_API int jitprof_unload(const void *address, size_t size);
  */
 JITPROF_API int jitprof_remark(const struct jitprof_owner *owner, enum jitprof_remark_kind kind,
                                const char *reason, uint32_t total);
+
+#define JITPROF_SCOPES_MAX 32 /* deeper ones are shown as one, "[scopes too deep]" */
+#define JITPROF_LABELS_MAX 16
+#define JITPROF_KEY_MAX 64
+#define JITPROF_TEXT_MAX 254 /* bytes of a scope's name, or of "KEY=VALUE"; the rest is cut off */
+
+/*
+ * Puts this thread in a scope, inside those that it is in. Returns what jitprof_scope_leave()
+ * takes, which is a negative errno on failure.
+ */
+JITPROF_API int jitprof_scope_enter(const char *name);
+
+/* Leaves that scope, and any inside it that an exception or longjmp has skipped. */
+JITPROF_API void jitprof_scope_leave(int scope);
+
+/*
+ * Gives this thread a label, in place of any with that key. A NULL value removes it.
+ *
+ * -EINVAL  the key is empty, too long, or has a '='
+ * -ENOSPC  the thread has JITPROF_LABELS_MAX others
+ */
+JITPROF_API int jitprof_label(const char *key, const char *value);
 
 #ifdef __cplusplus
 }

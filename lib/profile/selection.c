@@ -12,6 +12,7 @@ void profile_selection_clear(struct profile_selection *selection) {
     g_strfreev(selection->exes);
     g_strfreev(selection->cgroups);
     g_strfreev(selection->threads);
+    g_strfreev(selection->labels);
     *selection = (struct profile_selection){0};
 }
 
@@ -55,6 +56,40 @@ static bool is_in_recording(const struct profile_thread *thread, uint64_t record
     return !recording;
 }
 
+static bool has_label(const char *labels, const char *wanted) {
+    size_t length = strlen(wanted);
+
+    for (const char *end; (end = strchr(labels, '\n')); labels = end + 1)
+        if ((size_t)(end - labels) == length && memcmp(labels, wanted, length) == 0)
+            return true;
+    return false;
+}
+
+static size_t key_size(const char *label) {
+    return strcspn(label, "=");
+}
+
+int profile_label_compare_keys(const void *left, const void *right) {
+    const char *a = *(char *const *)left, *b = *(char *const *)right;
+
+    return memcmp(a, b, MIN(key_size(a), key_size(b))) ?: (int)key_size(a) - (int)key_size(b);
+}
+
+/* Items with one key stand together, and any of them will do. */
+static bool has_labels(char **wanted, const char *labels) {
+    bool found = !wanted;
+
+    for (char **item = wanted; item && *item; item++) {
+        if (item != wanted && profile_label_compare_keys(item - 1, item) != 0) {
+            if (!found)
+                return false;
+            found = false;
+        }
+        found |= has_label(labels, *item);
+    }
+    return found;
+}
+
 bool profile_selection_has_thread(const struct profile_selection *selection,
                                   const struct profile_process *process,
                                   const struct profile_thread *thread) {
@@ -67,6 +102,7 @@ bool profile_selection_has_thread(const struct profile_selection *selection,
            any(selection->cgroups, is_in_cgroup, process->cgroup) &&
            (any(selection->threads, is_comm, thread->name) ||
             any(selection->threads, is_comm, tid)) &&
+           has_labels(selection->labels, thread->labels) &&
            is_in_recording(thread, selection->recording);
 }
 
@@ -93,12 +129,12 @@ json_t *profile_selection_to_json(const struct profile_selection *selection) {
 
     for (size_t i = 0; pids && i < selection->pids->len; i++)
         json_array_append_new(pids, json_integer(g_array_index(selection->pids, uint32_t, i)));
-    return json_pack("{so* so* so* so* so* sI sI sI}", "pids", pids, "comms",
-                     strings_to_json(selection->comms), "exes", strings_to_json(selection->exes),
-                     "cgroups", strings_to_json(selection->cgroups), "threads",
-                     strings_to_json(selection->threads), "recording",
-                     (json_int_t)selection->recording, "since", (json_int_t)selection->since,
-                     "until", (json_int_t)selection->until);
+    return json_pack(
+        "{so* so* so* so* so* so* sI sI sI}", "pids", pids, "comms",
+        strings_to_json(selection->comms), "exes", strings_to_json(selection->exes), "cgroups",
+        strings_to_json(selection->cgroups), "threads", strings_to_json(selection->threads),
+        "labels", strings_to_json(selection->labels), "recording", (json_int_t)selection->recording,
+        "since", (json_int_t)selection->since, "until", (json_int_t)selection->until);
 }
 
 static bool is_list(const json_t *json) {
@@ -142,19 +178,22 @@ static bool strings_from_json(const json_t *array, char ***list) {
 
 int profile_selection_from_json(const json_t *json, struct profile_selection *selection) {
     json_t *pids = NULL, *comms = NULL, *exes = NULL, *cgroups = NULL, *threads = NULL;
+    json_t *labels = NULL;
     json_int_t recording = 0, since = 0, until = 0;
 
     /* An unknown key is refused: to ignore a selector would make a reset delete too much. */
-    if (json_unpack((json_t *)json, "{s?o s?o s?o s?o s?o s?I s?I s?I !}", "pids", &pids, "comms",
-                    &comms, "exes", &exes, "cgroups", &cgroups, "threads", &threads, "recording",
-                    &recording, "since", &since, "until", &until) < 0)
+    if (json_unpack((json_t *)json, "{s?o s?o s?o s?o s?o s?o s?I s?I s?I !}", "pids", &pids,
+                    "comms", &comms, "exes", &exes, "cgroups", &cgroups, "threads", &threads,
+                    "labels", &labels, "recording", &recording, "since", &since, "until",
+                    &until) < 0)
         return -EINVAL;
 
     struct profile_selection parsed = {
         .recording = (uint64_t)recording, .since = (uint64_t)since, .until = (uint64_t)until};
     if (!pids_from_json(pids, &parsed.pids) || !strings_from_json(comms, &parsed.comms) ||
         !strings_from_json(exes, &parsed.exes) || !strings_from_json(cgroups, &parsed.cgroups) ||
-        !strings_from_json(threads, &parsed.threads)) {
+        !strings_from_json(threads, &parsed.threads) ||
+        !strings_from_json(labels, &parsed.labels)) {
         profile_selection_clear(&parsed);
         return -EINVAL;
     }

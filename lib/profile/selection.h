@@ -13,6 +13,7 @@ struct profile_selection {
     char **exes;    /* a whole path, or a file name if it has no slash */
     char **cgroups; /* that cgroup and those below it, as /proc/PID/cgroup spells them */
     char **threads; /* names, compared like comms, or thread ids */
+    char **labels;  /* "KEY=VALUE", sorted by key; one item must match for each key */
     uint64_t recording;
     uint64_t since; /* wall nanoseconds, inclusive; 0 is open */
     uint64_t until; /* exclusive; 0 is open */
@@ -27,6 +28,9 @@ bool profile_selection_has_thread(const struct profile_selection *selection,
                                   const struct profile_thread *thread);
 bool profile_selection_overlaps(const struct profile_selection *selection,
                                 struct profile_span span);
+
+/* For sorting: each argument points to a "KEY=VALUE" string. */
+int profile_label_compare_keys(const void *left, const void *right);
 
 /* The form that travels to the daemon. Parsing distrusts it, and returns 0 or -EINVAL. */
 json_t *profile_selection_to_json(const struct profile_selection *selection);

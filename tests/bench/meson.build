@@ -1,1 +1,2 @@
 executable('announce', 'announce.c', dependencies: libjitprof_dep)
+executable('scopes', 'scopes.c', dependencies: libjitprof_dep)

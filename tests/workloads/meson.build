@@ -41,6 +41,13 @@ foreach name, extra : {
   executable(name, name + '.c', c_args: no_frame_pointers, pie: true, kwargs: workload + extra)
 endforeach
 
+foreach name, extra : {
+  'scoped': {'dependencies': [libjitprof_dep, threads]},
+  'scoped-static': {'dependencies': [libjitprof_static_dep, threads], 'link_args': '-static'},
+}
+  executable(name, 'scoped.c', c_args: no_frame_pointers, kwargs: workload + extra)
+endforeach
+
 static_library('crowd', 'crowd.c', c_args: no_frame_pointers, kwargs: workload)
 
 foreach linker : ['bfd', 'gold', 'lld']

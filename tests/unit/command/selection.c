@@ -44,8 +44,9 @@ START_TEST(files_are_no_selector) {
 }
 END_TEST
 
-static const char *const selectors[] = {"--all",      "--pid=1",    "--comm=a",   "--exe=a",
-                                        "--cgroup=/", "--thread=a", "--since=@0", "--until=@0"};
+static const char *const selectors[] = {"--all",      "--pid=1",    "--comm=a",
+                                        "--exe=a",    "--cgroup=/", "--thread=a",
+                                        "--since=@0", "--until=@0", "--label=a="};
 
 START_TEST(each_selector_counts) {
     auto_selection struct selection selection = {0};
@@ -66,6 +67,16 @@ START_TEST(selectors_repeat_and_are_described) {
 
     g_autofree char *words = selection_describe(&selection);
     ck_assert_str_eq(words, "pid 7 or 9, comm node, since 2027-01-02 14:05:00");
+}
+END_TEST
+
+START_TEST(labels_are_grouped_by_key) {
+    auto_selection struct selection selection = {0};
+
+    PARSE(&selection, "--label", "a=1", "--label", "a-b=2", "--label", "a=3");
+
+    g_autofree char *words = selection_describe(&selection);
+    ck_assert_str_eq(words, "label a=1 or a=3, label a-b=2");
 }
 END_TEST
 
@@ -106,13 +117,10 @@ START_TEST(cgroups_are_spelt_as_in_proc) {
 END_TEST
 
 static const char *const wrong[][3] = {
-    {"--pid=0"},   {"--pid=-1"},
-    {"--pid=1x"},  {"--pid="},
-    {"--pid"},     {"--pid=4294967297"},
-    {"--comm="},   {"--exe="},
-    {"--cgroup="}, {"--thread="},
-    {"--since="},  {"--until=soon"},
-    {"--unknown"}, {"--since=now", "--until=-1s"},
+    {"--pid=0"},   {"--pid=-1"},         {"--pid=1x"},  {"--pid="},
+    {"--pid"},     {"--pid=4294967297"}, {"--comm="},   {"--exe="},
+    {"--cgroup="}, {"--thread="},        {"--since="},  {"--until=soon"},
+    {"--label=a"}, {"--label==a"},       {"--unknown"}, {"--since=now", "--until=-1s"},
 };
 
 START_TEST(wrong_usage) {
@@ -126,6 +134,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, files_are_no_selector);
     tcase_add_loop_test(tests, each_selector_counts, 0, G_N_ELEMENTS(selectors));
     tcase_add_test(tests, selectors_repeat_and_are_described);
+    tcase_add_test(tests, labels_are_grouped_by_key);
     tcase_add_test(tests, a_relative_time_is_not_an_option);
     tcase_add_test(tests, bytes_pass_whatever_the_locale);
     tcase_add_test(tests, programs_match_as_given_and_as_resolved);

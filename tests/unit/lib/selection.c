@@ -25,6 +25,13 @@ static const struct {
     {"{\"threads\": [\"worker\"]}", true},
     {"{\"threads\": [\"43\"]}", true},
     {"{\"threads\": [\"42\", \"work\"]}", false},
+    {"{\"labels\": [\"route=/a=b\"]}", true},
+    {"{\"labels\": [\"route=/a\", \"route=\", \"oute=/a=b\"]}", false},
+    {"{\"labels\": [\"route=/a=b\", \"tenant=six\", \"tenant=one\"]}", true},
+    {"{\"labels\": [\"route=/other\", \"tenant=one\"]}", false},
+    {"{\"labels\": [\"route=/a=b\", \"tenant=six\"]}", false},
+    {"{\"labels\": [\"route=/a=b\\ntenant=one\"]}", false},
+    {"{\"labels\": []}", false},
     {"{\"recording\": 9}", true},
     {"{\"recording\": 8}", false},
     {"{\"pids\": [42], \"threads\": [\"other\"]}", false},
@@ -53,7 +60,10 @@ static int parse(const char *text, struct profile_selection *selection) {
 START_TEST(matching) {
     const struct profile_process process = {
         .pid = 42, .comm = "a-name-cut-shor", .exe = "/usr/bin/node", .cgroup = "/web/front"};
-    const struct profile_thread thread = {.tid = 43, .name = "worker", .recordings = {1, 2, 3, 9}};
+    const struct profile_thread thread = {.tid = 43,
+                                          .name = "worker",
+                                          .recordings = {1, 2, 3, 9},
+                                          .labels = "route=/a=b\ntenant=one\n"};
     struct profile_selection selection;
 
     ck_assert_int_eq(parse(cases[_i].json, &selection), 0);
