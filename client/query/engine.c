@@ -44,7 +44,8 @@ static const struct {
      "|compile_file\\b|zend_jit_(trace_hot|compile|op_array)"
      "|jl_(compile_method_internal|type_infer)|mini_method_compile|lj_(trace_ins|parse)\\b"},
     {ENGINE_SYMBOL, CATEGORY_APPLICATION,
-     "Builtins_\\w+Handler$|Interpreter$|llint_(entry|op_)|_PyEval_EvalFrame|_TAIL_CALL_"
+     "Builtins_\\w+Handler$|BytecodeHandler:|Interpreter$|llint_(entry|op_)|_PyEval_EvalFrame|_"
+     "TAIL_CALL_"
      "|vm_exec_core|execute_ex$|lj_BC_"},
     /* Libraries that runtimes link statically. */
     {ENGINE_SYMBOL, CATEGORY_LIBRARY,
@@ -69,7 +70,8 @@ static const struct {
      "C[12] CompilerThre|JVMCI|JITWorker|JIT Worklist|\\.NET Tiered Com"},
 
     {ENGINE_GLUE, 0,
-     "Builtins_(Call|Construct|CEntry|Adaptor|JS\\w*Entry|InterpreterEntry|InterpreterPush|"
+     "BytecodeHandler:|Builtin(s_|:)(Call|Construct|CEntry|Adaptor|JS\\w*Entry|InterpreterEntry|"
+     "InterpreterPush|"
      "\\w+Handler$)"
      "|call_stub$|Interpreter$|I2C/C2I|[vi]table |\\w+_(blob|Java|runtime)$|\\w+ Runtime1 stub$"
      "|llint_(entry|op_)|vmEntryTo|\\[?Stub\\]? CallTo"

@@ -59,12 +59,10 @@ static uint32_t mark_end(struct graft *graft, uint32_t node, struct graft_way wa
     return add_child(graft, node, sites_truncated(graft->sites, way.end));
 }
 
-static bool keeps_engine_frame(enum native native, unsigned marks, struct site above) {
-    if (native == NATIVE_NONE)
-        return false;
-    if (native == NATIVE_AUTO && marks & (MARK_FOCUS | MARK_COLLAPSE))
-        return true;
-    return tier_is_managed(above.tier) && !(marks & MARK_GLUE);
+static bool keeps_engine_frame(const struct graft *graft, uint32_t above, unsigned marks,
+                               enum native native) {
+    return marks & graft->spared || (native == NATIVE_ONE && !(marks & MARK_GLUE) &&
+                                     tier_is_managed(graft->calls->nodes[above].site.tier));
 }
 
 static uint32_t add_frame(struct graft *graft, uint32_t node, struct frame_site frame,
@@ -72,7 +70,7 @@ static uint32_t add_frame(struct graft *graft, uint32_t node, struct frame_site 
     if (frame.site.tier == TIER_NONE)
         return graft->scopes ? add_child(graft, node, frame.site) : node;
     if (native == NATIVE_ALL || tier_is_managed(frame.site.tier) ||
-        keeps_engine_frame(native, frame.marks, graft->calls->nodes[node].site))
+        keeps_engine_frame(graft, node, frame.marks, native))
         return add_child(graft, node, frame.site);
     graft->hid_engine = true;
     return node;

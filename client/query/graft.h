@@ -14,11 +14,12 @@ struct graft_way {
     uint8_t end;        /* enum profile_end: one that is not complete is marked below the scopes */
 };
 
-/* Set the first three members, which are borrowed, and zero the rest. */
+/* Set the first four members, and zero the rest. It borrows. */
 struct graft {
     struct calls *calls;
     struct sites *sites;
-    bool scopes; /* they become nodes */
+    bool scopes;     /* they become nodes */
+    unsigned spared; /* an engine frame with one of these marks always stays */
     bool hid_engine;
 
     /*

@@ -20,8 +20,12 @@ struct query *query_new(enum query_by by, struct shape shape, bool source_maps) 
     query->sums = g_array_new(false, true, sizeof(struct times));
     query->sites = sites_new(by, &query->shape, query->entries, query->sourcemaps);
     query->categories = categories_new(query->entries);
-    query->graft =
-        (struct graft){&query->calls, query->sites, by == QUERY_BY_OWNER || by == QUERY_STACKS};
+    query->graft = (struct graft){
+        .calls = &query->calls,
+        .sites = query->sites,
+        .scopes = by == QUERY_BY_OWNER || by == QUERY_STACKS,
+        .spared = shape.by_default ? MARK_FOCUS | MARK_COLLAPSE : 0,
+    };
     query->focused = g_array_new(false, false, sizeof(struct profile_sample));
     if (by == QUERY_TIERS)
         query->tiers = tiers_new(query->entries, query->sites, query->categories);
@@ -48,20 +52,37 @@ static enum native native_for(const struct query *query, const struct profile_ba
                               const struct profile_sample *sample) {
     if (!categories_has_managed(query->categories, sample->stack))
         return NATIVE_ALL;
-    if (query->shape.native == NATIVE_AUTO &&
+    if (query->shape.by_default &&
         !*batch->processes[batch->threads[sample->thread].process].runtime)
         return NATIVE_ALL;
     return query->shape.native;
 }
 
+static unsigned innermost_tier(const struct profile_batch *batch,
+                               const struct profile_sample *sample) {
+    if (!sample->stack)
+        return TIER_NONE;
+
+    const struct profile_frame *frame = &batch->frames[batch->stacks[sample->stack].frame];
+    return frame_is_scope(frame) ? TIER_NONE : frame->tier;
+}
+
+/*
+ * Time that a row takes over from frames that were left out keeps its own tier, or a call into a
+ * library would look like slow interpreted code. To sums, a call of itself adds only self time.
+ */
+static uint32_t keep_tier(struct calls *calls, uint32_t node, unsigned tier) {
+    struct site site = calls->nodes[node].site;
+
+    return site.tier == tier ? node : calls_child(calls, node, (struct site){site.entry, tier});
+}
+
 static uint32_t sample_node(struct query *query, const struct profile_batch *batch,
                             const struct profile_sample *sample) {
-    if (query->by > QUERY_BY_TIER && query->by < QUERY_STACKS) {
-        const struct profile_frame *frame = &batch->frames[batch->stacks[sample->stack].frame];
-        unsigned tier = sample->stack && !frame_is_scope(frame) ? frame->tier : TIER_NONE;
-
-        return calls_child(&query->calls, 0, sites_thread(query->sites, sample->thread, tier));
-    }
+    if (query->by > QUERY_BY_TIER && query->by < QUERY_STACKS)
+        return calls_child(
+            &query->calls, 0,
+            sites_thread(query->sites, sample->thread, innermost_tier(batch, sample)));
 
     struct graft_way way = {
         .mapper = sites_mapper(query->sites, sample),
@@ -72,7 +93,11 @@ static uint32_t sample_node(struct query *query, const struct profile_batch *bat
             calls_child(&query->calls, 0, sites_thread(query->sites, sample->thread, TIER_NONE));
         way.end = sample->end;
     }
-    return graft_stack(&query->graft, batch, sample->stack, way);
+
+    uint32_t node = graft_stack(&query->graft, batch, sample->stack, way);
+    if (query->by == QUERY_STACKS || query->by == QUERY_BY_TIER)
+        return node;
+    return keep_tier(&query->calls, node, innermost_tier(batch, sample));
 }
 
 /* Sums need no memory of stacks, so a flat view holds only those of one table at a time. */

@@ -9,13 +9,13 @@ enum native {
     NATIVE_ALL,
     NATIVE_ONE, /* under each managed frame, the first that is not glue */
     NATIVE_NONE,
-    /* One in a recognised runtime, with any that a pattern of the user's matches; else all. */
-    NATIVE_AUTO,
 };
 
 /* All zero changes nothing. The patterns are borrowed, may be NULL, and match names as shown. */
 struct shape {
     enum native native;
+    /* Nobody chose `native`: it holds only in a recognised runtime, and spares what is matched. */
+    bool by_default;
     const GRegex *focus;    /* only samples that pass through a match are kept */
     const GRegex *collapse; /* a match stands for all that it calls */
     bool fold_deep;         /* so does what ENGINE_DEEP lists */

@@ -97,7 +97,7 @@ static struct entry owner_entry(enum query_by by, const struct profile_frame *fr
 
 static unsigned find_marks(struct sites *sites, uint32_t entry, bool engine) {
     const struct shape *shape = sites->shape;
-    bool glue = engine && (shape->native == NATIVE_ONE || shape->native == NATIVE_AUTO);
+    bool glue = engine && shape->native == NATIVE_ONE;
     bool deep = engine && shape->fold_deep;
     unsigned marks = MARK_KNOWN;
 

@@ -170,9 +170,12 @@ void cell_footer(const struct report *report, const char *hidden, uint64_t hidde
     const struct query *query = report->query;
     g_autoptr(GString) text = g_string_new(NULL);
 
-    if (query->shape.native == NATIVE_AUTO && query->graft.hid_engine)
-        g_string_append(text, "\nEngine frames: the first under a function includes the rest; "
-                              "see --native all, or none.");
+    if (query->shape.by_default && query->graft.hid_engine)
+        g_string_append(text, query->shape.native == NATIVE_ONE
+                                  ? "\nOnly the first engine frame under a function is shown; see "
+                                    "--native all, or none."
+                                  : "\nEngine time is charged to the function that caused it; see "
+                                    "--native one, or all.");
     if (folds)
         add_legend(text, &query->shape, folds);
     if (hidden)

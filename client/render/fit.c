@@ -80,7 +80,7 @@ static char *drop_arguments(const char *name, unsigned levels) {
     return g_string_free(out, false);
 }
 
-/* a.b.Class.method(types) gives up its packages, from the left. */
+/* a.b.Class.method(types) gives up its packages, from the left, then its types. */
 static char *fit_qualified(const char *name, size_t width) {
     const char *parameters = strchr(name, '(');
     const char *method = parameters ? g_strrstr_len(name, parameters - name, ".") : NULL;
@@ -91,7 +91,10 @@ static char *fit_qualified(const char *name, size_t width) {
     for (const char *dot; fit_width(kept) >= width && (dot = memchr(kept, '.', method - kept));)
         kept = dot + 1;
 
-    g_autofree char *rest = g_strconcat(kept == name ? "" : ELLIPSIS, kept, NULL);
+    const char *cut = kept == name ? "" : ELLIPSIS;
+    bool fits = fit_width(cut) + fit_width(kept) <= width || parameters[1] == ')';
+    g_autofree char *rest = g_strdup_printf("%s%.*s%s", cut, (int)(parameters - kept), kept,
+                                            fits ? parameters : "(" ELLIPSIS ")");
     return fit_text(rest, width);
 }
 
@@ -110,9 +113,15 @@ char *fit_symbol(const char *name, size_t width) {
     const char *scope = strstr(shorter, "::");
     if (!scope)
         return fit_qualified(shorter, width);
-    for (const char *next; fit_width(scope) >= width && (next = strstr(scope + 2, "::"));)
+
+    /* A method says little without its class, so that stays. */
+    const char *method = g_strrstr(shorter, "::");
+    if (scope == method)
+        return fit_text(shorter, width);
+    for (const char *next;
+         fit_width(scope) >= width && (next = strstr(scope + 2, "::")) && next < method;)
         scope = next;
 
     g_autofree char *rest = g_strconcat(ELLIPSIS, scope, NULL);
-    return fit_text(rest, width);
+    return fit_text(fit_width(rest) <= width ? rest : scope + 2, width);
 }

@@ -102,6 +102,7 @@ static int compile(const char *option, char **patterns, GRegex **regex) {
 static int finish_shape(struct request *request) {
     int native = choose("--native", request->typed.native, native_names);
     bool overview = request->format == FORMAT_TEXT && query_shows_calls(request->by);
+    bool by_default = overview && !request->typed.native;
     bool folds = overview && !request->typed.no_collapse;
 
     if (native < 0 || compile("--focus", request->typed.focus, &request->focus) < 0 ||
@@ -111,11 +112,13 @@ static int finish_shape(struct request *request) {
         return options_fail("--collapse folds calls, which this view does not show");
     if (request->collapse && request->format == FORMAT_FOLDED)
         log_line("warning: --format folded lists whole stacks, so --collapse is not applied");
-    if (overview && !request->typed.native)
-        native = NATIVE_AUTO;
+    /* A list that is ranked by self time would otherwise open with the engine's helpers. */
+    if (by_default)
+        native = request->view == VIEW_TREE ? NATIVE_ONE : NATIVE_NONE;
 
     request->shape = (struct shape){
         .native = native,
+        .by_default = by_default,
         .focus = request->focus,
         .collapse = request->format == FORMAT_FOLDED ? NULL : request->collapse,
         .fold_deep = folds && (request->by == QUERY_STACKS || native != NATIVE_ALL),

@@ -10,6 +10,7 @@
 static char *folder;
 static int fd = -1;
 static struct profile_writer *writer;
+static uint32_t process_id;
 static uint32_t thread;
 static struct ran ran;
 static json_t *parsed;
@@ -65,13 +66,21 @@ void fixture_process(struct profile_process process) {
     fill(&process.runtime);
     fill(&process.hint);
 
-    struct profile_thread main_thread = {
-        .process = profile_writer_process(writer, &process),
-        .tid = process.pid,
-        .name = process.comm,
-        .labels = "",
-    };
-    thread = profile_writer_thread(writer, &main_thread);
+    process_id = profile_writer_process(writer, &process);
+    fixture_thread(process.pid, process.comm);
+}
+
+void fixture_thread(uint32_t tid, const char *name) {
+    thread = profile_writer_thread(writer,
+                                   &(struct profile_thread){process_id, tid, name, .labels = ""});
+}
+
+void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total) {
+    g_autoptr(GVariant) value =
+        g_variant_ref_sink(g_variant_new("((^ay^ayuu)y^ayu)", name, "", 0, 0, kind, reason, total));
+    struct profile_record record = {PROFILE_RECORD_REMARK, thread, clock_now(), .value = value};
+
+    ck_assert(profile_writer_record(writer, &record));
 }
 
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
@@ -99,9 +108,12 @@ static uint32_t marked_frame(const char *word) {
         {'~', PROFILE_TIER_INTERPRETED, "[jit]"},
         {'^', PROFILE_TIER_BASELINE, "[jit]"},
         {'*', PROFILE_TIER_OPTIMIZED, "[jit]"},
+        {'+', PROFILE_TIER_STUB, "[jit]"},
+        {'#', PROFILE_TIER_JIT, ""},
         {'!', PROFILE_TIER_KERNEL, "[kernel]"},
     };
-    struct profile_owner owner = {.name = word, .module = "/bin/app"};
+    g_auto(GStrv) parts = g_strsplit(word, "@", 2);
+    struct profile_owner owner = {.name = parts[0], .module = parts[1] ?: "/bin/app"};
     struct profile_frame frame = {.tier = PROFILE_TIER_NATIVE, .walker = PROFILE_WALKER_EH_FRAME};
 
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
@@ -109,7 +121,9 @@ static uint32_t marked_frame(const char *word) {
             continue;
         owner = (struct profile_owner){.name = word + 1, .module = marks[i].module};
         frame.tier = marks[i].tier;
-        frame.walker = word[0] == '!' ? PROFILE_WALKER_KERNEL : PROFILE_WALKER_FRAME_POINTER;
+        frame.walker = word[0] == '!'   ? PROFILE_WALKER_KERNEL
+                       : word[0] == '#' ? PROFILE_WALKER_SCOPE
+                                        : PROFILE_WALKER_FRAME_POINTER;
     }
     return fixture_frame(owner, frame);
 }
@@ -166,4 +180,24 @@ uint64_t fixture_number(const json_t *object, const char *key) {
 const char *fixture_text(const json_t *object, const char *key) {
     ck_assert_msg(json_is_string(json_object_get(object, key)), "no string %s", key);
     return json_string_value(json_object_get(object, key));
+}
+
+json_t *fixture_row(const json_t *report, const char *name) {
+    json_t *row, *found = NULL;
+    size_t i;
+
+    json_array_foreach(json_object_get(report, "rows"), i, row) {
+        if (!g_str_equal(fixture_text(row, "name"), name))
+            continue;
+        ck_assert_msg(!found, "two rows named %s", name);
+        found = row;
+    }
+    ck_assert_msg(found, "no row named %s", name);
+    return found;
+}
+
+void fixture_assert_row(const json_t *report, const char *name, uint64_t total_ms,
+                        uint64_t self_ms) {
+    ck_assert_uint_eq(fixture_number(fixture_row(report, name), "total_ns"), total_ms * NS_PER_MS);
+    ck_assert_uint_eq(fixture_number(fixture_row(report, name), "self_ns"), self_ms * NS_PER_MS);
 }

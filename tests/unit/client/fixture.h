@@ -3,9 +3,12 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/profile/writer.h"
+
+#define assert_has(text, part) ck_assert_msg(strstr(text, part), "no \"%s\" in %.1500s", part, text)
 
 /* Goes to a new temporary folder, and opens a profile called "a" there. For Check's fixtures. */
 void fixture_setup(void);
@@ -20,7 +23,16 @@ void fixture_process(struct profile_process process);
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame);
 void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end);
 
-/* "main ~f *g": native, unless marked ~ interpreted, ^ baseline, * optimized or ! kernel. */
+/* Makes another thread of that process the one of the samples that follow. */
+void fixture_thread(uint32_t tid, const char *name);
+
+/* What that process's runtime says of the owner with just this name. */
+void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total);
+
+/*
+ * "main ~f *g": native, unless marked ~ interpreted, ^ baseline, * optimized, + stub, ! kernel or
+ * # scope. A native frame is in /bin/app, unless it is written "name@module".
+ */
 void fixture_stack(const char *stack, uint64_t ms, enum profile_end end);
 
 /* Borrowed until the next run. */
@@ -36,6 +48,11 @@ const struct ran *fixture_shell(const char *script);
 /* The output of a run that must succeed. */
 const char *fixture_report(const char *arguments);
 json_t *fixture_json(const char *arguments);
+
+/* The one row of a report that has this name. */
+json_t *fixture_row(const json_t *report, const char *name);
+void fixture_assert_row(const json_t *report, const char *name, uint64_t total_ms,
+                        uint64_t self_ms);
 
 uint64_t fixture_number(const json_t *object, const char *key);
 const char *fixture_text(const json_t *object, const char *key);

@@ -59,6 +59,8 @@ START_TEST(symbols_lose_their_least_telling_parts_first) {
     assert_new_text(fit_symbol(name, 25), "…::Table<…>::operator<<");
     assert_new_text(fit_symbol("<Vec<u8, Global> as Drop>::drop", 25), "<Vec<…> as Drop>::drop");
     assert_new_text(fit_symbol("java.util.HashMap.get(Object)", 21), "…HashMap.get(Object)");
+    assert_new_text(fit_symbol("java.util.Map.put(Object, Object)", 14), "…Map.put(…)");
+    assert_new_text(fit_symbol("v8::MaglevJob::Execute", 15), "MaglevJ…Execute");
     assert_new_text(fit_symbol("getTypeOfExpression", 11), "getTy…ssion");
 }
 

@@ -6,26 +6,6 @@
 #include "tests/unit/unit.h"
 
 #define ROOT PROFILE_END_ROOT
-#define assert_has(text, part) ck_assert_msg(strstr(text, part), "no \"%s\"", part)
-
-static json_t *row_named(const json_t *report, const char *name) {
-    json_t *row, *found = NULL;
-    size_t i;
-
-    json_array_foreach(json_object_get(report, "rows"), i, row) {
-        if (!g_str_equal(fixture_text(row, "name"), name))
-            continue;
-        ck_assert_msg(!found, "two rows named %s", name);
-        found = row;
-    }
-    ck_assert_msg(found, "no row named %s", name);
-    return found;
-}
-
-static void assert_row(const json_t *report, const char *name, uint64_t total, uint64_t self) {
-    ck_assert_uint_eq(fixture_number(row_named(report, name), "total_ns"), total * NS_PER_MS);
-    ck_assert_uint_eq(fixture_number(row_named(report, name), "self_ns"), self * NS_PER_MS);
-}
 
 static void assert_fits(const char *text) {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
@@ -51,10 +31,10 @@ START_TEST(an_owner_is_one_row_across_tiers_processes_and_files) {
     fixture_stack("start *f g", 40, ROOT);
 
     json_t *report = fixture_json("a b");
-    json_t *tiers = json_object_get(row_named(report, "f"), "tiers");
-    assert_row(report, "f", 70, 30);
-    assert_row(report, "g", 60, 40);
-    assert_row(report, "main", 30, 0);
+    json_t *tiers = json_object_get(fixture_row(report, "f"), "tiers");
+    fixture_assert_row(report, "f", 70, 30);
+    fixture_assert_row(report, "g", 60, 40);
+    fixture_assert_row(report, "main", 30, 0);
     ck_assert_uint_eq(json_object_size(tiers), 2);
     ck_assert_uint_eq(fixture_number(tiers, "interpreted"), 10 * NS_PER_MS);
     ck_assert_uint_eq(fixture_number(tiers, "optimized"), 20 * NS_PER_MS);
@@ -67,9 +47,10 @@ START_TEST(an_owner_is_one_row_across_tiers_processes_and_files) {
 START_TEST(the_tree_indents_only_at_forks) {
     add_small_program();
     ck_assert_str_eq(
-        fixture_report("a --tree" WITHOUT_MODULES),
+        fixture_report("a --tree --no-collapse" WITHOUT_MODULES),
         "Profile of a\n"
         "5 samples, 1.0 s of CPU time; 80.0% of stacks complete, 100.0% of frames named\n"
+        "70% application, <1% other runtime work, 30% kernel\n"
         "\n"
         " Total   Self  Tier         Process, then its calls\n"
         "100.0%                      app (pid 7)\n"
@@ -88,7 +69,7 @@ START_TEST(the_tree_indents_only_at_forks) {
 
 START_TEST(callers_lead_from_self_time_to_the_process) {
     add_small_program();
-    assert_has(fixture_report("a --callers --threshold 15 --depth 3" WITHOUT_MODULES),
+    assert_has(fixture_report("a --callers --no-collapse --threshold 15 --depth 3" WITHOUT_MODULES),
                " 70.0%  70.0%  optimized+   parse\n"
                " 40.0%         optimized    ├ parse\n"
                " 40.0%         native       │ run\n"
@@ -145,13 +126,13 @@ START_TEST(every_grouping_has_its_own_rows) {
     fixture_stack("main *f", 20, ROOT);
     fixture_stack("", 40, PROFILE_END_UNREADABLE_STACK);
 
-    assert_row(fixture_json("a --by module"), "/bin/app", 30, 0);
-    assert_row(fixture_json("a --by tier"), "optimized", 30, 20);
-    assert_row(fixture_json("a --by process"), "db", 60, 60);
-    assert_row(fixture_json("a --by thread"), "app", 10, 10);
-    assert_row(fixture_json("a --by cgroup"), "/one", 70, 70);
-    assert_row(fixture_json("a"), "[no frames]", 40, 40);
-    assert_row(fixture_json("a --pid 7"), "main", 10, 0);
+    fixture_assert_row(fixture_json("a --by module"), "/bin/app", 30, 0);
+    fixture_assert_row(fixture_json("a --by tier"), "optimized", 30, 20);
+    fixture_assert_row(fixture_json("a --by process"), "db", 60, 60);
+    fixture_assert_row(fixture_json("a --by thread"), "app", 10, 10);
+    fixture_assert_row(fixture_json("a --by cgroup"), "/one", 70, 70);
+    fixture_assert_row(fixture_json("a"), "[no frames]", 40, 40);
+    fixture_assert_row(fixture_json("a --pid 7"), "main", 10, 0);
 }
 
 START_TEST(lines_are_those_being_executed) {
@@ -166,7 +147,7 @@ START_TEST(lines_are_those_being_executed) {
     ck_assert_uint_eq(json_array_size(rows), 2);
     ck_assert_uint_eq(fixture_number(json_array_get(rows, 0), "source_line"), 6);
     assert_has(fixture_report("a --by line"), " m.js:5 ");
-    assert_row(fixture_json("a"), "f", 11, 11);
+    fixture_assert_row(fixture_json("a"), "f", 11, 11);
 }
 
 static void add_unnamed(const char *name, const char *module, enum profile_unnamed why) {
@@ -185,10 +166,10 @@ START_TEST(unnamed_frames_group_by_module_and_reason) {
     add_unnamed("[ambiguous: A or B]", "[jit]", PROFILE_UNNAMED_AMBIGUOUS);
 
     json_t *report = fixture_json("a");
-    assert_row(report, "[unknown in libz.so]", 2, 2);
-    assert_row(report, "[unknown in vdso]", 2, 2);
-    assert_row(report, "[generated code]", 2, 2);
-    assert_row(report, "[ambiguous: A or B]", 2, 2);
+    fixture_assert_row(report, "[unknown in libz.so]", 2, 2);
+    fixture_assert_row(report, "[unknown in vdso]", 2, 2);
+    fixture_assert_row(report, "[generated code]", 2, 2);
+    fixture_assert_row(report, "[ambiguous: A or B]", 2, 2);
     ck_assert_uint_eq(fixture_number(report, "named_frames"), 0);
     ck_assert_str_eq(fixture_shell("\"$R\" a")->err, "");
 }
@@ -247,15 +228,15 @@ START_TEST(names_stay_visible_below_any_number_of_forks) {
     g_string_append(stack, " *checkExpressionWorker");
     fixture_stack(stack->str, 1, ROOT);
 
-    const char *text = fixture_report("a --tree --threshold 0");
+    const char *text = fixture_report("a --tree --no-collapse --threshold 0");
     assert_has(text, " checkExpressionWorker ");
     assert_fits(text);
     ck_assert_uint_eq(json_array_size(json_object_get(fixture_json("a --tree"), "nodes")), 1203);
 }
 
 START_TEST(hostile_names_stay_text) {
-    static const char *const views[] = {"a", "a --tree", "a --callers", "a --by module",
-                                        "a --by thread"};
+    static const char *const views[] = {
+        "a", "a --tree", "a --callers", "a --by module", "a --by thread", "a --tiers"};
     g_autofree char *filler = g_strnfill(4096, 'x');
     g_autofree char *name = g_strconcat("a;b\n\033[2J\xff\"</script>漢字", filler, "漢字", NULL);
     uint32_t frame = fixture_frame((struct profile_owner){name, name, 1, 1, name},
@@ -278,7 +259,7 @@ START_TEST(hostile_names_stay_text) {
 
 START_TEST(json_keeps_the_full_name) {
     fixture_stack("_ZN2v84Heap7CollectEib", 1, ROOT);
-    ck_assert_str_eq(fixture_text(row_named(fixture_json("a"), "v8::Heap::Collect"), "full_name"),
+    ck_assert_str_eq(fixture_text(fixture_row(fixture_json("a"), "v8::Heap::Collect"), "full_name"),
                      "v8::Heap::Collect(int, bool)");
 }
 
@@ -305,6 +286,14 @@ START_TEST(wrong_usage_exits_with_2) {
         "-o ''",
         "-o ./a",
         "--callers --format folded",
+        "--tiers --format folded",
+        "--tiers --tree",
+        "--native some",
+        "--focus '('",
+        "--focus ''",
+        "--focus '\xff'",
+        "--collapse '*'",
+        "--collapse f --by module",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++) {
