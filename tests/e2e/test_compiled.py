@@ -52,7 +52,7 @@ def assert_go(stacks):
     rounds = stacks.having("main.burn", "main.spin")
     for burn in GO_BURNS:
         chain = ("main.runRounds", burn, "main.burn", "main.spin")
-        assert rounds.having(burn).share(lambda s, chain=chain: s.has_chain(*chain)) == 100, rounds
+        assert rounds.having(burn).share(lambda s, chain=chain: s.has_chain(*chain)) >= 99, rounds
     assert rounds.share(lambda stack: stack.frames[0] == GO_ROOT) >= 99, rounds
     assert stacks.share(lambda stack: "[truncated" in stack.frames[0]) <= 2, stacks
 

@@ -82,7 +82,7 @@ def test_jit_with_no_flag(daemon, dart):
     call = max(
         (row for row in lines if row["name"] == "runRounds"), key=lambda row: row["total_ns"]
     )
-    assert call["line"] == line_of("sink = burn50(")
+    assert call["source_line"] == line_of("sink = burn50(")
 
     assert_compiler_is_read(daemon, dart)
 
