@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/command/output.h"
+#include "client/command/stack.h"
 #include "client/command/status.h"
 #include "lib/base/options.h"
 #include "lib/control/message.h"
@@ -36,35 +37,60 @@ static int call(const char *command, json_t *arguments, json_t **reply) {
     return result;
 }
 
-static int run_status(GOptionContext *context, int argc, char **argv) {
+/* Parses the options of a verb that has no others. */
+static int parse_format(GOptionContext *context, int *argc, char ***argv, bool *as_json) {
     g_autofree char *format = NULL;
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json", "FORMAT"},
         {0},
     };
-    json_auto_t *status = NULL;
 
     g_option_context_add_main_entries(context, entries, NULL);
-    if (options_parse(context, &argc, &argv) < 0)
+    if (options_parse(context, argc, argv) < 0)
+        return -EINVAL;
+    *as_json = g_strcmp0(format, "json") == 0;
+    if (!format || *as_json || g_str_equal(format, "text"))
+        return 0;
+    options_fail("--format is text or json");
+    return -EINVAL;
+}
+
+static int show(const json_t *result, bool as_json,
+                void (*print)(FILE *out, const json_t *result)) {
+    if (as_json) {
+        json_dumpf(result, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        print(stdout, result);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return log_fail(EXIT_FAILURE, "cannot write the result: %s", g_strerror(errno));
+    return EXIT_SUCCESS;
+}
+
+static int run_status(GOptionContext *context, int argc, char **argv) {
+    json_auto_t *status = NULL;
+    bool as_json;
+
+    if (parse_format(context, &argc, &argv, &as_json) < 0)
         return EXIT_USAGE;
     if (argc != 1)
         return wrong_usage("status takes no arguments");
+    return call("status", NULL, &status) < 0 ? EXIT_FAILURE : show(status, as_json, status_print);
+}
 
-    bool as_json = g_strcmp0(format, "json") == 0;
-    if (format && !as_json && !g_str_equal(format, "text"))
-        return wrong_usage("--format is text or json");
-    if (call("status", NULL, &status) < 0)
-        return EXIT_FAILURE;
+static int run_stack(GOptionContext *context, int argc, char **argv) {
+    json_auto_t *stacks = NULL;
+    bool as_json;
+    uint32_t pid;
 
-    if (as_json) {
-        json_dumpf(status, stdout, JSON_INDENT(2));
-        putchar('\n');
-    } else {
-        status_print(stdout, status);
-    }
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return log_fail(EXIT_FAILURE, "cannot write the status: %s", g_strerror(errno));
-    return EXIT_SUCCESS;
+    if (parse_format(context, &argc, &argv, &as_json) < 0)
+        return EXIT_USAGE;
+    if (argc != 2)
+        return wrong_usage("stack takes one pid");
+    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+        return EXIT_USAGE;
+    return stack_fetch(pid, &stacks) < 0 ? EXIT_FAILURE : show(stacks, as_json, stack_print);
 }
 
 static int run_set(GOptionContext *context, int argc, char **argv) {
@@ -182,6 +208,11 @@ static const struct verb verbs[] = {
      "Example:\n"
      "  jitprof-ctl detach 1234\n",
      run_detach},
+    {"stack", "PID", "Print where each thread of a process is now, without stopping it",
+     "Examples:\n"
+     "  jitprof-ctl stack 1234\n"
+     "  jitprof-ctl stack 1234 --format json | jq -r '.threads[].frames[0].name'\n",
+     run_stack},
     {"dump", "[FILE...]", "Save selected samples, to read later or elsewhere",
      "With no selection it saves your latest recording, or else the last five minutes.\n"
      "The previous output is kept as FILE.old.\n" SELECTION_HELP "\n"

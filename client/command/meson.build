@@ -5,6 +5,8 @@ client_sources += files(
   'input.c',
   'output.c',
   'selection.c',
+  'stack.c',
+  'stack_text.c',
   'status.c',
   'times.c',
   'watch.c',

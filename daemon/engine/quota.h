@@ -12,6 +12,7 @@ enum quota_kind {
     QUOTA_LATE_FRAMES,
     QUOTA_SOURCES,
     QUOTA_RECORDINGS,
+    QUOTA_SNAPSHOTS,
     QUOTA_COUNT,
 };
 

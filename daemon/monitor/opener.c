@@ -45,7 +45,7 @@ static int open_process(const struct target *target) {
 }
 
 static int open_proc_file(const struct request *request) {
-    static const char *const files[] = {"maps", "status", "stat", "cgroup", "mem", NULL};
+    static const char *const files[] = {"maps", "status", "stat", "cgroup", "mem", "task", NULL};
     static const char *const links[] = {"exe", "ns/mnt", NULL};
     bool is_link = g_strv_contains(links, request->path);
 

@@ -25,7 +25,7 @@ struct target {
 };
 
 enum request_kind {
-    REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, mem, exe or ns/mnt */
+    REQUEST_PROC,       /* `path` is maps, status, stat, cgroup, mem, task, exe or ns/mnt */
     REQUEST_MAPPED,     /* the binary, dump or registry at `start`; -ENOEXEC if it is none */
     REQUEST_DEBUG_FILE, /* an ELF or .sym file at `path` that root or `file_owner` owns */
     REQUEST_TMP,        /* the target's /tmp, which outlasts a container while it is held */

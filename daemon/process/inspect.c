@@ -1,5 +1,6 @@
 #include "daemon/process/inspect.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 
 #include "daemon/engine/job.h"
@@ -71,6 +72,24 @@ char *inspect_cgroup(const struct target *target) {
     g_autofree char *text = procfs_read(open_proc(target, "cgroup"));
 
     return procfs_strip_deleted(procfs_field(text, "0::"));
+}
+
+size_t inspect_threads(const struct target *target, GArray *tids, size_t limit) {
+    auto_close int fd = open_proc(target, "task");
+    DIR *threads = fd < 0 ? NULL : fdopendir(fd);
+    size_t count = 0;
+
+    if (!threads)
+        return 0;
+    fd_take(&fd);
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+        if (tid > 0 && count++ < limit)
+            g_array_append_val(tids, tid);
+    }
+    closedir(threads);
+    return count;
 }
 
 static void keep_mapping(void *context, const struct procfs_mapping *mapping) {

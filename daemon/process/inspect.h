@@ -11,6 +11,9 @@
 bool inspect_identity(struct target *target, char comm[COLLECTOR_COMM_SIZE]);
 char *inspect_cgroup(const struct target *target);
 
+/* Blocks. Appends up to `limit` of its thread ids (pid_t), and returns how many it has in all. */
+size_t inspect_threads(const struct target *target, GArray *tids, size_t limit);
+
 /* Whether its mappings and cgroup are as well known as they will be. If not, it starts a job. */
 bool inspect_is_ready(struct process *process, uint64_t cgroup_id);
 

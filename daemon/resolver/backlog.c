@@ -3,7 +3,6 @@
 #include "daemon/engine/counters.h"
 #include "daemon/process/inspect.h"
 #include "daemon/process/tracker.h"
-#include "daemon/resolver/resolver.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/unwind/publish.h"
@@ -67,6 +66,12 @@ static struct taken *drop_copy(struct taken *taken) {
     return taken;
 }
 
+static void append(struct process *process, struct taken *taken) {
+    process->backlog.latest_sample = MAX(process->backlog.latest_sample, taken->sample.time);
+    g_queue_push_tail_link(&process->backlog.samples, &taken->link);
+    make_busy(process);
+}
+
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
 
@@ -83,9 +88,31 @@ static void enqueue(struct taken *taken) {
     backlog.count++;
     backlog.bytes += taken->size;
     process->backlog.bytes += taken->size;
-    process->backlog.latest_sample = MAX(process->backlog.latest_sample, taken->sample.time);
-    g_queue_push_tail_link(&process->backlog.samples, &taken->link);
-    make_busy(process);
+    append(process, taken);
+}
+
+void backlog_add_aside(struct taken *taken, struct aside *aside) {
+    struct process *process = tracker_get_sampled(&taken->sample);
+
+    if (!process) {
+        g_free(taken);
+        return;
+    }
+    taken->aside = aside;
+    aside->waiting++;
+    append(process, taken);
+}
+
+static void dequeue(struct process *process) {
+    g_autofree struct taken *taken = g_queue_pop_head_link(&process->backlog.samples)->data;
+
+    if (taken->aside) {
+        taken->aside->waiting--;
+        return;
+    }
+    backlog.count--;
+    backlog.bytes -= taken->size;
+    process->backlog.bytes -= taken->size;
 }
 
 static void store_samples(struct process *process, uint64_t now) {
@@ -104,11 +131,7 @@ static void store_samples(struct process *process, uint64_t now) {
             feed_is_fresh(process, sample->time);
             return;
         }
-        g_queue_pop_head_link(&process->backlog.samples);
-        backlog.count--;
-        backlog.bytes -= taken->size;
-        process->backlog.bytes -= taken->size;
-        g_free(taken);
+        dequeue(process);
     }
 }
 

@@ -4,12 +4,15 @@
  */
 #pragma once
 
-#include "daemon/process/process.h"
+#include "daemon/resolver/resolver.h"
 
 void backlog_init(struct store *store);
 
 /* Takes what is in the ring, and stores all that need not wait. Returns how many it took. */
 size_t backlog_collect(void);
+
+/* Takes over a sample that is for `aside`, which must last while any wait. It is not counted. */
+void backlog_add_aside(struct taken *taken, struct aside *aside);
 
 /* Stores all that need no longer wait. */
 void backlog_advance(void);

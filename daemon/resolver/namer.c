@@ -149,7 +149,8 @@ static struct cached name_nameless(const struct naming *naming, uint64_t frame) 
     described.process = naming->process_id;
     struct cached named = define(naming, &owner, &described);
     process->feed.lacking = true;
-    late_watch(&process->late, described.address, named.id, false, process->target.uid);
+    if (!naming->aside)
+        late_watch(&process->late, described.address, named.id, false, process->target.uid);
     return named;
 }
 
@@ -231,7 +232,7 @@ static struct cached name_in_mapping(struct naming *naming, struct mapping *mapp
         named = name_region(naming, region, frame);
     else if (generated)
         named = name_nameless(naming, frame);
-    if (region && generated && region->layer == CODE_LAYER_JITDUMP)
+    if (region && generated && region->layer == CODE_LAYER_JITDUMP && !naming->aside)
         late_watch(&process->late, address, named.id, true, process->target.uid);
 
     bool by_own_region = region && generated && !inherited;

@@ -163,6 +163,10 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
         naming->frames[i] = naming->frames[j - 1];
         naming->frames[j - 1] = inner;
     }
+    if (taken->aside) {
+        profile_writer_sample(naming->segment->writer, &sample, naming->frames, naming->n_frames);
+        return;
+    }
     store_add_sample(naming->segment, &sample, naming->frames, naming->n_frames);
 
     counters.ends[walk->end]++;
@@ -172,6 +176,16 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
         counters.frames[walker] += naming->by_walker[walker];
     for (int reason = PROFILE_NAMED + 1; reason < PROFILE_UNNAMED_COUNT; reason++)
         counters.unnamed[reason] += naming->unnamed[reason];
+}
+
+static struct store_segment *segment_for(struct store *store, const struct process *process,
+                                         const struct collector_sample *sample) {
+    uid_t owner = sample->guarded ? 0 : sample->uid;
+
+    /* One with no user stack may have been taken when the kernel no longer knew whose it is. */
+    if (sample->end == PROFILE_END_KERNEL_ONLY && process->target.owner != owner)
+        owner = 0;
+    return store_segment(store, store_owner_of(store, owner), sample->recordings);
 }
 
 bool resolver_store(struct store *store, struct process *process, struct taken *taken,
@@ -185,14 +199,11 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
 
     if (!complete_walk(&walk, &moment, taken))
         return false;
+    if (taken->rehearsal)
+        return true;
 
-    /* A sample with no user stack may have been taken when the kernel no longer knew whose it is.
-     */
-    uid_t owner = sample->guarded ? 0 : sample->uid;
-    if (sample->end == PROFILE_END_KERNEL_ONLY && process->target.owner != owner)
-        owner = 0;
     struct store_segment *segment =
-        store_segment(store, store_owner_of(store, owner), sample->recordings);
+        taken->aside ? &taken->aside->segment : segment_for(store, process, sample);
     if (!segment) {
         counters.no_segment++;
         return true;
@@ -201,7 +212,9 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     struct naming naming = {
         process, segment,          define_process(segment->writer, process), sample->time, overdue,
         frames,  .scopes = scopes, .context = taken_context(taken)};
-    late_advance(&process->late, segment->serial, sample->time);
+    naming.aside = naming.kept = taken->aside;
+    if (!taken->aside)
+        late_advance(&process->late, segment->serial, sample->time);
     /* All but the first are return addresses, which may lie past the end of their function. */
     for (size_t i = 0; i < sample->n_kernel; i++)
         namer_add_kernel(&naming, taken->frames[i] - (i > 0));

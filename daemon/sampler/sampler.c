@@ -7,10 +7,13 @@
 #include "bpf/collector.skel.h"
 #include "lib/base/clock.h"
 
+#define AWAITING_FREQUENCY 999
+
 static struct {
     const struct grant *grant;
     struct ring_buffer *ring;
     GQueue *draining_to;
+    void (*offer)(const struct taken *taken);
     uint64_t drained_at;
     uint64_t frequency;
     uint64_t recording_frequency;
@@ -40,7 +43,12 @@ static int take(void *unused, void *record, size_t size) {
     struct taken *taken = taken_new(size);
 
     memcpy((char *)taken + offsetof(struct taken, sample), record, size);
-    g_queue_push_tail_link(sampler.draining_to, &taken->link);
+    if (taken->sample.awaited)
+        sampler.offer(taken);
+    if (taken->sample.due)
+        g_queue_push_tail_link(sampler.draining_to, &taken->link);
+    else
+        g_free(taken);
     return 0;
 }
 
@@ -70,8 +78,8 @@ static uint64_t period_of(uint64_t frequency) {
 
 static void retune(void) {
     struct collector_control *control = sampler_control();
-    uint64_t tick =
-        sampler.stopped ? 0 : period_of(MAX(sampler.frequency, sampler.recording_frequency));
+    uint64_t wanted = MAX(sampler.recording_frequency, control->awaiting ? AWAITING_FREQUENCY : 0);
+    uint64_t tick = sampler.stopped ? 0 : period_of(MAX(sampler.frequency, wanted));
 
     control->period_ns = period_of(sampler.frequency);
     if (tick == control->tick_ns)
@@ -102,6 +110,24 @@ void sampler_set_recording_frequency(uint64_t frequency) {
 
 void sampler_stop(void) {
     sampler.stopped = true;
+    retune();
+}
+
+void sampler_on_awaited(void (*offer)(const struct taken *taken)) {
+    sampler.offer = offer;
+}
+
+void sampler_await(pid_t tid, bool awaited) {
+    int map = bpf_map__fd(sampler.grant->collector->maps.awaited);
+
+    if (awaited)
+        bpf_map_update_elem(map, &tid, &(uint32_t){1}, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &tid);
+}
+
+void sampler_count_awaiting(int change) {
+    sampler_control()->awaiting += change;
     retune();
 }
 

@@ -16,6 +16,8 @@ struct taken {
     size_t size;
     bool asked;                                  /* its runtime has been asked about its notes */
     uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* their ids */
+    struct aside *aside;                         /* where it goes in place of the store, or NULL */
+    bool rehearsal; /* it goes nowhere, once what its walk needs has been loaded */
     struct collector_sample sample;
     uint64_t frames[];
 };
@@ -57,6 +59,15 @@ uint64_t sampler_horizon(void);
 void sampler_set_frequency(uint64_t frequency);
 void sampler_set_recording_frequency(uint64_t frequency);
 void sampler_stop(void);
+
+/*
+ * A thread that is awaited gets one sample from the next tick that finds it, whatever its rate.
+ * That is lent to `offer` during a drain. The CPUs tick for as long as the count of those who
+ * wait is above 0.
+ */
+void sampler_on_awaited(void (*offer)(const struct taken *taken));
+void sampler_await(pid_t tid, bool awaited);
+void sampler_count_awaiting(int change);
 
 /* Summed over the CPUs. */
 struct collector_stats sampler_stats(void);

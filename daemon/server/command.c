@@ -109,7 +109,7 @@ static const struct {
     {"attach", command_attach}, {"attached", command_attached}, {"detach", command_detach},
     {"next", command_next},     {"query", command_query},       {"reset", command_reset},
     {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
-    {"status", command_status},
+    {"stack", command_stack},   {"status", command_status},
 };
 
 static void run(struct connection *connection, json_t *request) {

@@ -8,6 +8,11 @@
 void command_answer(struct connection *connection, json_t *answer, const struct fd_parcel *parcel);
 void command_fail(struct connection *connection, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* 0 unless it is a number that a pid can be. */
+static inline pid_t command_pid(const json_t *number) {
+    return (pid_t)CLAMP(json_integer_value(number), 0, INT32_MAX);
+}
+
 void command_attach(struct connection *connection, json_t *request);
 void command_attached(struct connection *connection, json_t *request);
 void command_roster(struct connection *connection, json_t *request);
@@ -15,6 +20,7 @@ void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);
 void command_reset(struct connection *connection, json_t *request);
+void command_stack(struct connection *connection, json_t *request);
 
 json_t *status_to_json(const struct connection *connection);
 json_t *status_of_recording(const struct recording *recording);

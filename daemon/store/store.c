@@ -232,6 +232,10 @@ struct store_segment *store_segment(struct store *store, uid_t owner, bool recor
     return open_segment(store, owner, recorded);
 }
 
+uint64_t store_spare_serial(struct store *store) {
+    return ++store->ring.last_serial;
+}
+
 void store_add_sample(struct store_segment *segment, const struct profile_sample *sample,
                       const uint32_t *frames, size_t n_frames) {
     struct open_segment *open = (struct open_segment *)segment;

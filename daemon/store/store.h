@@ -56,6 +56,9 @@ uid_t store_owner_of(struct store *store, uid_t uid);
  */
 struct store_segment *store_segment(struct store *store, uid_t owner, bool recorded);
 
+/* A serial that no segment will have, for a profile that is written outside the store. */
+uint64_t store_spare_serial(struct store *store);
+
 /* As profile_writer_sample(). */
 void store_add_sample(struct store_segment *segment, const struct profile_sample *sample,
                       const uint32_t *frames, size_t n_frames);

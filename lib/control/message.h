@@ -23,6 +23,9 @@
  *             minutes, and the list is that recording's instead.
  *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
  *   reset     selection -> {samples: how many were deleted}
+ *   stack     pid -> {process: FOUND, left_out: how many threads}, with a struct profile_file
+ *             That has a note {tid, name, state, missing} for each thread, and a sample for each
+ *             whose `missing` is null.
  *   shutdown  -> {}; the connection closes once everything is stored
  *
  *   RECORDING {id, start_ns, end_ns, live, frequency, pids}

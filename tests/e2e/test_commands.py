@@ -26,6 +26,9 @@ from harness import program
         "ctl status now",
         "ctl set frequency",
         "ctl detach",
+        "ctl stack",
+        "ctl stack node",
+        "ctl stack 1 --format folded",
         "ctl dump --since soon",
         "ctl reset",
         "ctl reset --cgroup=",
@@ -45,7 +48,7 @@ def test_help_and_version(session, line):
     assert re.fullmatch(r"jitprof-\w+ [\d.]+\n", session.command(*line.split(), "--version").stdout)
 
 
-@pytest.mark.parametrize("line", ["attach 1", "ctl status", "ctl dump", "report"])
+@pytest.mark.parametrize("line", ["attach 1", "ctl status", "ctl stack 1", "ctl dump", "report"])
 def test_no_daemon(session, line):
     done = session.command(*line.split(), check=False)
     assert (done.returncode, done.stdout) == (1, "")

@@ -91,6 +91,8 @@ def test_group_jitprof_sees_all(session):
     assert visible(session, CAROL, extra_groups=[JITPROF_GID]) == {ALICE, BOB}
     assert visible(session, CAROL, group=JITPROF_GID) == {ALICE, BOB}
     assert visible(session, CAROL, extra_groups=[JITPROF_GID + 1]) == set()
+    pid = session.spawn("sleep", 600, uid=ALICE).pid
+    session.command("ctl", "stack", pid, uid=CAROL, group=JITPROF_GID)
 
 
 def assert_belongs_to_root(daemon, name):

@@ -65,3 +65,4 @@ def make(root):
     )
     shutil.copy(harness.workload("split"), root / "opt")
     shutil.copy(harness.WORKLOAD_SOURCES / "split.js", root / "opt")
+    shutil.copy(harness.workload("waiters"), root / "opt")

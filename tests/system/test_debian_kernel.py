@@ -1,5 +1,7 @@
 """The unmodified unit, sampling a whole machine that has Debian's 6.1 kernel and settings."""
 
+import json
+
 import pytest
 
 # An emulated CPU takes too long over a sample for the usual rate of a recording.
@@ -69,6 +71,19 @@ def test_user_sees_own_process_without_kernel_names(guest):
     stranger = f"{AS_NOBODY} --clear-groups"
     assert guest.run(f"{stranger} jitprof-report --pid {pid} --format folded", False).stdout == ""
     assert guest.run(f"{stranger} {ATTACH} {pid}", check=False).returncode == 1
+
+
+def test_present_stacks(guest):
+    pid = guest.spawn("/opt/waiters spin")
+    guest.run(f"until grep -q spinner /proc/{pid}/task/*/comm; do sleep 0.1; done")
+
+    threads = json.loads(guest.output(f"jitprof-ctl stack {pid} --format json"))["threads"]
+    guest.run(f"kill {pid}")
+
+    names = {thread["name"]: [frame["name"] for frame in thread["frames"]] for thread in threads}
+    assert [thread["end"] for thread in threads] == ["root"] * 4
+    assert {"futex_wait", "wait_for_lock"} <= set(names["locker"])
+    assert "keep_spinning" in names["spinner"]
 
 
 def test_missing_btf_is_explained(guest):

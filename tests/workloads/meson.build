@@ -37,6 +37,7 @@ foreach name, extra : {
   'reload': {'dependencies': dependency('dl')},
   'scenes': {'link_with': plugins['first']},
   'symbols': {'export_dynamic': true, 'link_args': '-Wl,--build-id'},
+  'waiters': {'dependencies': threads},
 }
   executable(name, name + '.c', c_args: no_frame_pointers, pie: true, kwargs: workload + extra)
 endforeach
