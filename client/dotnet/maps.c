@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -59,6 +60,16 @@ static off_t size_of(const struct maps *maps, const char *name) {
     auto_close int fd = find_file(maps, name, &file);
 
     return fd < 0 ? fd : file.st_size;
+}
+
+/* Containers can share a directory, a uid and a pid. No lease is given on a file being written. */
+static bool is_in_use(const struct maps *maps, const char *name) {
+    auto_close int fd =
+        openat(maps->directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    /* SIGIO, by which the kernel would break it, would end us. */
+    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
+           errno == EAGAIN;
 }
 
 /* Emptying it tells the daemon that it has ended, and frees the space: .NET 8 keeps it open. */
@@ -175,9 +186,14 @@ static int turn_on(struct maps *maps, const char *version) {
     maps->directory = target_open_directory(&maps->target, path);
     if (maps->directory < 0)
         return refuse_directory(maps, path);
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (size_of(maps, names[i]) == -EPERM)
             return refuse(maps, -EPERM, "%s/%s is not its own file; remove that", path, names[i]);
+        if (is_in_use(maps, names[i]))
+            return refuse(maps, -EBUSY,
+                          "another process is writing %s/%s; try again when it has stopped", path,
+                          names[i]);
+    }
 
     /* This is set first since, even without a reply, it may yet obey. */
     maps->on = version_tears_dump(version) ? IPC_DUMP_AND_MAP : IPC_DUMP;

@@ -335,7 +335,7 @@ def test_top_functions_agree_with_py_spy(daemon, runtime):
 
     # py-spy's names are not qualified, so a function is its file and first line.
     def place(frame):
-        return re.search(r"\((.*?:\d+)(:\d+)?\)$", frame)[1]
+        return re.search(r"\((.*?(:\d+)?)(:\d+)?\)$", frame)[1]
 
     lines = (line.rsplit(" ", 1) for line in output.read_text().splitlines())
     theirs = leaf_shares((place(path.split(";")[-1]), int(n)) for path, n in lines if path)

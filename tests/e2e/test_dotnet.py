@@ -346,6 +346,14 @@ def test_refuses_where_the_dump_cannot_be_written(session, start):
     assert_refused(session, process.pid, "not its own file")
     assert precious.read_text() == "kept"
 
+    # As another container's runtime would, with the same pid and the same folder.
+    dump = session.work / "dumps" / f"jit-{process.pid}.dump"
+    dump.unlink()
+    with dump.open("w") as theirs:
+        print("kept", end="", file=theirs, flush=True)
+        assert_refused(session, process.pid, "another process is writing")
+    assert dump.read_text() == "kept"
+
 
 @pytest.mark.parametrize(("version", "leak"), [("dotnet8", 1), ("dotnet10", 0)])
 def test_200_cycles_leave_it_unharmed(session, start, version, leak):
