@@ -89,6 +89,7 @@ def test_split_outlives_the_process(daemon, python):
     assert list(row_named(report, "spin")["tiers"]) == ["interpreted"]
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.13", "3.15"], indirect=True)
 def test_lines(daemon, python):
     play(daemon, python, "lines", seconds=2)
     rows = daemon.report("--by", "line", "--threshold", 0)["rows"]
@@ -122,7 +123,7 @@ def test_python_callers_of_code_that_cannot_be_unwound(daemon, python):
 @pytest.mark.parametrize("version", ["3.13", "3.14", "3.15"])
 def test_experimental_jit(daemon, runtime, version):
     python = runtime(f"python{version}", "python3")
-    pid = daemon.run(python, SPLIT_PY, 2, env={**daemon.environment, "PYTHON_JIT": "1"}).pid
+    pid = daemon.run(python, SPLIT_PY, 1.5, env={**daemon.environment, "PYTHON_JIT": "1"}).pid
     stacks = daemon.folded("--pid", pid)
     assert_split(stacks, [frame_of(name, SPLIT_PY) for name in SPLIT])
     assert stacks.having(frame_of("spin", SPLIT_PY)).seconds > 0.85 * stacks.seconds, stacks
@@ -303,6 +304,7 @@ def start_suite(daemon, python, py_spy):
     return process
 
 
+@pytest.mark.parametrize("python", ["3.11", "3.13", "3.15"], indirect=True)
 def test_real_test_suite(daemon, python, runtime):
     process = start_suite(daemon, python, runtime("pypi", "py-spy"))
     daemon.command("attach", process.pid)

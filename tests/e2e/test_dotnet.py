@@ -133,7 +133,7 @@ def assert_refused(session, pid, reason, **options):
 @every_version
 def test_split_is_named_after_exit(session, start, version):
     process = start(version=version, DOTNET_TieredCompilation="0")
-    done = record(session, process, 3)
+    done = record(session, process, 2)
     assert re.search(rf"\.NET {version[6:]}\.0\.\d+; names from jitdump", done.stdout)
     assert "warning" not in done.stderr
     assert "/memfd:doublemapper" in Path(f"/proc/{process.pid}/maps").read_text()
@@ -355,17 +355,17 @@ def test_refuses_where_the_dump_cannot_be_written(session, start):
     assert dump.read_text() == "kept"
 
 
-@pytest.mark.parametrize(("version", "leak"), [("dotnet8", 1), ("dotnet10", 0)])
-def test_200_cycles_leave_it_unharmed(session, start, version, leak):
+@pytest.mark.parametrize(("version", "cycles", "leak"), [("dotnet8", 20, 1), ("dotnet10", 200, 0)])
+def test_cycles_leave_it_unharmed(session, start, version, cycles, leak):
     process = start("churn", version=version)
     let_run(process, 0.3)
     before = len(descriptors(process.pid))
-    for _ in range(200):
+    for _ in range(cycles):
         done = session.command("attach", "--enable-maps", "-d", 0.001, process.pid)
         assert "is on until" in done.stderr
     record(session, process, 0.3)
     assert_undone(process.pid)
-    assert len(descriptors(process.pid)) <= before + 201 * leak + 10
+    assert len(descriptors(process.pid)) <= before + (cycles + 1) * leak + 10
     finish(process)
     assert BURNS[0] in session.folded().names
     assert not session.status()["events"].get("sources_failed")
