@@ -20,7 +20,13 @@ struct code *code_ref(struct code *code) {
     return g_atomic_rc_box_acquire(code);
 }
 
-static void clear_owner(struct code_owner *owner) {
+struct code_owner code_owner_copy(const struct code_owner *owner) {
+    return (struct code_owner){owner->name ? g_ref_string_acquire(owner->name) : NULL,
+                               owner->script ? g_ref_string_acquire(owner->script) : NULL,
+                               owner->line, owner->column};
+}
+
+void code_owner_clear(struct code_owner *owner) {
     g_clear_pointer(&owner->name, code_string_release);
     g_clear_pointer(&owner->script, code_string_release);
 }
@@ -28,10 +34,10 @@ static void clear_owner(struct code_owner *owner) {
 static void clear_code(void *data) {
     struct code *code = data;
 
-    clear_owner(&code->owner);
+    code_owner_clear(&code->owner);
     g_clear_pointer(&code->variant, code_string_release);
     for (size_t i = 0; i < code->n_inlinees; i++)
-        clear_owner(&code->inlinees[i].owner);
+        code_owner_clear(&code->inlinees[i].owner);
     for (size_t i = 0; i < code->n_remarks; i++)
         g_clear_pointer(&code->remarks[i].reason, code_string_release);
     g_clear_pointer(&code->scope, code_string_release);

@@ -80,6 +80,8 @@ void code_string_release(char *string);
 void code_add_remark(struct code *code, enum profile_remark kind, const char *reason,
                      uint32_t total);
 
+struct code_owner code_owner_copy(const struct code_owner *owner);
+void code_owner_clear(struct code_owner *owner);
 bool code_owner_equal(const struct code_owner *a, const struct code_owner *b);
 
 enum code_event_kind {

@@ -21,6 +21,7 @@
 #define KNOWN_BYTES (4U << 20)
 #define KNOWN_IDLE_NS (10 * NS_PER_S)
 #define KNOWN_OVERHEAD (sizeof(struct known_code) + 32)
+#define RECENT_BITS 12
 
 struct question {
     struct runtime_note note;
@@ -39,6 +40,30 @@ struct visit {
 
 static bool news;
 
+/* In front of every reader's table: one stack has much the same keys as the one before. */
+static struct recent {
+    const struct reader *reader;
+    struct known_code *known;
+} recent[1U << RECENT_BITS];
+
+static struct recent *recent_slot(const uint64_t key[2]) {
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
+    return &recent[(key[0] * golden_ratio + key[1]) * golden_ratio >> (64 - RECENT_BITS)];
+}
+
+static struct known_code *look_up(const struct reader *reader, const uint64_t key[2]) {
+    struct recent *slot = recent_slot(key);
+
+    if (slot->reader == reader && memcmp(slot->known->key, key, sizeof(slot->known->key)) == 0)
+        return slot->known;
+
+    struct known_code *known = g_hash_table_lookup(reader->known, key);
+    if (known)
+        *slot = (struct recent){reader, known};
+    return known;
+}
+
 static guint hash_key(const void *key) {
     return (guint)XXH3_64bits(key, sizeof(((struct known_code *)0)->key));
 }
@@ -50,6 +75,7 @@ static gboolean equal_keys(const void *a, const void *b) {
 static void free_known(void *data) {
     struct known_code *known = data;
 
+    *recent_slot(known->key) = (struct recent){0};
     code_unref(known->code);
     quota_refund(&known->charge);
     g_free(known);
@@ -58,6 +84,7 @@ static void free_known(void *data) {
 static void close_reader(struct reader *reader) {
     if (reader->own)
         reader->ops->free(g_steal_pointer(&reader->own));
+    quota_refund(&reader->cached);
     fd_close(&reader->memory);
     g_clear_pointer(&reader->facts, g_free);
     g_clear_pointer(&reader->layout, g_free);
@@ -172,6 +199,14 @@ static void over_quota(struct reader *reader) {
     reader->trim_at = 0;
 }
 
+static void charge_cache(struct reader *reader, uid_t uid) {
+    if (reader->ops->shrink && !quota_set(&reader->cached, uid, QUOTA_CODE_BYTES,
+                                          reader->ops->shrink(reader->own, SIZE_MAX))) {
+        over_quota(reader);
+        reader->ops->shrink(reader->own, reader->cached.amount);
+    }
+}
+
 static void finish_questions(void *data) {
     g_autofree struct visit *visit = data;
     g_autoptr(GArray) questions = visit->questions;
@@ -186,6 +221,11 @@ static void finish_questions(void *data) {
             code_unref(question->answer);
         } else if (!question->answer) {
             counters.events[EVENT_RUNTIME_READS_FAILED]++;
+        } else if (known->code) {
+            history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
+                        &(struct code_event){CODE_REMARK, .code = question->answer},
+                        visit->target.uid);
+            code_unref(question->answer);
         } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
                              KNOWN_OVERHEAD + cost)) {
             known->code = question->answer;
@@ -196,6 +236,7 @@ static void finish_questions(void *data) {
             code_unref(question->answer);
         }
     }
+    charge_cache(reader, visit->target.uid);
     reader->busy = false;
     process_unref(visit->process);
 }
@@ -212,7 +253,7 @@ static void start_visit(struct process *process, GArray *questions) {
 static bool is_worth_asking(struct process *process, const struct runtime_note *note, uint64_t time,
                             uint64_t now) {
     struct reader *reader = &process->reader;
-    struct known_code *known = g_hash_table_lookup(reader->known, note->key);
+    struct known_code *known = look_up(reader, note->key);
 
     if (!known) {
         struct known_code fresh = {{note->key[0], note->key[1]}, .stamp = process_new_stamp()};
@@ -226,8 +267,11 @@ static bool is_worth_asking(struct process *process, const struct runtime_note *
         reader->bytes += KNOWN_OVERHEAD;
     }
     known->used = MAX(known->used, time);
-    if (known->code || known->tried > time)
+
+    uint32_t marks = note->detail & reader->ops->marks & ~known->marks;
+    if (!marks && (known->code || known->tried > time))
         return false;
+    known->marks |= marks;
     known->tried = now;
     return true;
 }
@@ -271,7 +315,7 @@ bool reader_is_ready(struct process *process) {
 
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note) {
     const struct known_code *known =
-        reader->state == READER_OPEN ? g_hash_table_lookup(reader->known, note->key) : NULL;
+        reader->state == READER_OPEN ? look_up(reader, note->key) : NULL;
 
     return known && known->code ? known : NULL;
 }
@@ -279,6 +323,10 @@ const struct known_code *reader_find(struct reader *reader, const struct runtime
 bool reader_still_has(const struct reader *reader, const struct runtime_note *note,
                       uint64_t start) {
     struct memory memory = memory_over(reader->memory);
+
+    if (reader->ops->still_has)
+        return reader->ops->still_has(reader->own, &memory, note, start);
+
     struct code *code = reader->ops->read(reader->own, &memory, note);
     bool has = code && code->start == start;
 

@@ -37,6 +37,7 @@ struct reader {
     size_t bytes;
     size_t trim_at;
     uint64_t next_trim;
+    struct charge cached; /* for what `own` holds */
 };
 
 /* What a note stands for. */
@@ -46,6 +47,7 @@ struct known_code {
     uint64_t tried;    /* when that was last attempted */
     uint64_t used;
     uint32_t stamp;
+    uint32_t marks; /* those that its notes have had */
     struct charge charge;
 };
 

@@ -49,6 +49,13 @@ struct runtime_reader {
     /* The code that `note` stands for, or NULL unless what it points to surely still is that. */
     struct code *(*read)(void *own, struct memory *memory, const struct runtime_note *note);
     void (*free)(void *own);
+    /* Drops what it has cached, down to `limit`, and returns the bytes left. May be NULL. */
+    size_t (*shrink)(void *own, size_t limit);
+    /* Whether a note's code still starts at `start`. If NULL, the code is read again to see. */
+    bool (*still_has)(void *own, struct memory *memory, const struct runtime_note *note,
+                      uint64_t start);
+    /* Bits of a note's detail. When a key first has one, it is read again for its remarks. */
+    uint32_t marks;
 };
 
 struct runtime {
