@@ -204,7 +204,7 @@ def test_recursion(daemon, python, depth):
     spinning = stacks.having(frame_of("spin"))
     assert spinning.seconds
     for stack in spinning:
-        if depth < 512:
+        if depth < 1024:
             assert python_frames(stack).count("descend") == depth + 1
         else:
             assert stack.frames[:2] == ("[truncated: depth limit]", frame_of("descend"))
