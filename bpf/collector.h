@@ -92,7 +92,8 @@ struct collector_sample {
     uint8_t due;     /* it is for the store */
     uint8_t awaited; /* it is for someone who asked where the thread is */
     uint8_t may_have_context;
-    uint8_t reserved;
+    uint8_t reserved[5];
+    uint32_t root; /* a profile_root() */
     char comm[COLLECTOR_COMM_SIZE];
     char thread[COLLECTOR_COMM_SIZE];
 };

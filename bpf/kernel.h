@@ -38,6 +38,32 @@ struct nsproxy {
     struct mnt_namespace *mnt_ns;
 };
 
+struct inode {
+    unsigned long i_ino;
+};
+
+struct dentry {
+    struct inode *d_inode;
+};
+
+struct vfsmount {
+    int mnt_flags;
+};
+
+struct mount {
+    struct vfsmount mnt;
+    int mnt_id;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
 typedef struct {
     unsigned int val;
 } kuid_t;
@@ -99,6 +125,7 @@ struct task_struct {
     struct task_struct *real_parent;
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
+    struct fs_struct *fs;
     const struct cred *real_cred;
     struct task_exec_state *exec_state;
     uint64_t start_boottime;

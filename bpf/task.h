@@ -73,6 +73,14 @@ static __always_inline _Bool task_is_on_cpu(const struct task_struct *task) {
     return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+static __always_inline uint32_t task_root(const struct task_struct *task, uint32_t mounts) {
+    const struct fs_struct *fs = task->fs;
+    const char *visible = (const char *)BPF_CORE_READ(fs, root.mnt);
+    const struct mount *mount = (const void *)(visible - bpf_core_field_offset(struct mount, mnt));
+
+    return profile_root(mounts, BPF_CORE_READ(mount, mnt_id), fs->root.dentry->d_inode->i_ino);
+}
+
 static __always_inline void task_describe(const struct task_struct *task,
                                           struct collector_sample *sample) {
     const struct task_struct *leader = task->group_leader;
@@ -92,6 +100,7 @@ static __always_inline void task_describe(const struct task_struct *task,
     sample->exec_count = (uint32_t)task->self_exec_id;
     sample->uid = cred->euid.val;
     sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
+    sample->root = task_root(task, sample->mount_namespace);
     sample->guarded = cred->uid.val != cred->euid.val || !task_is_dumpable(task);
     bpf_probe_read_kernel(sample->comm, sizeof(sample->comm), leader->comm);
     bpf_probe_read_kernel_str(sample->thread, sizeof(sample->thread), task->comm);

@@ -31,15 +31,22 @@ static bool has_its_pid(int folder, const struct profile_process *process) {
            started_together(started_from_stat(stat), process->start_ns);
 }
 
-/* The root of the process whose folder in /proc this is, if it has the mounts of `process`. */
+/* The root of the process whose folder in /proc this is, if it is the one that `process` had. */
 static int open_root_of(int folder, const struct profile_process *process) {
+    auto_close int root = openat(folder, "root", O_PATH | O_CLOEXEC);
+    struct statx about;
     struct stat mounts;
 
-    if (fstatat(folder, "ns/mnt", &mounts, 0) < 0 || mounts.st_ino != process->mount_namespace)
+    if (fstatat(folder, "ns/mnt", &mounts, 0) < 0 ||
+        statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID | STATX_BTIME, &about) < 0 ||
+        profile_root((unsigned)mounts.st_ino, (unsigned)about.stx_mnt_id,
+                     (unsigned)about.stx_ino) != process->root)
         return -ESRCH;
-
-    int root = openat(folder, "root", O_PATH | O_CLOEXEC);
-    return root < 0 ? -ESRCH : root;
+    /* A later container may have been given the same numbers. */
+    if (about.stx_mask & STATX_BTIME &&
+        about.stx_btime.tv_sec > (int64_t)(files_start_of(process) / NS_PER_S))
+        return -ESRCH;
+    return fd_take(&root);
 }
 
 int files_open_root(const struct profile_process *process) {

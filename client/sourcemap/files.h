@@ -12,7 +12,7 @@
 #define FILES_SIZE_MAX (256 << 20)
 
 /*
- * Opens the process's own root while it lives, and afterwards ours, if it had our mounts.
+ * Opens the process's own root while it lives, and afterwards ours, if it had the same.
  * Returns -ESRCH if its files are out of reach.
  */
 int files_open_root(const struct profile_process *process);

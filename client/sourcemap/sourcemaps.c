@@ -24,7 +24,7 @@ static const char *const problem_texts[PROBLEM_COUNT] = {
     [PROBLEM_CHANGED] = "the script or its map has changed since the process started",
     [PROBLEM_OLD_MAP] = "the script does not name the map beside it, and is newer",
     [PROBLEM_BAD_MAP] = "the map is not valid, cannot be read or is too large",
-    [PROBLEM_OUT_OF_REACH] = "the process had other mounts or ran in another boot, so its files "
+    [PROBLEM_OUT_OF_REACH] = "the process had another root or ran in another boot, so its files "
                              "are out of reach",
 };
 
@@ -101,7 +101,7 @@ static const struct bundle *refuse(struct sourcemaps *maps, enum problem problem
 }
 
 /* Returns NULL if there is no such script. */
-static const struct bundle *load(struct sourcemaps *maps, int root, uint32_t mounts,
+static const struct bundle *load(struct sourcemaps *maps, int root, uint32_t view,
                                  const char *path) {
     struct stat file;
     auto_close int fd = files_open(root, path, &file);
@@ -109,7 +109,7 @@ static const struct bundle *load(struct sourcemaps *maps, int root, uint32_t mou
     if (fd < 0)
         return NULL;
 
-    g_autofree char *key = g_strdup_printf("%" PRIu32 " %ju %ju %s", mounts, (uintmax_t)file.st_dev,
+    g_autofree char *key = g_strdup_printf("%" PRIu32 " %ju %ju %s", view, (uintmax_t)file.st_dev,
                                            (uintmax_t)file.st_ino, path);
     struct bundle *bundle = g_hash_table_lookup(maps->bundles, key);
     if (!bundle) {
@@ -131,7 +131,7 @@ static const struct bundle *judge(struct sourcemaps *maps, const struct profile_
         return g_str_has_prefix(process->runtime, "V8") ? refuse(maps, PROBLEM_OUT_OF_REACH, path)
                                                         : NULL;
 
-    const struct bundle *bundle = load(maps, root, process->mount_namespace, path);
+    const struct bundle *bundle = load(maps, root, process->root, path);
     if (!bundle || bundle->state == BUNDLE_NO_MAP)
         return NULL;
     if (bundle->state == BUNDLE_BAD_MAP)

@@ -22,6 +22,7 @@ struct target {
     uid_t owner;       /* of its samples: root if its user may not look into it */
     uint64_t start_ns; /* or 0 for whichever process has the pid */
     uint32_t mount_namespace;
+    uint32_t root; /* a profile_root(), once it has been sampled */
 };
 
 enum request_kind {

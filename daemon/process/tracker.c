@@ -81,7 +81,8 @@ struct process *tracker_get_sampled(const struct collector_sample *sample) {
                                       .uid = sample->uid,
                                       .owner = sample->guarded ? 0 : sample->uid,
                                       .start_ns = sample->start_ns,
-                                      .mount_namespace = sample->mount_namespace};
+                                      .mount_namespace = sample->mount_namespace,
+                                      .root = sample->root};
     process->exec_count = sample->exec_count;
     process->identified = whole;
     g_strlcpy(process->comm, sample->comm, sizeof(process->comm));

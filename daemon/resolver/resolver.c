@@ -142,7 +142,7 @@ static uint32_t define_process(struct profile_writer *writer, const struct proce
                                         .cgroup = process->cgroup ?: "",
                                         .runtime = process->runtime_label ?: "",
                                         .hint = hint ?: "",
-                                        .mount_namespace = process->target.mount_namespace,
+                                        .root = process->target.root,
                                         .image_ns = process->born};
 
     memcpy(described.boot_id, boot_id(), sizeof(described.boot_id));

@@ -9,7 +9,7 @@ static const struct {
     [COLUMN_PROCESS_PID] = {.leads = true, .delta = true},
     [COLUMN_PROCESS_START] = {.delta = true},
     [COLUMN_PROCESS_COMM] = {.delta = true},
-    [COLUMN_PROCESS_MOUNTS] = {.delta = true},
+    [COLUMN_PROCESS_ROOT] = {.delta = true},
     [COLUMN_PROCESS_IMAGE] = {.delta = true},
     [COLUMN_THREAD_PROCESS] = {.leads = true, .delta = true},
     [COLUMN_THREAD_TID] = {.delta = true},

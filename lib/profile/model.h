@@ -26,10 +26,10 @@ struct profile_process {
     const char *comm;
     const char *exe;
     const char *cgroup;
-    const char *runtime;      /* "V8 11.3.244" */
-    const char *hint;         /* how to make that runtime name its code, while it names none */
-    uint32_t mount_namespace; /* its inode */
-    uint64_t image_ns; /* the monotonic time of its exec or fork, or 0 if that was not seen */
+    const char *runtime; /* "V8 11.3.244" */
+    const char *hint;    /* how to make that runtime name its code, while it names none */
+    uint32_t root;       /* a profile_root() */
+    uint64_t image_ns;   /* the monotonic time of its exec or fork, or 0 if that was not seen */
 };
 
 /* Where samples were taken. A thread gets another id whenever any of this changes. */

@@ -97,7 +97,7 @@ static void read_process(struct tables *tables, struct columns_in *in) {
         .cgroup = get_string(tables, in, COLUMN_PROCESS_CGROUP),
         .runtime = get_string(tables, in, COLUMN_PROCESS_RUNTIME),
         .hint = get_string(tables, in, COLUMN_PROCESS_HINT),
-        .mount_namespace = get_u32(in, COLUMN_PROCESS_MOUNTS),
+        .root = get_u32(in, COLUMN_PROCESS_ROOT),
         .image_ns = columns_get(in, COLUMN_PROCESS_IMAGE),
     };
 

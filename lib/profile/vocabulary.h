@@ -78,6 +78,13 @@ extern const char *const profile_walker_names[PROFILE_WALKER_COUNT];
 extern const char *const profile_unnamed_names[PROFILE_UNNAMED_COUNT];
 extern const char *const profile_remark_names[PROFILE_REMARK_COUNT];
 
+/* Stands for a view of the files: a mount namespace, and the mount and inode of a root in it. */
+static inline unsigned profile_root(unsigned mounts, unsigned mount_id, unsigned inode) {
+    const unsigned golden_ratio = 0x9e3779b1;
+
+    return (mounts * golden_ratio + mount_id) * golden_ratio + inode;
+}
+
 static inline _Bool profile_end_is_complete(enum profile_end end) {
     return end == PROFILE_END_ROOT || end == PROFILE_END_KERNEL_ONLY;
 }

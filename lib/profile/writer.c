@@ -192,7 +192,7 @@ uint32_t profile_writer_process(struct profile_writer *writer,
     row[COLUMN_PROCESS_CGROUP] = define_string(writer, process->cgroup);
     row[COLUMN_PROCESS_RUNTIME] = define_string(writer, process->runtime);
     row[COLUMN_PROCESS_HINT] = define_string(writer, process->hint);
-    row[COLUMN_PROCESS_MOUNTS] = process->mount_namespace;
+    row[COLUMN_PROCESS_ROOT] = process->root;
     row[COLUMN_PROCESS_IMAGE] = process->image_ns;
     return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_IMAGE);
 }

@@ -1,0 +1,62 @@
+"""A daemon that has loaded one Node, for tests to share, and the frames of the scripts it plays."""
+
+import subprocess
+from pathlib import Path
+
+import harness
+from harness import WORKLOAD_SOURCES, let_run, wait_until
+
+SCENES = WORKLOAD_SOURCES / "v8.js"
+SPLIT_JS = WORKLOAD_SOURCES / "split.js"
+FREQUENCY = 4999
+
+TIERS = {
+    "Ignition": ("interpreted", "--max-optimized-bytecode-size=0", "--no-maglev", "--no-sparkplug"),
+    "Sparkplug": (
+        "baseline",
+        "--max-optimized-bytecode-size=0",
+        "--no-maglev",
+        "--always-sparkplug",
+    ),
+    "Maglev": ("optimized", "--no-turbofan", "--maglev"),
+    "TurboFan": ("optimized", "--no-maglev"),
+}
+
+
+class Stage(harness.Session):
+    """Until the daemon has loaded a binary, samples have no names for JavaScript."""
+
+    def load(self, node):
+        self.node = node
+        self.start("--frequency", FREQUENCY)
+        query = "process.config.variables.v8_enable_maglev"
+        self.has_maglev = subprocess.check_output([node, "-p", query]).strip() == b"1"
+        self.optimizers = ["Maglev", "TurboFan"] if self.has_maglev else ["TurboFan"]
+        process = self.spawn(node, SPLIT_JS, 600)
+        burn = frame("burn50", SPLIT_JS)
+
+        def is_read():
+            let_run(process, 0.05)
+            return burn in self.folded("--pid", process.pid).names
+
+        wait_until(is_read, "node is read")
+        self.has_libnode = "libnode" in Path(f"/proc/{process.pid}/maps").read_text()
+        process.kill()
+
+    def play(self, *argv, variant=None):
+        """Runs Node to its end, so every name has outlived its process. Returns the selector."""
+        switches = TIERS[variant][1:] if variant else ()
+        switches = [switch for switch in switches if self.has_maglev or switch != "--no-maglev"]
+        return "--pid", self.run(self.node, *switches, *argv, stdout=subprocess.DEVNULL).pid
+
+
+def line_of(text, script=SCENES):
+    lines = script.read_text().splitlines()
+    return next(number for number, line in enumerate(lines, start=1) if text in line)
+
+
+def frame(name, script=SCENES):
+    """V8 puts a function at its parenthesis."""
+    number = line_of(f"function {name}(", script)
+    column = script.read_text().splitlines()[number - 1].index("(") + 1
+    return f"{name} ({script}:{number}:{column})"
