@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/runtime/v8_heap.h"
+#include "bpf/runtime/v8_memo.h"
 
 /* From the frame pointer. */
 #define V8_FRAME_CONTEXT (-8) /* or twice the frame's type, if it is no function's */
@@ -30,10 +30,6 @@ V8_INLINE uint64_t v8_slot(struct walk *walk, struct v8_walk *v8, int offset) {
         address < walk->state.registers[ARCH_REGISTER_SP] || walk_read(walk, address, &v8->slot))
         return 0;
     return v8->slot;
-}
-
-V8_INLINE union v8_key *v8_key(struct v8_walk *v8) {
-    return (union v8_key *)v8->note.key;
 }
 
 V8_INLINE void v8_set_tier(struct walk *walk, struct v8_walk *v8, uint32_t tier, uint32_t offset) {
@@ -72,6 +68,9 @@ UNWIND_FUNCTION int v8_note_shared(struct walk *walk, struct v8_walk *v8, uint64
         (code && v8_word(v8, V8_SHARED_DATA) != code))
         return 0;
     v8->note.pointer = v8->loaded;
+    v8->note.detail = V8_REASON(v8_u32(v8, layout->shared_literal_id - V8_FLAGS_TO_LITERAL_ID))
+                          ? V8_MARK_NOT_OPTIMIZABLE
+                          : 0;
     v8_key(v8)->part = v8_u32(v8, layout->shared_literal_id);
     if (!v8_meet_script(walk, v8, v8_word(v8, layout->shared_script)))
         return 0;
@@ -84,58 +83,58 @@ V8_INLINE _Bool v8_note_function(struct walk *walk, struct v8_walk *v8, uint64_t
                                  uint64_t code) {
     uint64_t shared = v8_layout(walk)->function_shared;
 
-    return v8_load(walk, v8, function, V8_FUNCTION, shared) &&
-           v8_note_shared(walk, v8, v8_word(v8, shared), code);
+    if (!v8_load(walk, v8, function, V8_FUNCTION, shared + V8_SHARED_TO_CELL))
+        return 0;
+    v8->cell = v8_word(v8, shared + V8_SHARED_TO_CELL);
+    return v8_note_shared(walk, v8, v8_word(v8, shared), code);
 }
 
 V8_INLINE _Bool v8_note_optimized(struct walk *walk, struct v8_walk *v8) {
     const struct v8_layout *layout = v8_layout(walk);
-    uint64_t shared = layout->deopt_id + V8_WORD;
 
-    v8->code = v8->loaded;
-    v8->code_key.size = v8_u32(v8, layout->code_size);
-    if (!v8_load(walk, v8, v8_word(v8, layout->code_deopt_data), V8_DEOPT_DATA, shared))
+    v8->note.pointer = v8->loaded;
+    v8->note.detail = 0;
+    v8_key(v8)->size = v8_u32(v8, layout->code_size);
+    if (!v8_load(walk, v8, v8_word(v8, layout->code_deopt_data), V8_DEOPT_DATA, layout->deopt_id))
         return 0;
-    v8->code_key.id = v8_smi(v8_word(v8, layout->deopt_id));
-    v8->code_key.part = v8_smi(v8_word(v8, V8_ARRAY_LENGTH));
+    v8_key(v8)->id = v8_smi(v8_word(v8, layout->deopt_id));
+    v8_key(v8)->part = v8_smi(v8_word(v8, V8_ARRAY_LENGTH));
     /* Code that can never deoptimize has an empty array. */
-    if (!v8->code_key.part)
-        return 0;
-    shared = v8_word(v8, shared);
-    if (layout->types[V8_SHARED_WRAPPER] && v8_copy(v8, shared, V8_WRAPPER_SHARED))
-        shared = v8_word(v8, V8_WRAPPER_SHARED);
-    if (!v8_note_shared(walk, v8, shared, 0))
-        return 0;
-    v8->note.detail = v8_function_digest(v8_key(v8)->id, v8_key(v8)->part);
-    v8->note.pointer = v8->code;
-    v8->code_key.tier_and_thread = v8_key(v8)->tier_and_thread;
-    *v8_key(v8) = v8->code_key;
-    return 1;
+    return v8_key(v8)->part;
 }
 
 #define V8_HASH_NOT_COMPUTED 1
 
-/* The pattern outlives the object: a literal makes a new one each time that it is reached. */
+/*
+ * The pattern outlives the object: a literal makes a new one each time that it is reached. The
+ * object's own source is an escaped copy; the data has the one that V8 hashed to look it up.
+ */
 V8_INLINE _Bool v8_note_regexp(struct walk *walk, struct v8_walk *v8, _Bool framed) {
-    uint64_t source = v8_layout(walk)->regexp_source;
-    uint32_t code_size = v8_u32(v8, v8_layout(walk)->code_size);
+    const struct v8_layout *layout = v8_layout(walk);
+    uint64_t flags = layout->regexp_source + V8_WORD;
 
     if (!framed ||
-        !v8_load(walk, v8, v8_slot(walk, v8, V8_FRAME_REGEXP), V8_REGEXP, source + V8_WORD))
+        !v8_load(walk, v8, v8_slot(walk, v8, V8_FRAME_REGEXP), V8_REGEXP,
+                 layout->regexp_data ?: flags) ||
+        (layout->regexp_data && !v8_copy(v8, v8_word(v8, layout->regexp_data), flags)))
         return 0;
-    v8_key(v8)->part = v8_smi(v8_word(v8, source + V8_WORD)) | code_size << V8_REGEXP_FLAG_BITS;
-    if (!v8_copy(v8, v8_word(v8, source), V8_STRING_LENGTH))
+    v8_key(v8)->part = v8_smi(v8_word(v8, flags)) | v8->start >> 32 << V8_REGEXP_FLAG_BITS;
+    v8_key(v8)->size = v8->start;
+    if (!v8_copy(v8, v8_word(v8, layout->regexp_source), V8_STRING_LENGTH))
         return 0;
     v8->note.pointer = v8->loaded;
-    v8_key(v8)->id = v8_u32(v8, V8_STRING_HASH);
-    v8_key(v8)->size = v8_u32(v8, V8_STRING_LENGTH);
-    v8_set_tier(walk, v8, V8_TIER_REGEXP, 0);
+    v8->note.detail = 0;
+    v8_key(v8)->id = v8_pattern_digest(v8_u32(v8, V8_STRING_HASH), v8_u32(v8, V8_STRING_LENGTH));
+    v8_set_tier(walk, v8, V8_TIER_REGEXP, v8->address - v8->start);
     /* Without its hash, only its length would tell one pattern from another. */
-    return !(v8_key(v8)->id & V8_HASH_NOT_COMPUTED);
+    return !(v8_u32(v8, V8_STRING_HASH) & V8_HASH_NOT_COMPUTED);
 }
 
 /* Notes the Code that is loaded. */
-V8_INLINE _Bool v8_note_code(struct walk *walk, struct v8_walk *v8, _Bool framed) {
+UNWIND_FUNCTION int v8_note_code(struct walk *walk, struct v8_walk *v8, int framed) {
+    if (!walk || !v8)
+        return 0;
+
     const struct v8_layout *layout = v8_layout(walk);
     uint32_t kind = v8_u32(v8, layout->code_flags) & V8_CODE_KIND_MASK;
     uint32_t tier = kind - layout->baseline_kind;
@@ -153,9 +152,14 @@ V8_INLINE _Bool v8_note_code(struct walk *walk, struct v8_walk *v8, _Bool framed
            v8_note_function(walk, v8, walk->state.registers[V8_REGISTER_FUNCTION], code);
 }
 
+/* Takes an offset from the tagged pointer to the bytecode, and gives a note's. */
+V8_INLINE uint64_t v8_bytecode_offset(const struct walk *walk, uint64_t offset) {
+    return offset - (v8_layout(walk)->bytecode_start - V8_TAG) + 1;
+}
+
 /* Notes the function whose frame is at the frame pointer, and where it is if it is interpreted. */
-V8_INLINE _Bool v8_note_frame(struct walk *walk, struct v8_walk *v8) {
-    if (!v8_note_function(walk, v8, v8_slot(walk, v8, V8_FRAME_FUNCTION), 0))
+UNWIND_FUNCTION int v8_note_frame(struct walk *walk, struct v8_walk *v8) {
+    if (!walk || !v8 || !v8_note_function(walk, v8, v8_slot(walk, v8, V8_FRAME_FUNCTION), 0))
         return 0;
 
     uint64_t bytecode = v8_slot(walk, v8, V8_FRAME_BYTECODE);
@@ -165,13 +169,12 @@ V8_INLINE _Bool v8_note_frame(struct walk *walk, struct v8_walk *v8) {
         return 1;
     }
 
-    /* A handler saves its offset only when it calls. Both count from the tagged pointer. */
-    uint64_t first = v8_layout(walk)->bytecode_start - V8_TAG;
-    uint64_t offset = walk->state.registers[V8_REGISTER_OFFSET] - first;
+    /* A handler saves its offset only when it calls. */
+    uint64_t offset = v8_bytecode_offset(walk, walk->state.registers[V8_REGISTER_OFFSET]);
     if (walk->sample.n_user > 1 || walk->state.registers[V8_REGISTER_BYTECODE] != bytecode ||
-        offset >= (uint64_t)v8_smi(v8_word(v8, V8_ARRAY_LENGTH)))
-        offset = v8_smi(saved) - first;
-    v8_set_tier(walk, v8, V8_TIER_IGNITION, offset + 1);
+        offset - 1 >= (uint64_t)v8_smi(v8_word(v8, V8_ARRAY_LENGTH)))
+        offset = v8_bytecode_offset(walk, v8_smi(saved));
+    v8_set_tier(walk, v8, V8_TIER_IGNITION, offset);
     return 1;
 }
 
@@ -197,6 +200,48 @@ V8_INLINE _Bool v8_is_other_frame(struct walk *walk, struct v8_walk *v8) {
            marker != 2 * v8_layout(walk)->regexp_frame_type;
 }
 
+V8_INLINE _Bool v8_is_waiting(struct walk *walk, struct v8_walk *v8) {
+    return v8_copy(v8, v8->cell, V8_CELL_VALUE) &&
+           v8_load(walk, v8, v8_word(v8, V8_CELL_VALUE), V8_FEEDBACK, V8_FEEDBACK_FLAGS) &&
+           v8_u32(v8, V8_FEEDBACK_FLAGS) & v8_layout(walk)->feedback_waiting;
+}
+
+V8_INLINE uint64_t v8_interpreted_subject(struct walk *walk, struct v8_walk *v8) {
+    return v8_mix(v8->subject, v8_slot(walk, v8, V8_FRAME_BYTECODE));
+}
+
+/* Reports a note that was just made. Only the innermost is asked whether it waits. */
+UNWIND_FUNCTION int v8_report_new(struct walk *walk, struct v8_walk *v8, uint64_t frame) {
+    if (!walk || !v8)
+        return 0;
+
+    uint32_t tier = V8_KEY_TIER(*v8_key(v8));
+    if (!walk->sample.n_notes) {
+        v8_find_epoch(walk, v8, tier == V8_TIER_REGEXP ? v8->start : v8->note.pointer);
+        if ((tier == V8_TIER_IGNITION || tier == V8_TIER_SPARKPLUG) && v8_is_waiting(walk, v8))
+            v8->note.detail |= V8_MARK_WAITING;
+    }
+    v8->note.detail |= v8_seen(walk)->epoch;
+    if (v8->subject && tier <= V8_TIER_IGNITION)
+        v8_remember(v8, tier == V8_TIER_IGNITION ? v8_interpreted_subject(walk, v8) : v8->subject);
+    return walk_report_noted(walk, frame, &v8->note);
+}
+
+/* The frame's function tells apart heaps that a thread has had at one address, one after another.
+ */
+UNWIND_FUNCTION int v8_recall_frame(struct walk *walk, struct v8_walk *v8) {
+    if (!walk || !v8)
+        return 0;
+    v8->subject =
+        v8_mix(v8_mix(v8_seen(walk)->era, v8->address), v8_slot(walk, v8, V8_FRAME_FUNCTION));
+    if (v8_recall(walk, v8, v8->subject))
+        return 1;
+    if (!v8_recall(walk, v8, v8_interpreted_subject(walk, v8)))
+        return 0;
+    v8->note.offset = v8_bytecode_offset(walk, v8_smi(v8_slot(walk, v8, V8_FRAME_OFFSET)));
+    return 1;
+}
+
 /* `framed` says that the walker will leave this frame by the frame pointer. */
 UNWIND_FUNCTION int v8_report_frame(struct walk *walk, uint64_t frame, int framed) {
     struct v8_walk *v8 = only_value(&v8_walks);
@@ -206,18 +251,22 @@ UNWIND_FUNCTION int v8_report_frame(struct walk *walk, uint64_t frame, int frame
     if (framed && v8_is_other_frame(walk, v8))
         return walk_report(walk, frame);
     v8->address = UNWIND_FRAME_ADDRESS(frame);
+    v8->subject = 0;
+    if (framed && v8_seen(walk)->era && v8_recall_frame(walk, v8))
+        return walk_report_noted(walk, frame, &v8->note);
 
     _Bool generated = v8_is_generated(walk, v8->address);
     if (generated && v8_find_code(walk, v8) && v8_note_code(walk, v8, framed))
-        return walk_report_noted(walk, frame, &v8->note);
+        return v8_report_new(walk, v8, frame);
     /* Where generated code was interrupted, the frame pointer may still be its caller's. */
     if (!framed || (generated && !walk->sample.n_user) || !v8_note_frame(walk, v8))
         return walk_report(walk, frame);
     if (generated || v8_is_dispatch(walk, v8->address))
-        return walk_report_noted(walk, frame, &v8->note);
+        return v8_report_new(walk, v8, frame);
     /* A builtin is at work in the function's frame, and the next step would pass that by. */
+    v8->subject = 0;
     return walk_report(walk, frame) &&
-           walk_report_noted(walk, UNWIND_FRAME(0, PROFILE_WALKER_INTERPRETER), &v8->note);
+           v8_report_new(walk, v8, UNWIND_FRAME(0, PROFILE_WALKER_INTERPRETER));
 }
 
 V8_INLINE int v8_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule) {

@@ -17,6 +17,8 @@ struct v8_seen {
     uint64_t script;
     uint32_t script_id;
     uint32_t script_size;
+    uint64_t era;   /* stands for this thread's heap in this epoch; 0 while that is changing */
+    uint32_t epoch; /* as in a note's detail */
 };
 
 _Static_assert(sizeof(struct v8_seen) <= sizeof(((struct walk *)0)->runtime_state), "it must fit");
@@ -27,8 +29,8 @@ struct v8_walk {
     uint64_t start;   /* where the machine code starts that holds it, or may */
     uint64_t loaded;  /* the object that is in `object` */
     uint64_t slot;
-    uint64_t code; /* optimized, with its key, while its function is looked up */
-    union v8_key code_key;
+    uint64_t cell;    /* the FeedbackCell of the JSFunction that was loaded last */
+    uint64_t subject; /* the frame's, for a memo */
     uint8_t object[V8_OBJECT_MAX];
     uint64_t scanned[V8_SCAN_SIZE / V8_WORD];
     /* By address, how far back its code started. Only a guess, so all processes share them. */
@@ -48,6 +50,10 @@ V8_INLINE const struct v8_layout *v8_layout(const struct walk *walk) {
 
 V8_INLINE struct v8_seen *v8_seen(struct walk *walk) {
     return (struct v8_seen *)walk->runtime_state;
+}
+
+V8_INLINE union v8_key *v8_key(struct v8_walk *v8) {
+    return (union v8_key *)v8->note.key;
 }
 
 /* These two give fields of the object that was loaded last. */
@@ -99,6 +105,45 @@ UNWIND_FUNCTION int v8_load(struct walk *walk, struct v8_walk *v8, uint64_t obje
         return 0;
     v8_seen(walk)->maps[class] = map;
     return 1;
+}
+
+V8_INLINE uint64_t v8_peek(struct v8_walk *v8, uint64_t address) {
+    bpf_probe_read_user(&v8->slot, sizeof(v8->slot), (const void *)address);
+    return v8->slot;
+}
+
+V8_INLINE uint64_t v8_mix(uint64_t digest, uint64_t word) {
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+
+    digest = (digest ^ word) * golden_ratio;
+    return digest ^ digest >> 32;
+}
+
+/* Sets the sample's epoch and era, from the heap that holds `object`. */
+UNWIND_FUNCTION int v8_find_epoch(struct walk *walk, struct v8_walk *v8, uint64_t object) {
+    if (!walk || !v8)
+        return 0;
+
+    const struct v8_layout *layout = v8_layout(walk);
+    struct v8_seen *seen = v8_seen(walk);
+    uint64_t page = object & -(uint64_t)V8_PAGE_SIZE;
+
+    if (layout->has_page_metadata)
+        page = v8_peek(v8, page + V8_PAGE_METADATA);
+
+    uint64_t heap = v8_peek(v8, page + layout->page_heap);
+    seen->epoch = V8_MARK_NO_EPOCH;
+    if (bpf_probe_read_user(v8->object, V8_OBJECT_MAX / 2, (void *)(heap + layout->heap_state)))
+        return 0;
+
+    /* A collection is counted when it starts. */
+    uint32_t count = v8_u32(v8, layout->heap_count);
+    _Bool collecting = v8_u32(v8, 0) == V8_STATE_MARK_COMPACT;
+    seen->epoch = (count - collecting) << V8_EPOCH_SHIFT;
+    if (!collecting)
+        seen->era =
+            v8_mix(v8_mix(v8_mix(walk->sample.start_ns, heap), count), walk->sample.exec_count);
+    return 0;
 }
 
 /* Whether machine code starts at v8->start and holds v8->address. Loads its Code. */
@@ -159,9 +204,8 @@ UNWIND_FUNCTION int v8_scan_back(struct walk *walk, struct v8_walk *v8) {
  * another's after a change of tier, and never that of a loop that was compiled while it ran.
  */
 V8_INLINE _Bool v8_find_code(struct walk *walk, struct v8_walk *v8) {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     uint64_t line = v8->address / V8_CODE_ALIGNMENT;
-    uint16_t *hint = &v8->hints[line * golden_ratio >> (64 - V8_HINT_BITS)];
+    uint16_t *hint = &v8->hints[v8_mix(0, line) >> (64 - V8_HINT_BITS)];
 
     v8->start = (line - *hint) * V8_CODE_ALIGNMENT;
     if (v8_load_code(walk, v8))

@@ -26,6 +26,21 @@
 #define V8_STREAM_CODE 8
 #define V8_CODE_STREAM 32
 #define V8_CODE_KIND_MASK 15
+#define V8_CELL_VALUE 8
+#define V8_FEEDBACK_FLAGS 20
+#define V8_PAGE_SIZE (256U << 10)
+#define V8_PAGE_METADATA 8
+
+/* The same distance in every known build. */
+#define V8_SHARED_TO_CELL 16 /* in a function, from its SharedFunctionInfo to its FeedbackCell */
+#define V8_FLAGS_TO_LITERAL_ID 4
+
+/* Why a function will never be optimized, or 0: part of its SharedFunctionInfo's flags. */
+#define V8_REASONS 16
+#define V8_REASON(flags) ((flags) >> 19 & (V8_REASONS - 1))
+
+#define V8_STATE_MARK_COMPACT 2
+#define V8_STATE_TEAR_DOWN 4
 
 enum v8_class {
     V8_FUNCTION, /* the first of several types */
@@ -36,6 +51,7 @@ enum v8_class {
     V8_CODE,
     V8_STREAM, /* what machine code directly follows: an InstructionStream, or once the Code */
     V8_DEOPT_DATA,
+    V8_FEEDBACK,
     V8_REGEXP, /* what a regular expression's code is passed */
     V8_SCOPE,
     V8_BYTES,
@@ -50,6 +66,10 @@ enum v8_class {
 
 struct v8_layout {
     uint16_t types[V8_CLASSES]; /* instance types */
+    uint16_t heap_state;
+    uint8_t heap_count; /* of full collections; this one is from `heap_state` */
+    uint8_t page_heap;
+    uint8_t has_page_metadata; /* apart from the page, and `page_heap` is in that */
     uint8_t function_shared;
     uint8_t shared_script;
     uint8_t shared_literal_id;
@@ -59,10 +79,12 @@ struct v8_layout {
     uint8_t code_size;
     uint8_t code_deopt_data;
     uint8_t deopt_id;
-    uint8_t regexp_source; /* its flags follow */
+    uint8_t regexp_data;   /* or 0 if the code is passed the data itself */
+    uint8_t regexp_source; /* in the data; its flags follow */
     uint8_t regexp_frame_type;
     uint8_t regexp_kind;
-    uint8_t baseline_kind; /* Maglev's and TurboFan's follow */
+    uint8_t baseline_kind;     /* Maglev's and TurboFan's follow */
+    uint32_t feedback_waiting; /* the flags that say that optimized code has been asked for */
 };
 
 _Static_assert(sizeof(struct v8_layout) <= sizeof(struct runtime_layout), "it must fit");
@@ -81,7 +103,7 @@ enum v8_tier {
  *
  *               id               part                   size           note.pointer
  *   optimized   optimization id  length of deopt data   the code's     the Code
- *   regexp      pattern's hash   flags, size of code    the pattern's  the pattern
+ *   regexp      pattern's digest flags, start's top     start's rest   the pattern
  *   other       script id        function literal id    the script's   the SharedFunctionInfo
  *
  * Ids count within one isolate, for which the thread stands; the sizes tell apart isolates that
@@ -102,11 +124,19 @@ union v8_key {
 #define V8_KEY_TIER(key) ((key).tier_and_thread & ((1U << V8_KEY_TIER_BITS) - 1))
 #define V8_KEY_THREAD(key) ((key).tier_and_thread >> V8_KEY_TIER_BITS)
 
-/* The note.detail of optimized code, which once it is dead may point to another function. */
-V8_INLINE uint32_t v8_function_digest(uint32_t script_id, uint32_t literal_id) {
+/*
+ * A note's detail has these marks, and above them an epoch: how many full collections its heap had
+ * finished. Only those move or free code, its tables and what describes a function.
+ */
+#define V8_MARK_WAITING 1
+#define V8_MARK_NOT_OPTIMIZABLE 2
+#define V8_MARK_NO_EPOCH 4
+#define V8_EPOCH_SHIFT 8
+
+V8_INLINE uint32_t v8_pattern_digest(uint32_t hash, uint32_t length) {
     const uint32_t golden_ratio = 0x9e3779b1;
 
-    return script_id * golden_ratio + literal_id;
+    return length * golden_ratio + hash;
 }
 
 V8_INLINE _Bool v8_is_object(uint64_t word) {

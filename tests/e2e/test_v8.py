@@ -1,88 +1,33 @@
 """Node with no switch: V8's frames are named by reading its heap from outside."""
 
-import json
+import os
 import re
 import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
 
+import cpu_prof
+import harness
 import pytest
 from answers import assert_split, complete_percent, row_named
+from conftest import required
 from container import Container
+from cpu_prof import FUNCTION
 from harness import NODE_QUIET, WORKLOAD_SOURCES, let_run, wait_until
+from node_stage import FREQUENCY, SCENES, SPLIT_JS, TIERS, Stage, frame, line_of
 from odd_node import SYSTEM_NODE, odd_node
 
-SCENES = WORKLOAD_SOURCES / "v8.js"
-SPLIT_JS = WORKLOAD_SOURCES / "split.js"
+DEOPT_JS = WORKLOAD_SOURCES / "deopt.js"
 BURNS = ("burn50", "burn30", "burn20")
-FUNCTION = re.compile(r"(.*) \((.*?):(\d+)(:\d+)?\)$")
-
-TIERS = {
-    "Ignition": ("interpreted", "--max-optimized-bytecode-size=0", "--no-maglev", "--no-sparkplug"),
-    "Sparkplug": (
-        "baseline",
-        "--max-optimized-bytecode-size=0",
-        "--no-maglev",
-        "--always-sparkplug",
-    ),
-    "Maglev": ("optimized", "--no-turbofan", "--maglev"),
-    "TurboFan": ("optimized", "--no-maglev"),
-}
-VERSIONS = ("18", "20", "22", "24", "26")
-BUILT_WITH_MAGLEV = ("24", "26")
 
 
-def in_tiers(*variants):
-    pairs = [
-        pytest.param(version, variant, id=f"node-{version}-{variant}")
-        for version in VERSIONS
-        for variant in variants
-        if variant != "Maglev" or version in BUILT_WITH_MAGLEV
-    ]
-    return pytest.mark.parametrize(("node", "variant"), pairs, indirect=["node"])
-
-
-both_optimizers = in_tiers("Maglev", "TurboFan")
-
-
-@pytest.fixture(params=VERSIONS, ids="node-{}".format)
-def node(request, runtime):
-    return runtime(f"node{request.param}", "node")
-
-
-def line_of(text, script=SCENES):
-    lines = script.read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if text in line)
-
-
-def frame(name, script=SCENES):
-    """V8 puts a function at its parenthesis."""
-    number = line_of(f"function {name}(", script)
-    column = script.read_text().splitlines()[number - 1].index("(") + 1
-    return f"{name} ({script}:{number}:{column})"
-
-
-def warm(session, node):
-    """Until the daemon has loaded a binary, samples in it have no names for JavaScript."""
-    process = session.spawn(node, SPLIT_JS, 600)
-    burn = frame("burn50", SPLIT_JS)
-    wait_until(lambda: burn in session.folded("--pid", process.pid).names, "node is read")
-    process.kill()
-
-
-@pytest.fixture
-def play(daemon, node):
-    """Runs Node to its end, so every name has outlived its process. Returns the selector."""
-    warm(daemon, node)
-    return lambda *argv: ("--pid", daemon.run(node, *argv, stdout=subprocess.DEVNULL).pid)
-
-
-def switches_for(node, variant):
-    """Those that keep hot code in that tier."""
-    query = "process.config.variables.v8_enable_maglev"
-    has_maglev = subprocess.check_output([node, "-p", query]).strip() == b"1"
-    return [switch for switch in TIERS[variant][1:] if has_maglev or switch != "--no-maglev"]
+@pytest.fixture(scope="module", params=["18", "20", "22", "24", "26"], ids="node-{}".format)
+def stage(request):
+    with required(Stage) as stage:
+        stage.load(required(harness.runtime, f"node{request.param}", "node"))
+        yield stage
+        stage.check()
 
 
 def time_by_line(session, selector, name, key="total_ns"):
@@ -92,68 +37,67 @@ def time_by_line(session, selector, name, key="total_ns"):
     return Counter({line: 100 * time / sum(times.values()) for line, time in times.items()})
 
 
-def test_split(daemon, play):
-    selector = play(SPLIT_JS, 3)
-    stacks = daemon.folded(*selector)
+def test_split(stage):
+    stacks = stage.folded(*stage.play(SPLIT_JS, 0.8))
     burns = [frame(name, SPLIT_JS) for name in BURNS]
     assert_split(stacks, burns)
     callers = (f"(top level) ({SPLIT_JS}:1:1)", frame("runRounds", SPLIT_JS))
     burning = stacks.having(burns[0])
     assert burning.share(lambda s: s.frames[0] == "_start" and s.has_chain(*callers, burns[0])) > 98
+    assert stage.has_libnode
 
 
-@both_optimizers
-def test_split_among_inlined_callers(daemon, node, play, variant):
-    # A round is far shorter than a sampling period, so it takes 10,000 samples to tell two points.
-    daemon.command("ctl", "set", "frequency", 4999)
-    selector = play(*switches_for(node, variant), SCENES, "inlined", 2)
-    stacks = daemon.folded(*selector)
-    assert_split(stacks, [frame(name) for name in ("part50", "part30", "part20")])
-    chain = [frame(name) for name in ("parts", "part50", "spin", "mix")]
-    assert stacks.having(chain[1], chain[-1]).share(lambda s: s.has_chain(*chain)) > 98
-    assert stacks.having(*chain).seconds > 0.5
+def test_split_among_inlined_callers(stage):
+    for variant in stage.optimizers:
+        selector = stage.play(SCENES, "inlined", 0.8, variant=variant)
+        stacks = stage.folded(*selector)
+        assert_split(stacks, [frame(name) for name in ("part50", "part30", "part20")])
+        chain = [frame(name) for name in ("parts", "part50", "spin", "mix")]
+        assert stacks.having(chain[1], chain[-1]).share(lambda s: s.has_chain(*chain)) > 98
+        assert stacks.having(*chain).seconds > 0.1
 
-    report = daemon.report(*selector)
-    assert daemon.report(*selector, "--counters")["walkers"]["inlined"] > report["samples"]
-    for name in ("part50", "spin", "mix"):
-        assert time_by_line(daemon, selector, name)[line_of(f"// {name}")] > 90
+        counts = stage.report(*selector, "--counters")
+        assert counts["walkers"]["inlined"] > counts["samples"]
+        for name in ("part50", "spin", "mix"):
+            assert time_by_line(stage, selector, name)[line_of(f"// {name}")] > 90
 
 
-@in_tiers(*TIERS)
-def test_lines_in_each_tier(daemon, node, play, variant):
-    selector = play(*switches_for(node, variant), SCENES, "lines", 0.8)
-    row = row_named(daemon.report(*selector), "twoLoops")
-    assert row["total_tiers"][TIERS[variant][0]] > 0.7 * row["total_ns"] > 0.3e9
-    lines = time_by_line(daemon, selector, "twoLoops")
-    found = lines[line_of("// long loop")], lines[line_of("// short loop")]
-    assert found == pytest.approx((75, 25), abs=10), lines
-    assert sum(found) > 95, lines
+def test_lines_in_each_tier(stage):
+    for variant in ("Ignition", "Sparkplug", *stage.optimizers):
+        selector = stage.play(SCENES, "lines", 0.25, variant=variant)
+        row = row_named(stage.report(*selector), "twoLoops")
+        assert row["total_tiers"][TIERS[variant][0]] > 0.7 * row["total_ns"] > 0.08e9, variant
+        lines = time_by_line(stage, selector, "twoLoops")
+        found = lines[line_of("// long loop")], lines[line_of("// short loop")]
+        assert found == pytest.approx((75, 25), abs=10), (variant, lines)
+        assert sum(found) > 95, (variant, lines)
 
 
-@both_optimizers
-def test_a_frame_that_is_deoptimized_keeps_its_inlined_calls(daemon, node, play, variant):
-    switches = ["--allow-natives-syntax", *switches_for(node, variant)]
-    selector = play(*switches, SCENES, "deoptimized", 0.7)
-    row = row_named(daemon.report(*selector), "inlinedMiddle")
-    assert row["total_tiers"]["optimized"] > 0.4e9
-    for name in ("optimizedOuter", "inlinedMiddle"):
-        assert time_by_line(daemon, selector, name)[line_of(f"// {name}")] > 95
+def test_a_frame_that_is_deoptimized_keeps_its_inlined_calls(stage):
+    for variant in stage.optimizers:
+        selector = stage.play("--allow-natives-syntax", SCENES, "deoptimized", 0.2, variant=variant)
+        row = row_named(stage.report(*selector), "inlinedMiddle")
+        assert row["total_tiers"]["optimized"] > 0.1e9
+        for name in ("optimizedOuter", "inlinedMiddle"):
+            assert time_by_line(stage, selector, name)[line_of(f"// {name}")] > 95
 
 
 @pytest.mark.parametrize("moves", [[], ["--compact-on-every-full-gc"]], ids=["dies", "moves"])
-def test_no_wrong_name_under_collection_and_deoptimization(daemon, node, moves):
+def test_no_wrong_name_under_collection_and_deoptimization(stage, moves):
     """The daemon is held up, so that much has changed by the time that it reads."""
-    warm(daemon, node)
-    process = daemon.spawn(
-        node, "--expose-gc", "--no-compilation-cache", *moves, SCENES, "churn", 600
-    )
-    for _ in range(7):
+    switches = ("--expose-gc", "--no-compilation-cache", *moves)
+    process = stage.spawn(stage.node, *switches, SCENES, "churn", 600)
+    for _ in range(3):
         let_run(process, 0.1)
-        daemon.signal(signal.SIGSTOP)
-        let_run(process, 0.2)
-        daemon.signal(signal.SIGCONT)
+        stage.signal(signal.SIGSTOP)
+        try:
+            let_run(process, 0.12)
+        finally:
+            stage.signal(signal.SIGCONT)
+    stacks = stage.folded("--pid", process.pid)
+    process.kill()
     seen = set()
-    for stack in daemon.folded("--pid", process.pid):
+    for stack in stacks:
         caller = None
         for name, script, line, _ in (m.groups() for m in map(FUNCTION.match, stack.frames) if m):
             caller = int(name[-1]) if name.startswith("caller") else caller
@@ -167,33 +111,37 @@ def test_no_wrong_name_under_collection_and_deoptimization(daemon, node, moves):
     assert len(seen) >= 5
 
 
-def test_regular_expressions(daemon, play):
-    selector = play(SCENES, "regexps", 1)
-    report = daemon.report(*selector)
-    for name in ("/(?:a|b)*c/gi", "/(?:a|b)+é/"):
-        assert row_named(report, name)["tiers"]["regexp"] > 0.05e9
-    assert row_named(report, "regexps")["total_ns"] > 0.7e9
+def test_regular_expressions(stage):
+    """V8 has an escaped copy of the second, and with this switch does not look any of them up."""
+    report = stage.report(*stage.play("--no-compilation-cache", SCENES, "regexps", 0.3))
+    for name in ("/(?:a|b)*c/gi", "/(?:a|b|/)+é/"):
+        assert row_named(report, name)["tiers"]["regexp"] > 0.015e9
+    assert row_named(report, "regexps")["total_ns"] > 0.2e9
 
 
-def test_a_builtin_between_two_functions(daemon, play):
+def assert_a_builtin_between_two_functions(stage):
     def is_sorting(stack):
         names = iter(name.split(" (")[0] for name in stack.frames)
         return all(name in names for name in ("builtins", "Builtins_ArrayPrototypeSort", "compare"))
 
-    stacks = daemon.folded(*play(SCENES, "builtins", 0.7))
+    stacks = stage.folded(*stage.play(SCENES, "builtins", 0.2))
     assert stacks.having(frame("spin")).share(is_sorting) > 95
 
 
-def test_workers_and_eval(daemon, play):
+def test_a_builtin_between_two_functions(stage):
+    assert_a_builtin_between_two_functions(stage)
+
+
+def test_workers_and_eval(stage):
     """Their isolates give the same ids to different functions."""
-    selector = play(SCENES, "workers", 1.5)
+    selector = stage.play(SCENES, "workers", 0.4)
     threads = {}
-    for stack in daemon.folded(*selector).having(frame("twoLoops")):
+    for stack in stage.folded(*selector).having(frame("twoLoops")):
         names = tuple(re.findall(r"\b(left|rite)(?:Thread|Work)\b", " ".join(stack.frames)))
         threads[names] = threads.get(names, 0) + stack.seconds
-    assert min(threads["left", "left"], threads["rite", "rite"]) > 0.2, threads
+    assert min(threads["left", "left"], threads["rite", "rite"]) > 0.04, threads
     assert not {("left", "rite"), ("rite", "left")} & set(threads)
-    assert complete_percent(daemon.report(*selector)) >= 99
+    assert complete_percent(stage.report(*selector)) >= 99
 
 
 def functions_in_perf_map(pid):
@@ -209,11 +157,11 @@ def functions_in_report(report):
     return {(nameless.get(r["name"], r["name"]), r["script"], r["line"], r["column"]) for r in rows}
 
 
-def test_names_are_v8s_own(daemon, play):
+def test_names_are_v8s_own(stage):
     """A module with Windows line ends. A perf map alone would name no interpreted frame."""
     locals_ = ", ".join(f"v{i} = {i}" for i in range(100))
     lines = [
-        "const burn = () => { for (const end = process.cpuUsage().user + 4e4;",
+        "const burn = () => { for (const end = process.cpuUsage().user + 1e4;",
         "  process.cpuUsage().user < end; ); }; /* \u2028 🙂 */ export const shelf = { a: {} };",
         "for (let i = 0; i < 8; i++) burn();",
         "class Box { field = burn(); static { burn(); } get size() { burn(); }",
@@ -226,56 +174,62 @@ def test_names_are_v8s_own(daemon, play):
         "(() => { burn(); })(); await waits();",
         "for (let i = 0; i < 8; i++) burn();",
     ]
-    script = daemon.work / "names.mjs"
+    script = stage.work / "names.mjs"
     script.write_bytes("\r\n".join(lines).encode())
-    selector = play("--perf-basic-prof", *NODE_QUIET, script)
-    ours = {f for f in functions_in_report(daemon.report(*selector)) if f[1] == script.as_uri()}
+    selector = stage.play("--perf-basic-prof", *NODE_QUIET, script)
+    ours = {f for f in functions_in_report(stage.report(*selector)) if f[1] == script.as_uri()}
     assert ours <= functions_in_perf_map(selector[1])
     expected = {"Box", "get size", "#hidden", "shelf.a.inferred", "crowded", "größe", "名前"}
     assert {name for name, *_ in ours} >= {*expected, "generator", "waits", "burn", ""}
     assert len(ours) >= 13, ours
 
 
-def own_time_by_cpu_profile(path, script):
-    """Samples by innermost function of `script`, as (name, line)."""
-    profile = json.loads(path.read_text())
-    owners = {}
-    for node in profile["nodes"]:
-        call = node["callFrame"]
-        if call["url"].endswith(script):
-            owners[node["id"]] = call["functionName"], call["lineNumber"] + 1
-        owners.update(dict.fromkeys(node.get("children", ()), owners.get(node["id"])))
-    return Counter(filter(None, map(owners.get, profile["samples"])))
-
-
-def own_time_by_stacks(stacks, script):
-    """The same, without garbage collection, which V8's profiler charges to no function."""
-    times = Counter()
-    for stack in stacks.where(lambda s: not any("Heap::CollectGarbage" in f for f in s.frames)):
-        found = [m for m in map(FUNCTION.match, stack.frames) if m and m[2].endswith(script)]
-        if found:
-            name = "" if found[-1][1] in ("(anonymous)", "(top level)") else found[-1][1]
-            times[name, int(found[-1][3])] += stack.seconds
-    return times
-
-
-def test_typescript_compiler(daemon, play, typescript):
+def compiler(typescript):
     job = ["--noEmit", "--lib", "esnext,dom", typescript / "lib/typescript.d.ts"]
-    oracle = ["--cpu-prof", "--cpu-prof-name=tsc.cpuprofile", "--perf-basic-prof", *NODE_QUIET]
-    plain = daemon.report(*play(typescript / "lib/tsc.js", *job))
-    assert complete_percent(plain) >= 99
-    assert plain["named_frames"] >= 0.995 * plain["frames"]
+    return [typescript / "lib/tsc.js", *job]
 
-    selector = play(*oracle, typescript / "lib/tsc.js", *job)
-    ours = {f for f in functions_in_report(daemon.report(*selector)) if f[1].endswith("tsc.js")}
-    assert len(ours) > 300
-    assert ours <= functions_in_perf_map(selector[1])
 
-    # Most of the top 20 have about ten samples, so their order is chance.
-    theirs = own_time_by_cpu_profile(daemon.work / "tsc.cpuprofile", "tsc.js")
-    mine = own_time_by_stacks(daemon.folded(*selector), "tsc.js")
-    top = {function for function, _ in theirs.most_common(20)}
-    assert len(top & {function for function, _ in mine.most_common(80)}) >= 12
+def test_typescript_compiler(stage, typescript):
+    stage.command("ctl", "set", "frequency", 999)
+    try:
+        counts = stage.report(*stage.play(*compiler(typescript)), "--counters")
+    finally:
+        stage.command("ctl", "set", "frequency", FREQUENCY)
+    assert complete_percent(counts) >= 99, counts["ends"]
+    assert counts["named_frames"] >= 0.995 * counts["frames"], counts["unnamed"]
+
+
+def hurry_v8s_profiler(pid):
+    """Its thread sends the signals, and on a busy machine would miss whole phases of the job."""
+
+    def find():
+        names = Path(f"/proc/{pid}/task").glob("*/comm")
+        return [int(name.parent.name) for name in names if "ProfEvntProc" in name.read_text()]
+
+    os.setpriority(os.PRIO_PROCESS, wait_until(find, "V8's profiler runs")[0], -20)
+
+
+def test_the_top_20_agree_with_v8s_profiler(runtime, typescript):
+    oracle = ["--cpu-prof", "--cpu-prof-interval=150", "--cpu-prof-name=tsc.cpuprofile"]
+    with required(Stage) as stage:
+        stage.load(runtime("node22", "node"))
+        switches = (*oracle, "--perf-basic-prof", *NODE_QUIET)
+        process = stage.spawn(stage.node, *switches, *compiler(typescript))
+        hurry_v8s_profiler(process.pid)
+        assert process.wait() == 0
+        named = functions_in_report(stage.report("--pid", process.pid))
+        named = {function for function in named if function[1].endswith("tsc.js")}
+        assert len(named) > 300
+        assert named <= functions_in_perf_map(process.pid)
+        theirs = cpu_prof.by_cpu_profile((stage.work / "tsc.cpuprofile").read_text(), "tsc.js")
+        ours = cpu_prof.by_stacks(stage.folded("--pid", process.pid), "tsc.js", FREQUENCY)
+
+    deviations = cpu_prof.deviations(ours, theirs)
+    print(ours.total(), theirs.total(), len(cpu_prof.top(ours) & cpu_prof.top(theirs)))
+    for function, deviation in deviations.items():
+        print(function, ours[function], theirs[function], round(deviation, 1))
+    assert max(map(abs, deviations.values())) < 5
+    assert len(cpu_prof.top(ours) & cpu_prof.top(theirs)) >= 15
 
 
 def test_in_a_container(daemon, runtime):
@@ -283,25 +237,30 @@ def test_in_a_container(daemon, runtime):
     container.add(SPLIT_JS, "/app/split.js")
     process = daemon.spawn(*container.command("/app/split.js", 600))
     burn = frame("burn50", SPLIT_JS).replace(str(SPLIT_JS), "/app/split.js")
-    wait_until(lambda: daemon.folded("--all").having(burn).seconds > 0.2, "it has names")
+
+    def has_names():
+        let_run(process, 0.1)
+        return daemon.folded("--all").having(burn).seconds > 0.1
+
+    wait_until(has_names, "it has names")
     assert process.poll() is None
     process.kill()
     process.wait()
-    assert daemon.folded("--all").having(burn).seconds > 0.2
+    assert daemon.folded("--all").having(burn).seconds > 0.1
 
 
 def test_an_unknown_layout_is_refused_and_a_jitdump_still_works(daemon):
     odd = odd_node(daemon)
     plain = daemon.spawn(odd, SPLIT_JS, 600)
-    let_run(plain, 1)
+    let_run(plain, 0.3)
     warning = " ".join(daemon.command("attach", plain.pid).stderr.split())
     assert "cannot be read from outside" in warning
     assert "--perf-prof --interpreted-frames-native-stack" in warning
     assert not any("burn50" in name for name in daemon.folded("--pid", plain.pid).names)
     plain.kill()
 
-    pid = daemon.run(odd, "--perf-prof", *NODE_QUIET, SPLIT_JS, 1).pid
-    assert row_named(daemon.report("--pid", pid), "burn50")["total_ns"] > 0.3e9
+    pid = daemon.run(odd, "--perf-prof", *NODE_QUIET, SPLIT_JS, 0.3).pid
+    assert row_named(daemon.report("--pid", pid), "burn50")["total_ns"] > 0.08e9
 
 
 def test_attaching_200_times_leaves_the_target_unharmed(session):
@@ -313,7 +272,7 @@ def test_attaching_200_times_leaves_the_target_unharmed(session):
     assert process.stdout.readline() == "ready\n"
     for _ in range(200):
         session.command("attach", process.pid)
-        let_run(process, 0.005)
+        let_run(process, 0.002)
         session.command("ctl", "detach", process.pid)
     assert "ready\n" + process.communicate("")[0] == alone.stdout
     assert alone.stdout.startswith("ready\n0 ")

@@ -132,7 +132,7 @@ const scenes = {
     const text = "ab".repeat(500);
     for (const running = timer(seconds); running(); ) {
       /(?:a|b)*c/gi.test(text);
-      new RegExp("(?:a|b)+" + "é").test(text + "è");
+      new RegExp("(?:a|b|/)+" + "é").test(text + "è");
     }
   },
   builtins(seconds) {

@@ -6,6 +6,9 @@
 #define MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
 #define MINOR_SYMBOL "_ZN2v88internal7Version6minor_E"
 #define SIZES_SYMBOL "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
+#define REASONS_SYMBOL "_ZZN2v88internal16GetBailoutReasonENS0_13BailoutReasonEE15error_messages_"
+#define COLLECT_SYMBOL "_ZN2v88internal4Heap11MarkCompactEv"
+#define COLLECT_BYTES 1024
 
 /* Those of Node 18, whose dumps and maps have no columns. */
 static const char *const logging_flags[] = {"_ZN2v88internal14FLAG_perf_profE",
@@ -20,39 +23,49 @@ static const char *const logging_flags[] = {"_ZN2v88internal14FLAG_perf_profE",
 /* clang-format off */
 static const struct v8_build builds[] = {
     {NODE_18, 2,
-     {.function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 56,
+     {.heap_state = 576, .heap_count = 40, .page_heap = 16, .feedback_waiting = 0x17,
+      .function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 56,
       .stream_start = 128, .code_flags = 48, .code_size = 40, .code_deopt_data = 16, .deopt_id = 56,
-      .regexp_source = 32, .regexp_kind = 3, .baseline_kind = 11},
-     .page_heap = 16, .heap_isolate = 80,
+      .regexp_data = 24, .regexp_source = 24, .regexp_kind = 3, .baseline_kind = 11},
+     .heap_isolate = 80, .code_container = 32, .code_marks = 16,
      .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
      .deopt_literals = 32, .n_bytecodes = 198},
     {NODE_20, 3,
-     {.function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 54,
+     {.heap_state = 552, .heap_count = 24, .page_heap = 16, .feedback_waiting = 0x470000,
+      .function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 54,
       .stream_start = 16, .code_flags = 48, .code_size = 56, .code_deopt_data = 16, .deopt_id = 56,
-      .regexp_source = 32, .regexp_frame_type = 27, .regexp_kind = 3, .baseline_kind = 11},
-     .page_heap = 16, .heap_isolate = 80,
+      .regexp_data = 24, .regexp_source = 24, .regexp_frame_type = 27, .regexp_kind = 3,
+      .baseline_kind = 11},
+     .heap_isolate = 80, .code_marks = 52, .deoptimized_bit = 16,
      .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
      .deopt_literals = 32, .n_bytecodes = 198},
     {NODE_22, 4,
-     {.function_shared = 32, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 64,
+     {.heap_state = 408, .heap_count = 24, .has_page_metadata = true, .page_heap = 24,
+      .feedback_waiting = 0x470000,
+      .function_shared = 32, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 64,
       .stream_start = 32, .code_flags = 48, .code_size = 52, .code_deopt_data = 8, .deopt_id = 56,
-      .regexp_source = 32, .regexp_frame_type = 29, .regexp_kind = 3, .baseline_kind = 10},
-     .has_page_metadata = true, .page_heap = 24, .heap_isolate = 24,
+      .regexp_data = 24, .regexp_source = 24, .regexp_frame_type = 29, .regexp_kind = 3,
+      .baseline_kind = 10},
+     .heap_isolate = 24, .code_marks = 48, .deoptimized_bit = 29,
      .shared_scope = 16, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
      .module_scope_type = 3, .deopt_literals = 32, .n_bytecodes = 203},
     {NODE_24, 6,
-     {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
+     {.heap_state = 544, .heap_count = 24, .has_page_metadata = true, .page_heap = 64,
+      .feedback_waiting = 0x30000,
+      .function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
       .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
       .regexp_source = 16, .regexp_frame_type = 31, .regexp_kind = 3, .baseline_kind = 10},
-     .has_page_metadata = true, .page_heap = 64, .heap_isolate = 24,
+     .heap_isolate = 24, .code_marks = 52, .deoptimized_bit = 6,
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
      .scope_starts_with_position = true, .module_scope_type = 5, .maglev_by_exits = true,
      .deopt_literals = 40, .n_bytecodes = 208},
     {NODE_26, 6,
-     {.function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
+     {.heap_state = 552, .heap_count = 24, .has_page_metadata = true, .page_heap = 64,
+      .feedback_waiting = 0x30000,
+      .function_shared = 32, .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64,
       .stream_start = 32, .code_flags = 52, .code_size = 56, .code_deopt_data = 8, .deopt_id = 64,
       .regexp_source = 16, .regexp_frame_type = 23, .regexp_kind = 4, .baseline_kind = 11},
-     .has_page_metadata = true, .page_heap = 64, .heap_isolate = 8,
+     .heap_isolate = 8, .code_marks = 52, .deoptimized_bit = 7,
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 2,
      .scope_starts_with_position = true, .module_scope_type = 5, .deopt_literals = 40,
      .n_bytecodes = 212},
@@ -82,6 +95,7 @@ static const struct constant types[] = {
     {"type_ProtectedFixedArray__PROTECTED_FIXED_ARRAY_TYPE", NODE_24, NODE_26, V8_DEOPT_DATA},
     {"type_JSRegExp__JS_REG_EXP_TYPE", NODE_18, NODE_22, V8_REGEXP},
     {"type_IrRegExpData__IR_REG_EXP_DATA_TYPE", NODE_24, NODE_26, V8_REGEXP},
+    {"type_FeedbackVector__FEEDBACK_VECTOR_TYPE", NODE_18, NODE_26, V8_FEEDBACK},
     {"type_ScopeInfo__SCOPE_INFO_TYPE", NODE_18, NODE_26, V8_SCOPE},
     {"type_WeakArrayList__WEAK_ARRAY_LIST_TYPE", NODE_18, NODE_26, V8_WEAK_LIST},
     {"type_ByteArray__BYTE_ARRAY_TYPE", NODE_18, NODE_26, V8_BYTES},
@@ -101,6 +115,7 @@ enum verdict {
 struct facts {
     uint64_t major_address;
     uint64_t sizes_address;
+    uint64_t reasons_address;
     uint64_t flag_addresses[G_N_ELEMENTS(logging_flags)];
     uint32_t major;
     uint32_t minor;
@@ -140,7 +155,7 @@ static bool agrees(const struct runtime_probe *probe, const struct v8_build *bui
         {"class_Script__source__Object", NODE_18, NODE_26, V8_SCRIPT_SOURCE},
         {"class_JSFunction__shared__SharedFunctionInfo", NODE_18, NODE_26, layout->function_shared},
         {"class_SharedFunctionInfo__flags__int", NODE_18, NODE_26,
-         layout->shared_literal_id - (int32_t)sizeof(int32_t)},
+         layout->shared_literal_id - V8_FLAGS_TO_LITERAL_ID},
         {"class_BytecodeArray__data__uintptr_t", NODE_18, NODE_26, layout->bytecode_start},
         {"class_Code__instruction_start__uintptr_t", NODE_18, NODE_18, layout->stream_start},
         {"class_InstructionStream__instruction_start__uintptr_t", NODE_20, NODE_26,
@@ -164,6 +179,16 @@ static bool agrees(const struct runtime_probe *probe, const struct v8_build *bui
     return true;
 }
 
+/* No symbol describes the heap, but the function that counts its collections holds the offset. */
+static bool counts_collections_there(const struct runtime_probe *probe,
+                                     const struct v8_layout *layout) {
+    uint32_t offset = layout->heap_state + layout->heap_count;
+    uint8_t code[COLLECT_BYTES];
+
+    return !probe->read(probe, COLLECT_SYMBOL, code, sizeof(code)) ||
+           memmem(code, sizeof(code), &offset, sizeof(offset));
+}
+
 static enum verdict judge(const struct runtime_probe *probe, struct facts *facts) {
     if (!probe->read(probe, MAJOR_SYMBOL, &facts->major, sizeof(facts->major)) ||
         !probe->read(probe, MINOR_SYMBOL, &facts->minor, sizeof(facts->minor)))
@@ -181,10 +206,11 @@ static enum verdict judge(const struct runtime_probe *probe, struct facts *facts
             return UNDESCRIBED;
         facts->types[types[i].value] = (uint16_t)type;
     }
-    if (!agrees(probe, build))
+    if (!agrees(probe, build) || !counts_collections_there(probe, &build->layout))
         return DIFFERENT;
     facts->major_address = probe->address(probe, MAJOR_SYMBOL);
     facts->sizes_address = probe->address(probe, SIZES_SYMBOL);
+    facts->reasons_address = probe->address(probe, REASONS_SYMBOL);
     for (size_t i = 0; build->major == NODE_18 && i < G_N_ELEMENTS(logging_flags); i++)
         facts->flag_addresses[i] = probe->address(probe, logging_flags[i]);
     return KNOWN;
@@ -217,6 +243,7 @@ int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memo
 
     *build = *known;
     memcpy(build->layout.types, found.types, sizeof(found.types));
+    build->reasons = found.reasons_address ? bias + found.reasons_address : 0;
     if (found.sizes_address)
         memory_read(memory, bias + found.sizes_address, build->bytecode_sizes,
                     (size_t)V8_OPERAND_SCALES * build->n_bytecodes);

@@ -14,8 +14,6 @@ struct v8_build {
     uint8_t major;
     uint8_t minor;
     struct v8_layout layout;
-    bool has_page_metadata; /* apart from the page, and `page_heap` is in that */
-    uint8_t page_heap;
     uint8_t heap_isolate;
     uint8_t shared_scope;
     uint8_t bytecode_positions;
@@ -26,6 +24,10 @@ struct v8_build {
     bool maglev_by_exits;      /* its Maglev code has no source positions */
     uint8_t deopt_literals;
     uint8_t n_bytecodes;
+    uint8_t code_container; /* a Code's field that leads to what has its marks, or 0 for itself */
+    uint8_t code_marks;
+    uint8_t deoptimized_bit;   /* of those; the next says that what it embeds was collected */
+    uint64_t reasons;          /* where the texts for V8_REASON() are, or 0 if that is not known */
     uint64_t logging_flags[2]; /* where they are, if a dump or map would have no columns */
     /* By operand scale, then bytecode. Zeros if the binary is stripped of it. */
     uint8_t bytecode_sizes[V8_OPERAND_SCALES * V8_BYTECODES_MAX];

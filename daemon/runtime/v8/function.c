@@ -64,57 +64,80 @@ static char *read_name(const struct v8_heap *heap, uint64_t scope, uint64_t offs
     return name;
 }
 
-static uint64_t script_of(const struct v8_heap *heap, uint64_t shared) {
-    uint64_t script = v8_field(heap, shared, heap->build->layout.shared_script);
+static void describe(struct v8_function *function, const struct v8_heap *heap) {
+    uint64_t object = v8_field(heap, function->shared, heap->build->shared_scope);
+    struct scope scope = lay_out_scope(heap, v8_as(heap, object, V8_SCOPE));
+    struct v8_known_function *known = &function->known;
 
-    if (v8_is(heap, script, V8_DEBUG_INFO))
-        script = v8_field(heap, script, V8_DEBUG_INFO_SCRIPT);
-    return v8_as(heap, script, V8_SCRIPT);
+    known->first = v8_field_smi(heap, object, scope.position);
+    known->last = v8_field_smi(heap, object, scope.position + V8_WORD);
+
+    g_autofree char *name = read_name(heap, object, scope.name);
+    if (!*name) {
+        g_free(name);
+        name = read_name(heap, object, scope.inferred_name);
+    }
+
+    const char *script = function->script->name;
+    struct v8_place start = v8_script_place(function->script, known->first);
+    known->column = start.column;
+    known->owner = v8_owner(name, strlen(name), script, strlen(script), start.line,
+                            v8_build_omits_columns(heap->build, heap->memory) ? 0 : start.column);
+    v8_require(heap, known->first <= known->last &&
+                         v8_field(heap, function->shared, heap->build->shared_scope) == object);
+}
+
+static struct v8_script *script_of(struct v8_function *function, const struct v8_heap *heap,
+                                   struct v8_scripts *scripts, uint32_t thread) {
+    if (v8_is(heap, function->script_object, V8_DEBUG_INFO))
+        function->script_object = v8_field(heap, function->script_object, V8_DEBUG_INFO_SCRIPT);
+    return v8_scripts_get(scripts, heap, thread, v8_as(heap, function->script_object, V8_SCRIPT));
 }
 
 bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
-                      struct v8_scripts *scripts, uint32_t thread, uint64_t shared) {
-    const struct v8_build *build = heap->build;
-    uint64_t script = script_of(heap, v8_as(heap, shared, V8_SHARED));
-    uint64_t object = v8_as(heap, v8_field(heap, shared, build->shared_scope), V8_SCOPE);
-    struct scope scope = lay_out_scope(heap, object);
+                      struct v8_scripts *scripts, uint32_t thread, uint64_t shared,
+                      const struct v8_function *neighbour) {
+    const struct v8_layout *layout = &heap->build->layout;
 
-    function->first = v8_field_smi(heap, object, scope.position);
-    function->last = v8_field_smi(heap, object, scope.position + V8_WORD);
-    function->shared = shared;
-    function->literal_id = v8_field_u32(heap, shared, build->layout.shared_literal_id);
-    function->name = read_name(heap, object, scope.name);
-    if (!*function->name) {
-        g_free(function->name);
-        function->name = read_name(heap, object, scope.inferred_name);
-    }
-    function->script = v8_scripts_get(scripts, heap, thread, script);
+    function->shared = v8_as(heap, shared, V8_SHARED);
+    function->script_object = v8_field(heap, shared, layout->shared_script);
+    function->literal_id = v8_field_u32(heap, shared, layout->shared_literal_id);
+    function->flags =
+        v8_field_u32(heap, shared, layout->shared_literal_id - V8_FLAGS_TO_LITERAL_ID);
+    function->script = neighbour && neighbour->script_object == function->script_object
+                           ? g_rc_box_acquire(neighbour->script)
+                           : script_of(function, heap, scripts, thread);
     if (!function->script)
         return false;
-    function->start = v8_script_place(function->script, function->first);
 
-    /* A live script lists it still, so it has neither moved nor died, and the layout is right. */
+    const struct v8_known_function *known =
+        v8_script_function(function->script, function->literal_id);
+    if (known) {
+        function->known = *known;
+        function->known.owner = code_owner_copy(&known->owner);
+    } else {
+        describe(function, heap);
+    }
+    /* Once for each script, as a check of the layout. */
+    if (!g_hash_table_size(function->script->functions))
+        v8_function_require_live(function, heap, scripts);
+    return !heap->memory->failed;
+}
+
+void v8_function_require_live(const struct v8_function *function, const struct v8_heap *heap,
+                              struct v8_scripts *scripts) {
+    uint64_t script = function->script_object;
+
     v8_require_live(heap, script, &scripts->root, &function->script->slot);
     v8_require(heap, (uint32_t)v8_field_smi(heap, script, V8_SCRIPT_ID) == function->script->id);
-    uint64_t listed =
-        v8_element(heap, v8_field(heap, script, SCRIPT_FUNCTIONS), function->literal_id);
-    return v8_require(heap, listed == (shared | V8_WEAK_TAG) && function->first <= function->last &&
-                                v8_field(heap, shared, build->shared_scope) == object);
+    v8_require(heap, v8_element(heap, v8_field(heap, script, SCRIPT_FUNCTIONS),
+                                function->literal_id) == (function->shared | V8_WEAK_TAG));
 }
 
 void v8_function_clear(struct v8_function *function) {
-    g_free(function->name);
+    code_owner_clear(&function->known.owner);
     v8_script_unref(function->script);
     g_clear_pointer(&function->positions, g_array_unref);
-}
-
-struct code_owner v8_function_owner(const struct v8_function *function,
-                                    const struct v8_heap *heap) {
-    const char *script = function->script->name;
-
-    return v8_owner(function->name, strlen(function->name), script, strlen(script),
-                    function->start.line,
-                    v8_build_omits_columns(heap->build, heap->memory) ? 0 : function->start.column);
 }
 
 uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap) {

@@ -1,27 +1,31 @@
 /* What one of V8's SharedFunctionInfos is called, and where it is. The heap is hostile. */
 #pragma once
 
-#include "daemon/codemap/event.h"
 #include "daemon/runtime/v8/script.h"
 
 struct v8_function {
     uint64_t shared;
+    uint64_t script_object;
     uint32_t literal_id;
+    uint32_t flags;
     struct v8_script *script;
-    char *name;    /* may be empty */
-    int32_t first; /* its positions */
-    int32_t last;
-    struct v8_place start;
+    struct v8_known_function known;
     GArray *positions; /* NULL until asked for */
 };
 
-/* Returns whether the memory has not failed. Clear the function either way. */
+/*
+ * Returns whether the memory has not failed; clear the function either way. The result is right
+ * only if the object was live throughout. `neighbour`, if any, was read just before and may well be
+ * of the same script.
+ */
 bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
-                      struct v8_scripts *scripts, uint32_t thread, uint64_t shared);
+                      struct v8_scripts *scripts, uint32_t thread, uint64_t shared,
+                      const struct v8_function *neighbour);
 void v8_function_clear(struct v8_function *function);
 
-/* With new strings. */
-struct code_owner v8_function_owner(const struct v8_function *function, const struct v8_heap *heap);
+/* Fails the memory unless a live script lists it still, so that it has neither moved nor died. */
+void v8_function_require_live(const struct v8_function *function, const struct v8_heap *heap,
+                              struct v8_scripts *scripts);
 
 /* Its BytecodeArray, or 0 if V8 has thrown that away. */
 uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap);

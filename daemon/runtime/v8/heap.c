@@ -53,8 +53,9 @@ int32_t v8_field_smi(const struct v8_heap *heap, uint64_t object, uint64_t offse
 }
 
 static bool has_fixed_map(const struct v8_heap *heap, uint16_t type) {
-    static const enum v8_class classes[] = {V8_SHARED,   V8_SCRIPT, V8_SCOPE, V8_WEAK_LIST,
-                                            V8_BYTECODE, V8_CODE,   V8_BYTES};
+    static const enum v8_class classes[] = {
+        V8_SHARED, V8_SCRIPT,        V8_SCOPE,      V8_WEAK_LIST,      V8_BYTECODE, V8_CODE,
+        V8_BYTES,  V8_TRUSTED_BYTES, V8_DEOPT_DATA, V8_SHARED_WRAPPER, V8_STREAM};
 
     for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
         if (type == heap->build->layout.types[classes[i]])

@@ -15,7 +15,7 @@ struct v8_fixed_maps {
     struct {
         uint64_t map;
         uint16_t type;
-    } slots[61];
+    } slots[251];
 };
 
 struct v8_heap {

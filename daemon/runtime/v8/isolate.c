@@ -1,8 +1,5 @@
 #include "daemon/runtime/v8/isolate.h"
 
-#define PAGE_BYTES (256U << 10)
-#define PAGE_METADATA 8
-
 /* Which root it is depends on the options that V8 was built with. */
 #define ROOTS_FROM 4096
 #define ROOTS_WORDS 1024
@@ -11,14 +8,26 @@
 #define LIST_DATA 24
 #define BLOCK_WORDS 1024U
 
-static uint64_t isolate_of(const struct v8_heap *heap, uint64_t object) {
-    const struct v8_build *build = heap->build;
-    uint64_t page = object & -(uint64_t)PAGE_BYTES;
+static uint64_t heap_of(const struct v8_heap *heap, uint64_t object) {
+    const struct v8_layout *layout = &heap->build->layout;
+    uint64_t page = object & -(uint64_t)V8_PAGE_SIZE;
 
-    if (build->has_page_metadata)
-        page = memory_word(heap->memory, page + PAGE_METADATA);
-    return memory_word(heap->memory,
-                       memory_word(heap->memory, page + build->page_heap) + build->heap_isolate);
+    if (layout->has_page_metadata)
+        page = memory_word(heap->memory, page + V8_PAGE_METADATA);
+    return memory_word(heap->memory, page + layout->page_heap);
+}
+
+uint32_t v8_epoch(const struct v8_heap *heap, uint64_t object) {
+    const struct v8_layout *layout = &heap->build->layout;
+    uint64_t state = heap_of(heap, object) + layout->heap_state;
+
+    v8_require(heap, memory_uint(heap->memory, state, sizeof(uint32_t)) < V8_STATE_TEAR_DOWN);
+    return (uint32_t)memory_uint(heap->memory, state + layout->heap_count, sizeof(uint32_t))
+           << V8_EPOCH_SHIFT;
+}
+
+bool v8_is_since(uint32_t detail, uint32_t epoch) {
+    return !(detail & V8_MARK_NO_EPOCH) && (int32_t)(detail - epoch) >= 0;
 }
 
 static bool is_script_list(const struct v8_build *build, struct memory memory, uint64_t word) {
@@ -60,7 +69,7 @@ static bool find_slot(const struct v8_heap *heap, uint64_t list, uint32_t length
 }
 
 void v8_require_live(const struct v8_heap *heap, uint64_t script, uint32_t *root, uint32_t *slot) {
-    uint64_t isolate = isolate_of(heap, script);
+    uint64_t isolate = memory_word(heap->memory, heap_of(heap, script) + heap->build->heap_isolate);
     uint64_t entry = script | V8_WEAK_TAG;
 
     if (!*root)

@@ -9,6 +9,7 @@ daemon_sources += files(
   'positions.c',
   'reader.c',
   'reading.c',
+  'remarks.c',
   'script.c',
   'v8.c',
 )

@@ -2,7 +2,6 @@
 #include "daemon/runtime/v8/maglev.h"
 #include "daemon/runtime/v8/reading.h"
 
-#define CODE_START 40
 #define DEOPT_TRANSLATIONS 16
 #define INLININGS_MAX 1024
 
@@ -108,7 +107,7 @@ static struct v8_position position_of_exit(const struct optimized *from, GArray 
 static GArray *read_maglev(const struct optimized *from, GArray *positions) {
     const struct v8_heap *heap = from->heap;
     uint64_t sizes = v8_field(heap, from->code, heap->build->layout.code_size);
-    uint64_t start = v8_field(heap, from->code, CODE_START);
+    uint64_t start = from->reading->code->start;
     g_autoptr(GBytes) metadata = v8_copy_bytes(heap, start + (uint32_t)sizes, sizes >> 32);
     GArray *calls = v8_maglev_calls(metadata, from->exits);
 
@@ -130,7 +129,6 @@ static GArray *read_maglev(const struct optimized *from, GArray *positions) {
         g_array_append_val(positions, position);
         offset = anchor.end;
     }
-    v8_require(heap, v8_field(heap, from->code, CODE_START) == start);
     return calls;
 }
 
@@ -201,8 +199,18 @@ static void read_lines(struct optimized *from) {
 
     g_autoptr(GArray) calls = is_maglev ? read_maglev(from, positions) : turbofan_calls(from);
     add_exits(from->exits, calls, positions);
-    if (v8_require(heap, confirm_optimized(from->reading, from->code) == from->data))
+    /* A collection may have moved any of it meanwhile. */
+    uint64_t start = from->reading->code->start;
+    v8_reading_set_range(from->reading, from->code);
+    if (v8_require(heap, from->reading->code->start == start &&
+                             confirm_optimized(from->reading, from->code) == from->data))
         v8_reading_set_lines(from->reading, positions);
+}
+
+uint32_t v8_optimization_id(const struct v8_heap *heap, uint64_t code) {
+    uint64_t data = v8_field(heap, v8_as(heap, code, V8_CODE), heap->build->layout.code_deopt_data);
+
+    return deopt_number(heap, v8_as(heap, data, V8_DEOPT_DATA), 0);
 }
 
 void v8_read_optimized(struct v8_reading *reading, uint64_t object) {
@@ -214,9 +222,7 @@ void v8_read_optimized(struct v8_reading *reading, uint64_t object) {
         shared = v8_field(heap, shared, V8_WRAPPER_SHARED);
     if (!v8_reading_set_owner(reading, shared))
         return;
-
-    const struct v8_function *owner = v8_reading_function(reading, 0);
-    v8_require(heap, v8_function_digest(owner->script->id, owner->literal_id) == reading->detail);
+    v8_reading_set_range(reading, object);
     reading->code->osr = deopt_number(heap, data, DEOPT_OSR_OFFSET) != UINT32_MAX;
 
     struct v8_exits exits = {deopt_number(heap, data, DEOPT_EXITS_START),

@@ -1,5 +1,7 @@
 #include "daemon/runtime/v8/script.h"
 
+#include "daemon/runtime/v8/isolate.h"
+
 #define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_COLUMN_OFFSET 32
@@ -8,6 +10,8 @@
 #define LINES_MAX (1U << 20)
 #define KEPT_BYTES (2U << 20) /* beside the newest */
 #define KEPT_SCRIPTS 512
+#define KEPT_FUNCTIONS 16384 /* of one script */
+#define OVERHEAD 96
 
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
@@ -48,11 +52,19 @@ static void index_text(void *context, const uint16_t *units, size_t count) {
     script->indexed += (uint32_t)count;
 }
 
+static void free_function(void *data) {
+    struct v8_known_function *function = data;
+
+    code_owner_clear(&function->owner);
+    g_free(function);
+}
+
 static void clear_script(void *data) {
     struct v8_script *script = data;
 
     g_free(script->name);
     g_array_unref(script->line_starts);
+    g_hash_table_unref(script->functions);
 }
 
 void v8_script_unref(struct v8_script *script) {
@@ -61,7 +73,7 @@ void v8_script_unref(struct v8_script *script) {
 }
 
 static struct v8_script *index_script(const struct v8_heap *heap, uint64_t object, uint64_t source,
-                                      struct v8_script *identity) {
+                                      struct v8_script *identity, uint32_t *root) {
     struct v8_script *script = g_rc_box_dup(sizeof(*identity), identity);
     uint64_t name = v8_field(heap, object, SCRIPT_NAME);
 
@@ -71,30 +83,29 @@ static struct v8_script *index_script(const struct v8_heap *heap, uint64_t objec
     script->line_starts = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_array_set_size(script->line_starts, 1);
     v8_string_read(heap, source, SOURCE_MAX, index_text, &(struct indexer){script});
-    v8_charge(heap, script->line_starts->len * sizeof(uint32_t));
+    script->functions = g_hash_table_new_full(NULL, NULL, NULL, free_function);
+    script->bytes = OVERHEAD + sizeof(*script) + strlen(script->name) +
+                    script->line_starts->len * sizeof(uint32_t);
+    v8_charge(heap, script->bytes);
 
     /* If they have moved meanwhile, what was read may have been written over. */
+    v8_require_live(heap, object, root, &script->slot);
     v8_as(heap, object, V8_SCRIPT);
     if (!v8_require(heap, v8_field(heap, object, V8_SCRIPT_SOURCE) == source &&
+                              (uint32_t)v8_field_smi(heap, object, V8_SCRIPT_ID) == script->id &&
                               v8_field(heap, object, SCRIPT_NAME) == name))
         g_clear_pointer(&script, v8_script_unref);
     return script;
 }
 
-static size_t cost_of(const struct v8_script *script) {
-    return sizeof(*script) + strlen(script->name) + script->line_starts->len * sizeof(uint32_t);
-}
+void v8_scripts_trim(struct v8_scripts *scripts, size_t bytes) {
+    while (scripts->bytes > bytes || scripts->recent.length >= KEPT_SCRIPTS) {
+        struct v8_script *oldest = g_queue_pop_tail(&scripts->recent);
 
-static void drop_oldest(struct v8_scripts *scripts) {
-    struct v8_script *oldest = g_queue_pop_tail(&scripts->recent);
-
-    scripts->bytes -= cost_of(oldest);
-    v8_script_unref(oldest);
-}
-
-void v8_scripts_clear(struct v8_scripts *scripts) {
-    while (scripts->recent.length)
-        drop_oldest(scripts);
+        scripts->bytes -= oldest->bytes;
+        oldest->kept = false;
+        v8_script_unref(oldest);
+    }
 }
 
 static int compare_scripts(const void *a, const void *b) {
@@ -119,14 +130,33 @@ struct v8_script *v8_scripts_get(struct v8_scripts *scripts, const struct v8_hea
         return g_rc_box_acquire(link->data);
     }
 
-    struct v8_script *script = index_script(heap, object, source, &identity);
+    struct v8_script *script = index_script(heap, object, source, &identity, &scripts->root);
     if (!script)
         return NULL;
-    while (scripts->bytes > KEPT_BYTES || scripts->recent.length >= KEPT_SCRIPTS)
-        drop_oldest(scripts);
+    v8_scripts_trim(scripts, KEPT_BYTES);
     g_queue_push_head(&scripts->recent, g_rc_box_acquire(script));
-    scripts->bytes += cost_of(script);
+    scripts->bytes += script->bytes;
+    script->kept = true;
     return script;
+}
+
+struct v8_known_function *v8_script_function(const struct v8_script *script, uint32_t literal_id) {
+    return g_hash_table_lookup(script->functions, GUINT_TO_POINTER(literal_id));
+}
+
+void v8_scripts_keep(struct v8_scripts *scripts, struct v8_script *script, uint32_t literal_id,
+                     const struct v8_known_function *function) {
+    if (!script->kept || g_hash_table_size(script->functions) >= KEPT_FUNCTIONS ||
+        v8_script_function(script, literal_id))
+        return;
+
+    struct v8_known_function *copy = g_memdup2(function, sizeof(*function));
+    size_t bytes = OVERHEAD + sizeof(*copy) + strlen(copy->owner.name ?: "");
+
+    copy->owner = code_owner_copy(&function->owner);
+    g_hash_table_insert(script->functions, GUINT_TO_POINTER(literal_id), copy);
+    script->bytes += bytes;
+    scripts->bytes += bytes;
 }
 
 struct v8_place v8_script_place(const struct v8_script *script, int64_t position) {

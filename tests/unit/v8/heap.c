@@ -8,7 +8,8 @@
 #include "daemon/runtime/v8/v8.h"
 #include "tests/unit/unit.h"
 
-#define BASE 0x40000 /* a page, whose header leads to an isolate that is there too */
+#define BASE 0x40000   /* a page, whose header leads to an isolate that is there too */
+#define COLLECTIONS 71 /* the heap is there as well */
 #define SCRIPT_LIST 1000
 #define SMI(number) ((uint64_t)(number) << V8_SMI_SHIFT)
 #define OBJECT(type, ...)                                                                          \
@@ -66,6 +67,7 @@ static size_t n_words;
 static int file;
 static void *reader;
 static uint64_t outer, optimized;
+static uint32_t detail; /* of the next note */
 
 static bool read_constant(const struct runtime_probe *probe, const char *symbol, void *data,
                           size_t size) {
@@ -146,10 +148,12 @@ static void set_up(void) {
     const uint16_t wide[] = {'b', 0xd83d, 0xde42, 0xd800};
     const char *problem;
 
+    detail = 0;
+    memset(words, 0, sizeof(words));
     file = memfd_create("heap", 0);
     words[0] = 13;
     words[1] = words[3] = words[8] = BASE;
-    n_words = 9;
+    n_words = COLLECTIONS + 1;
 
     /* A line ends between the two halves of the source. */
     uint64_t source = OBJECT(CONS, SMI(9), add_string("a\r"), add_string("\nbc\rd\ne"));
@@ -171,10 +175,9 @@ static void tear_down(void) {
 static struct code *ask(uint64_t pointer, union v8_key key) {
     struct memory memory = publish();
 
-    return v8_reader.read(reader, &memory,
-                          &(struct runtime_note){{key.words[0], key.words[1]},
-                                                 pointer,
-                                                 .detail = v8_function_digest(5, 0)});
+    return v8_reader.read(
+        reader, &memory,
+        &(struct runtime_note){{key.words[0], key.words[1]}, pointer, .detail = detail});
 }
 
 static struct code *ask_for_outer(void) {
@@ -213,6 +216,7 @@ START_TEST(what_is_no_longer_the_keys_has_no_name) {
     ck_assert_ptr_null(ask(outer, (union v8_key){.id = 6, .size = 9}));
     ck_assert_ptr_null(ask(outer, (union v8_key){.id = 5, .part = 1, .size = 9}));
     /* It has moved, and this is what it left behind. */
+    words[COLLECTIONS]++;
     *field(*field(*field(outer, 40), 88), V8_ARRAY_DATA) += 64;
     ck_assert_ptr_null(ask_for_outer());
 }
@@ -223,6 +227,41 @@ START_TEST(a_script_that_has_died_gives_no_name) {
 
     *field(words[SCRIPT_LIST], 32) = cleared;
     ck_assert_ptr_null(ask_for_outer());
+}
+END_TEST
+
+START_TEST(optimized_code_is_doubted_after_a_collection_until_it_is_seen_again) {
+    words[COLLECTIONS] = 2;
+    ck_assert_ptr_null(ask_for_optimized(77, V8_TIER_TURBOFAN));
+    detail = 1 << V8_EPOCH_SHIFT;
+    ck_assert_ptr_null(ask_for_optimized(77, V8_TIER_TURBOFAN));
+    detail = 2 << V8_EPOCH_SHIFT | V8_MARK_NO_EPOCH;
+    ck_assert_ptr_null(ask_for_optimized(77, V8_TIER_TURBOFAN));
+
+    /* It was live after the second, when it was last read. What the third did has no bearing. */
+    detail = 2 << V8_EPOCH_SHIFT;
+    words[COLLECTIONS] = 3;
+    *field(optimized, 16) = 0;
+
+    struct code *code = ask_for_optimized(77, V8_TIER_TURBOFAN);
+    ck_assert_ptr_nonnull(code);
+    ck_assert_uint_eq(code->lines[1].inlinee, 1);
+    code_unref(code);
+}
+END_TEST
+
+START_TEST(what_is_cached_can_be_given_up) {
+    ck_assert_uint_eq(v8_reader.shrink(reader, SIZE_MAX), 0);
+    code_unref(ask_for_outer());
+
+    size_t with_outer = v8_reader.shrink(reader, SIZE_MAX);
+    code_unref(ask_for_optimized(77, V8_TIER_TURBOFAN));
+    ck_assert_uint_gt(v8_reader.shrink(reader, SIZE_MAX), with_outer);
+    ck_assert_uint_le(v8_reader.shrink(reader, with_outer), with_outer);
+
+    struct code *code = ask_for_outer();
+    ck_assert_str_eq(code->owner.name, "outer");
+    code_unref(code);
 }
 END_TEST
 
@@ -277,6 +316,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, optimized_code_has_its_inlinees_and_lines);
     tcase_add_test(tests, what_is_no_longer_the_keys_has_no_name);
     tcase_add_test(tests, a_script_that_has_died_gives_no_name);
+    tcase_add_test(tests, optimized_code_is_doubted_after_a_collection_until_it_is_seen_again);
+    tcase_add_test(tests, what_is_cached_can_be_given_up);
     tcase_add_test(tests, a_string_that_holds_itself_ends);
     tcase_add_test(tests, damage_gives_nothing_or_something_sound);
     tcase_add_loop_test(tests, another_version_or_layout_is_refused, 0, 2);

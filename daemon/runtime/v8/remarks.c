@@ -1,0 +1,61 @@
+#include "daemon/runtime/v8/remarks.h"
+
+#define REASON_MAX 96
+#define BYTECODE_LIMIT (60 << 10)
+
+#define MARK_DEOPTIMIZED 1
+#define MARK_EMBEDDED_CLEARED 2
+
+static void remark_reason(struct v8_reading *reading, uint32_t reason) {
+    struct memory *memory = reading->heap.memory;
+    uint64_t texts = reading->heap.build->reasons;
+    char text[REASON_MAX + 1] = "";
+
+    if (texts)
+        memory_read(memory, memory_word(memory, texts + (uint64_t)reason * V8_WORD), text,
+                    REASON_MAX);
+    code_add_remark(reading->code, PROFILE_REMARK_NOT_OPTIMIZABLE, *text ? text : NULL, 0);
+}
+
+void v8_remark_unoptimized(struct v8_reading *reading) {
+    const struct v8_function *function = v8_reading_function(reading, 0);
+    uint64_t bytecode = v8_function_bytecode(function, &reading->heap);
+
+    if (V8_REASON(function->flags))
+        remark_reason(reading, V8_REASON(function->flags));
+    /* Since Node 20, V8 passes over such a function and leaves no reason. */
+    else if (bytecode && v8_field_smi(&reading->heap, bytecode, V8_ARRAY_LENGTH) > BYTECODE_LIMIT)
+        code_add_remark(reading->code, PROFILE_REMARK_NOT_OPTIMIZABLE,
+                        "Its bytecode is over TurboFan's default limit of 60 KiB", 0);
+    if (reading->detail & V8_MARK_WAITING)
+        code_add_remark(reading->code, PROFILE_REMARK_WAITING, NULL, 0);
+}
+
+/* Returns whether that Code, if it is still there, has been deoptimized. */
+static bool remark_deoptimized(struct v8_reading *reading, uint64_t code, uint32_t id) {
+    const struct v8_build *build = reading->heap.build;
+    struct memory memory = *reading->heap.memory;
+    struct v8_heap trial = {build, &memory, reading->heap.fixed};
+    uint64_t holder = build->code_container ? v8_field(&trial, code, build->code_container) : code;
+    uint32_t marks = v8_field_u32(&trial, holder, build->code_marks) >> build->deoptimized_bit;
+
+    if (!(marks & MARK_DEOPTIMIZED) || !v8_require(&trial, v8_optimization_id(&trial, code) == id))
+        return false;
+    code_add_remark(reading->code, PROFILE_REMARK_DEOPTIMIZED,
+                    marks & MARK_EMBEDDED_CLEARED ? "An object that it embeds was collected" : NULL,
+                    0);
+    return true;
+}
+
+void v8_remark_optimized(struct v8_reading *reading, uint64_t code) {
+    const struct v8_function *function = v8_reading_function(reading, 0);
+    struct v8_known_function *known = v8_script_function(function->script, function->literal_id);
+
+    if (known && known->watched && known->watched_id != reading->key.id &&
+        remark_deoptimized(reading, known->watched, known->watched_id))
+        known->watched = 0;
+    if (!remark_deoptimized(reading, code, reading->key.id) && known) {
+        known->watched = code;
+        known->watched_id = reading->key.id;
+    }
+}
