@@ -74,7 +74,7 @@ static const struct {
      "InterpreterPush|"
      "\\w+Handler$)"
      "|call_stub$|Interpreter$|I2C/C2I|[vi]table |\\w+_(blob|Java|runtime)$|\\w+ Runtime1 stub$"
-     "|llint_(entry|op_)|vmEntryTo|\\[?Stub\\]? CallTo"
+     "|llint_(entry|op_)|vmEntryTo|stub (CallToRuntime|Call\\w+Native|InvokeDartCode)"
      "|_PyEval_(Eval|Vector)|_TAIL_CALL_|_?Py\\w*_(Vector[cC]all|Call|MakeTpCall)|"
      "(cfunction|method)_(vector)?call"},
     {ENGINE_DEEP, 0,

@@ -56,7 +56,7 @@ bool binary_address_of(const struct binary *binary, uint64_t file_offset, uint64
 /* The mangled name of the function at an ELF address, or NULL. Valid until the next call. */
 const char *binary_symbol(struct binary *binary, uint64_t address);
 
-/* Native, unless a runtime has compiled the code ahead of time. `symbol` may be NULL. */
+/* Native, but for Dart's compiled code and its regular expressions. `symbol` may be NULL. */
 enum profile_tier binary_tier(const struct binary *binary, uint64_t address, const char *symbol);
 
 /* The worker's main(). */

@@ -2,10 +2,16 @@
 
 #define APPENDED_MAGIC 0xf6f6dcdc
 #define TRAILER_SIZE 16
-#define SYM_ENTRY_SIZE 12
 
 /* A few functions in assembly have a symbol and an FDE of different sizes. */
 #define AGREEMENT_PERCENT 99
+
+/* A .sym file is a 32-bit count, that many of these, and then the names. */
+struct sym_entry {
+    uint32_t address;
+    uint32_t size;
+    uint32_t name;
+};
 
 bool dart_is_vm(struct symtab dynamic) {
     return symtab_defines(dynamic, "Dart_Initialize");
@@ -16,47 +22,52 @@ bool dart_is_snapshot(struct symtab dynamic) {
 }
 
 /* The file cuts a name at its first bracket, which leaves little of one in a nameless namespace. */
-static uint32_t add_name(GString *strings, struct cursor names, uint32_t offset, uint32_t address) {
+static uint32_t add_name(GString *strings, struct cursor names, struct sym_entry entry) {
     uint32_t added = (uint32_t)strings->len;
 
-    cursor_seek(&names, offset);
+    cursor_seek(&names, entry.name);
     const char *name = cursor_string(&names);
     g_string_append_len(strings, name, (gssize)strnlen(name, NAME_LENGTH_MAX));
     if (!*name || g_str_has_suffix(name, "::"))
-        g_string_append_printf(strings, "(anonymous namespace)::%#x", address);
+        g_string_append_printf(strings, "(anonymous namespace)::%#x", entry.address);
     g_string_append_c(strings, '\0');
     return added;
 }
 
-/* The file is a count, then an address, a size and a name's offset for each, then the names. */
-struct symtab dart_vm_symbols(struct image *image, int socket, const GArray *fdes) {
-    struct cursor file =
-        image_map_bytes(symtab_ask(socket, &(struct debug_request){.wants_sym_file = true}));
-    struct cursor listed = cursor_slice(&file, (uint64_t)cursor_u32(&file) * SYM_ENTRY_SIZE);
-    struct cursor names = cursor_slice(&file, cursor_left(&file));
-    GString *strings = g_string_new(NULL);
+/* The file has no build id, but another build's functions would not have these very bounds. */
+static bool agrees(const struct image *image, struct cursor listed, const GArray *fdes) {
     g_autofree bool *matched = g_new0(bool, fdes->len);
-    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Elf64_Sym));
     uint64_t agreeing = 0;
 
-    while (cursor_left(&listed)) {
-        uint32_t address = cursor_u32(&listed), size = cursor_u32(&listed);
-        uint32_t name = cursor_u32(&listed);
-        const struct span *fde = span_holding(fdes, address - image->code_address);
+    for (struct sym_entry entry; image_read(&listed, &entry, sizeof(entry));) {
+        uint64_t start = entry.address - image->code_address;
+        const struct span *fde = span_holding(fdes, start);
 
-        /* It has no build id, but another build's functions would not have these very bounds. */
-        if (fde && fde->start == address - image->code_address && fde->size == size) {
+        if (fde && fde->start == start && fde->size == entry.size) {
             size_t number = (size_t)(fde - (const struct span *)fdes->data);
 
             agreeing += !matched[number];
             matched[number] = true;
         }
-        /* What has no size is a label, which may be that of the snapshot in the VM's own code. */
-        if (size || fde)
-            symtab_append(entries, address, size, add_name(strings, names, name, address));
     }
-    if (!agreeing || agreeing * 100 < (uint64_t)fdes->len * AGREEMENT_PERCENT)
-        g_array_set_size(entries, 0);
+    return agreeing && agreeing * 100 >= (uint64_t)fdes->len * AGREEMENT_PERCENT;
+}
+
+struct symtab dart_vm_symbols(struct image *image, int socket, const GArray *fdes) {
+    struct cursor file =
+        image_map_bytes(symtab_ask(socket, &(struct debug_request){.wants_sym_file = true}));
+    struct cursor listed = cursor_slice(&file, cursor_u32(&file) * sizeof(struct sym_entry));
+    struct cursor names = cursor_slice(&file, cursor_left(&file));
+
+    if (!names.size || !agrees(image, listed, fdes))
+        return (struct symtab){image};
+
+    GString *strings = g_string_new(NULL);
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Elf64_Sym));
+    /* What has no size is a label, which may be that of the snapshot in the VM's own code. */
+    for (struct sym_entry entry; image_read(&listed, &entry, sizeof(entry));)
+        if (entry.size || span_holding(fdes, entry.address - image->code_address))
+            symtab_append(entries, entry.address, entry.size, add_name(strings, names, entry));
     return symtab_over(image, entries, cursor_over(strings->str, strings->len));
 }
 

@@ -136,6 +136,9 @@ static char *spell(const struct symbols *symbols, uint32_t name) {
 }
 
 enum profile_tier binary_tier(const struct binary *binary, uint64_t address, const char *symbol) {
+    /* Dart generates no code for regular expressions: its VM interprets them. */
+    if (symbol && g_str_has_prefix(symbol, "dart::IrregexpInterpreter::"))
+        return PROFILE_TIER_REGEXP;
     if (!binary->dart_from || address < binary->dart_from)
         return PROFILE_TIER_NATIVE;
     return symbol && (g_str_has_prefix(symbol, DART_STUB_PREFIX) ||

@@ -76,6 +76,7 @@ def test_jit_with_no_flag(daemon, dart):
     assert (burn["script"], burn["line"]) == (str(SPLIT), line_of("int burn50(") - 1)  # its pragma
     assert burn["tiers"]["optimized"] > 0.9 * burn["self_ns"]
     assert set(row_named(report, "stub InvokeDartCode")["total_tiers"]) == {"stub"}
+    assert row_named(report, "dart::IrregexpInterpreter::Match")["total_tiers"].keys() == {"regexp"}
     # The closure is inlined into a function of the core library, where its caller still is.
     assert_chain(stacks, "new _GrowableList.generate", "Scenes.allocate.<anonymous closure>")
     lines = daemon.report("--pid", pid, "--by", "line")["rows"]

@@ -43,8 +43,8 @@ void code_list_plt_stubs(struct machine_code code, GArray *stubs);
 void code_add_plt_rows(struct machine_code code, struct table_builder *builder);
 
 /*
- * Follows the function that starts the code. Adds inferred rules where it has no frame, and
- * UNWIND_NONE where it has one or nothing is sure. Returns how far it reaches, at least one byte.
+ * Follows the function that starts the code. Adds UNWIND_NONE where it has a plain frame or
+ * nothing is sure, and inferred rules elsewhere. Returns how far it reaches, at least one byte.
  * `builder` may be NULL.
  */
 uint32_t code_infer_rows(struct machine_code code, struct table_builder *builder);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define DEPTH_MAX 30000
-#define FRAME_POINTER_SLOT (-2 * WORD_SIZE)
 #define NO_REGISTER (-1)
 
 static const struct frame unknown = {FRAME_UNKNOWN};
@@ -138,9 +137,10 @@ static bool step_stack(struct frame *frame, const ZydisDecodedInstruction *is,
         /* A prologue that is called, as Sparkplug's is, builds the frame of its caller. */
         if (frame->kind == FRAME_POPPED)
             return true;
-        if (frame->depth != WORD_SIZE || frame->fp != FRAME_POINTER_SLOT)
+        if (frame->kind != FRAME_LESS || frame->fp != top_slot(frame))
             return false;
-        *frame = (struct frame){FRAME_POINTER, .base = frame->base};
+        *frame = (struct frame){FRAME_POINTER, .depth = (int16_t)(frame->depth - WORD_SIZE),
+                                .base = frame->base};
         return true;
     default:
         return first == ARCH_REGISTER_SP && is->operand_count_visible == 2 &&
@@ -166,7 +166,7 @@ static void step_frameless(struct frame *frame, struct machine_code code) {
 void frame_step(struct frame *frame, struct machine_code code, const struct outline *outline) {
     /* Inside a frame the depth is not followed, since V8's callees pop their own arguments. */
     if (frame->kind == FRAME_POINTER && outline->leaves_frame)
-        *frame = (struct frame){FRAME_LESS, .base = frame->base};
+        *frame = (struct frame){FRAME_LESS, .depth = frame->depth, .base = frame->base};
     else if (frame->kind == FRAME_ADRIFT && outline->pushes_fp)
         *frame = unknown;
     else if (frame->kind != FRAME_POINTER && frame->kind != FRAME_UNKNOWN && !outline->is_jump)
@@ -200,6 +200,12 @@ struct unwind_rule frame_rule(const struct frame *frame, bool jumps_away) {
     } else if (frame->kind == FRAME_POPPED) {
         rule.flags |= UNWIND_RA_IN_REGISTER;
         rule.ra = frame->ra_register;
+    } else if (frame->kind == FRAME_POINTER && frame->depth) { /* as in Dart's write barrier */
+        rule.cfa_register = ARCH_REGISTER_FP;
+        rule.cfa_offset = frame->depth + 2 * WORD_SIZE;
+        rule.ra = -WORD_SIZE;
+        rule.fp = (int16_t)-rule.cfa_offset;
+        rule.base = UNWIND_LOST;
     } else {
         return (struct unwind_rule){.kind = UNWIND_NONE};
     }

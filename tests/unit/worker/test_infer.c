@@ -87,6 +87,9 @@ START_TEST(builtins_are_followed_in_and_out_of_frames) {
     ck_assert_int_eq(inferred_at(binary, "at_disagreement").kind, UNWIND_NONE);
     ck_assert_int_eq(inferred_at(binary, "at_tail_call").cfa_offset, 8);
     ck_assert_int_eq(inferred_at(binary, "prologue_maker").cfa_offset, 8);
+    ck_assert_int_eq(inferred_at(binary, "at_late_frame").cfa_register, ARCH_REGISTER_FP);
+    ck_assert_int_eq(inferred_at(binary, "at_late_frame").cfa_offset, 24);
+    ck_assert_int_eq(inferred_at(binary, "at_after_late_frame").cfa_offset, 16);
     ck_assert_int_eq(inferred_at(binary, "leaver").kind, UNWIND_NONE);
 }
 
