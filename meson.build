@@ -15,6 +15,7 @@ endif
 
 sysconfdir = get_option('prefix') / get_option('sysconfdir')
 bindir = get_option('prefix') / get_option('bindir')
+shared_dir = bindir / '../share/jitprof'
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -52,6 +53,7 @@ subdir('bpf')
 subdir('agents')
 subdir('daemon')
 subdir('client')
+subdir('share/jitprof')
 subdir('examples')
 subdir('systemd')
 if get_option('tests')

@@ -25,7 +25,8 @@ static bool is_runtime(const struct maker *maker, const struct launch *runtime) 
 
     g_autofree char *exe = g_uri_unescape_string(maker->exe, NULL);
     g_autoptr(GPtrArray) engines = program_engines(exe ?: "", runtime);
-    return engines->len;
+    return engines->len &&
+           (!runtime->engine_text || program_holds(engines->pdata[0], runtime->engine_text));
 }
 
 static bool was_made_by(const char *path, const struct maker *maker) {

@@ -1,6 +1,6 @@
 #include "client/launch/plan.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/launch/program.h"
@@ -19,8 +19,7 @@ static bool is_wanted(const struct survey *survey, const struct launch *runtime)
 
     return (runtime->variables[0] || runtime->arguments[0]) && folder &&
            access(folder, W_OK | X_OK) == 0 &&
-           !(runtime->asked && mentions(survey, runtime->asked)) &&
-           !(runtime->needs && !mentions(survey, runtime->needs));
+           !(runtime->unless && mentions(survey, runtime->unless));
 }
 
 /* Whether there are engines, and all accept the switch. `remarks` may be NULL. */
@@ -40,49 +39,50 @@ static bool accept(const GPtrArray *engines, const struct launch *runtime, GPtrA
 
 static bool are_variables_safe(struct plan *plan, const struct survey *survey,
                                const struct launch *runtime) {
-    if (!runtime->program)
+    g_autoptr(GPtrArray) engines = g_ptr_array_new_with_free_func(g_free);
+
+    if (!runtime->may_reject)
         return true;
-
-    g_autoptr(GPtrArray) programs = survey_programs(survey, runtime->program);
-    g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < programs->len; i++)
-        g_ptr_array_extend_and_steal(named, program_engines(programs->pdata[i], runtime));
-    if (named->len)
-        return accept(named, runtime, plan->remarks);
-
-    g_autofree char *usual = g_find_program_in_path(runtime->program);
-    g_autoptr(GPtrArray) engines = usual ? program_engines(usual, runtime) : NULL;
-    return engines && accept(engines, runtime, NULL);
+    for (guint i = 0; i < survey->programs->len; i++)
+        g_ptr_array_extend_and_steal(engines, program_engines(survey->programs->pdata[i], runtime));
+    return accept(engines, runtime, plan->remarks);
 }
 
-static bool write_file(struct plan *plan, const struct launch *runtime) {
-    plan->folder = plan->folder ?: g_dir_make_tmp("jitprof-switches-XXXXXX", NULL);
+/* As a new string, or NULL if it is missing, or has a character that would split a variable. */
+static char *find_shared_folder(void) {
+    g_autofree char *self = realpath("/proc/self/exe", NULL);
+    g_autofree char *folder = self ? g_canonicalize_filename("../../share/jitprof", self) : NULL;
 
-    g_autofree char *path = g_build_filename(plan->folder, runtime->file[0], NULL);
-    return plan->folder && g_file_set_contents_full(path, runtime->file[1], -1, 0, 0600, NULL);
+    if (!folder || strpbrk(folder, " \t\n:") || access(folder, R_OK | X_OK) < 0)
+        return NULL;
+    return g_steal_pointer(&folder);
 }
 
-static void set_variable(struct plan *plan, const struct launch *runtime, const char *setting) {
+static bool set_variable(struct plan *plan, const struct launch *runtime, size_t which) {
+    const char *setting = runtime->variables[which];
     g_autofree char *name = g_strndup(setting, strcspn(setting, "="));
+    g_autofree char *folder = find_shared_folder();
     g_autoptr(GString) value = g_string_new(setting + strlen(name) + 1);
     const char *own = g_environ_getenv(plan->environment, name);
 
-    if (own && !runtime->separator)
-        return;
-    g_string_replace(value, "%d", plan->folder ?: "", 0);
+    if ((own && !runtime->separators) ||
+        (g_string_replace(value, "%s", folder ?: "", 0) && !folder))
+        return false;
     if (own ? *own : runtime->extends_default)
-        g_string_prepend(g_string_prepend(value, runtime->separator), own ?: "");
+        g_string_prepend(g_string_prepend_c(value, runtime->separators[which]), own ?: "");
     plan->environment = g_environ_setenv(plan->environment, name, value->str, true);
+    return true;
 }
 
 static bool set_variables(struct plan *plan, const struct survey *survey,
                           const struct launch *runtime) {
-    if (!runtime->variables[0] || !are_variables_safe(plan, survey, runtime) ||
-        (runtime->file[0] && !write_file(plan, runtime)))
+    bool any = false;
+
+    if (!runtime->variables[0] || !are_variables_safe(plan, survey, runtime))
         return false;
     for (size_t i = 0; i < LAUNCH_LIST_MAX && runtime->variables[i]; i++)
-        set_variable(plan, runtime, runtime->variables[i]);
-    return true;
+        any |= set_variable(plan, runtime, i);
+    return any;
 }
 
 static bool add_arguments(struct plan *plan, const struct survey *survey,
@@ -125,14 +125,6 @@ struct plan *plan_new(char **command) {
 void plan_free(struct plan *plan) {
     if (!plan)
         return;
-    for (size_t i = 0; plan->folder && i < n_launches; i++) {
-        g_autofree char *path = g_build_filename(plan->folder, launches[i].file[0], NULL);
-
-        unlink(path);
-    }
-    if (plan->folder)
-        rmdir(plan->folder);
-    g_free(plan->folder);
     g_strfreev(plan->argv);
     g_strfreev(plan->environment);
     g_ptr_array_unref(plan->switched);

@@ -10,11 +10,8 @@ struct plan {
     char **environment;
     GPtrArray *switched; /* of struct launch: their files are ours to remove */
     GPtrArray *remarks;  /* sentences: why a runtime that the command names gets no switch */
-    char *folder;        /* for the files that switches need, or NULL */
 };
 
 /* Never fails: a switch that cannot be prepared is left out. */
 struct plan *plan_new(char **command);
-
-/* Also removes its folder. */
 void plan_free(struct plan *plan);

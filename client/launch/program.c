@@ -7,6 +7,8 @@
 
 #include "lib/base/fd.h"
 
+#define HOST_SIZE_MAX (4 << 20) /* one that only loads an engine is small */
+
 static int open_regular(const char *path) {
     struct stat file;
 
@@ -26,8 +28,7 @@ static bool table_defines(Elf *elf, Elf_Scn *section, const char *marker) {
     GElf_Shdr header;
     GElf_Sym symbol;
 
-    if (!gelf_getshdr(section, &header) ||
-        (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+    if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
         return false;
 
     Elf_Data *symbols = elf_getdata(section, NULL);
@@ -93,13 +94,24 @@ static void add_matches(GPtrArray *engines, const char *program, const char *pat
     globfree(&matches);
 }
 
+static bool is_host(const char *program, const struct launch *runtime) {
+    struct stat file;
+
+    if (stat(program, &file) < 0 || file.st_size > HOST_SIZE_MAX)
+        return false;
+    for (size_t i = 0; i < LAUNCH_LIST_MAX && runtime->host_texts[i]; i++)
+        if (program_holds(program, runtime->host_texts[i]))
+            return true;
+    return false;
+}
+
 GPtrArray *program_engines(const char *program, const struct launch *runtime) {
     GPtrArray *engines = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *real = realpath(program, NULL);
 
     if (real)
         add_engine(engines, real, runtime);
-    if (!real || engines->len || !runtime->host_text || !program_holds(real, runtime->host_text))
+    if (!real || engines->len || !is_host(real, runtime))
         return engines;
     for (size_t i = 0; i < LAUNCH_LIST_MAX && runtime->engines[i] && !engines->len; i++)
         add_matches(engines, real, runtime->engines[i], runtime);

@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <stdbool.h>
 
+#include "client/launch/program.h"
 #include "lib/base/fd.h"
 
 #define SCRIPT_READ_MAX (64 << 10)
 #define UNFOLDINGS_MAX 8
+#define LEADING_WORDS 8
+#define WORDS_MAX 1024
 #define PROGRAMS_MAX 64
+#define FOLDERS_MAX 4
 
 /* The start of a file that opens with #!, as a new string, or NULL. */
 static char *read_script(const char *path) {
@@ -73,50 +77,84 @@ static bool unfold(struct survey *survey) {
     g_autofree char *script = read_script(survey->program);
     if (!script)
         return false;
-    add_text(survey, script);
     unfold_script(survey, script);
     return true;
 }
 
+static void add_program(struct survey *survey, const char *word) {
+    g_autofree char *path = g_find_program_in_path(word);
+
+    if (!path || survey->programs->len == PROGRAMS_MAX ||
+        g_ptr_array_find_with_equal_func(survey->programs, path, g_str_equal, NULL))
+        return;
+
+    g_autofree char *script = read_script(path);
+    if (script)
+        add_text(survey, script);
+    g_ptr_array_add(survey->programs, g_steal_pointer(&path));
+}
+
+/* A script may put a folder that it names on its PATH, or in a variable. */
+static void add_programs_in(struct survey *survey, const char *folder, GHashTable *words) {
+    GHashTableIter iterator;
+    void *word;
+
+    g_hash_table_iter_init(&iterator, words);
+    while (g_hash_table_iter_next(&iterator, &word, NULL)) {
+        g_autofree char *name = g_path_get_basename(word);
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+
+        add_program(survey, path);
+    }
+}
+
+/* The text grows by the scripts that it names, and those are searched in turn. */
+static void find_programs(struct survey *survey) {
+    static const char separators[] = " \t\r\n\"'`;|&()<>=!:,[]{}";
+    g_autoptr(GHashTable) words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
+
+    for (size_t at = 0; at < survey->text->len && g_hash_table_size(words) < WORDS_MAX; at++) {
+        char *word = g_strndup(survey->text->str + at, strcspn(survey->text->str + at, separators));
+        g_autofree char *path = program_expand(word);
+
+        at += strlen(word);
+        if (!g_hash_table_add(words, word) || !path || !*path)
+            continue;
+        if (g_str_has_suffix(path, "bin") && g_file_test(path, G_FILE_TEST_IS_DIR) &&
+            folders->len < FOLDERS_MAX)
+            g_ptr_array_add(folders, g_steal_pointer(&path));
+        else
+            add_program(survey, path);
+    }
+    for (guint i = 0; i < folders->len; i++)
+        add_programs_in(survey, folders->pdata[i], words);
+}
+
 void survey_take(struct survey *survey, char **command) {
-    *survey = (struct survey){g_ptr_array_new_with_free_func(g_free), .text = g_string_new(NULL)};
+    *survey = (struct survey){g_ptr_array_new_with_free_func(g_free), .text = g_string_new(NULL),
+                              .programs = g_ptr_array_new_with_free_func(g_free)};
 
     for (char **word = command; *word; word++) {
-        /* As in `sh wrapper` and `timeout 5 wrapper`. */
-        g_autofree char *script =
-            word > command && word < command + PROGRAMS_MAX ? read_script(*word) : NULL;
-
         g_ptr_array_add(survey->words, g_strdup(*word));
         g_string_append_printf(survey->text, "%s\n", *word);
-        add_text(survey, script ?: "");
+    }
+    /* Whole words, which may hold blanks. As in `sh wrapper`, a script need not be executable. */
+    for (guint i = 0; i < MIN(survey->words->len, LEADING_WORDS); i++) {
+        g_autofree char *script = read_script(command[i]);
+
+        add_program(survey, command[i]);
+        if (script)
+            add_text(survey, script);
     }
     for (int i = 0; i < UNFOLDINGS_MAX && unfold(survey);)
         i++;
+    find_programs(survey);
 }
 
 void survey_clear(struct survey *survey) {
     g_ptr_array_unref(survey->words);
+    g_ptr_array_unref(survey->programs);
     g_free(survey->program);
     g_string_free(survey->text, true);
-}
-
-static void add_program(GPtrArray *programs, const char *word) {
-    g_autofree char *path = g_find_program_in_path(word);
-
-    if (path && programs->len < PROGRAMS_MAX &&
-        !g_ptr_array_find_with_equal_func(programs, path, g_str_equal, NULL))
-        g_ptr_array_add(programs, g_steal_pointer(&path));
-}
-
-GPtrArray *survey_programs(const struct survey *survey, const char *name) {
-    GPtrArray *programs = g_ptr_array_new_with_free_func(g_free);
-    g_auto(GStrv) words = g_strsplit_set(survey->text->str, " \t\r\n\"'`;|&()<>=!", 0);
-
-    for (guint i = 0; i < survey->words->len; i++)
-        if (i == survey->at || strchr(survey->words->pdata[i], '/'))
-            add_program(programs, survey->words->pdata[i]);
-    for (char **word = words; *word; word++)
-        if (strchr(*word, '/') || g_str_has_prefix(*word, name))
-            add_program(programs, *word);
-    return programs;
 }

@@ -10,16 +10,11 @@ struct survey {
     char *program; /* its path, or NULL if there is none */
     /* The command's words and its scripts, without their comments, a line each. */
     GString *text;
+    GPtrArray *programs; /* the paths of all that the text names, so that it may run them */
 };
 
 void survey_take(struct survey *survey, char **command);
 void survey_clear(struct survey *survey);
-
-/*
- * The paths of the programs that it may run: its own, and any that its text gives by a path, or by
- * a name that starts with `name`.
- */
-GPtrArray *survey_programs(const struct survey *survey, const char *name);
 
 typedef struct survey Survey;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)

@@ -14,37 +14,37 @@ struct launch {
     const char *marker;
 
     /*
-     * NAME=VALUE. Every command gets these, since any may be a wrapper, so without `program` they
-     * must be harmless to every version. A value that the user has set stays as it is, or gets
-     * ours after `separator` if there is one.
+     * NAME=VALUE, where "%s" is the folder that share/jitprof is installed as. Every command gets
+     * these, since any may be a wrapper, unless `may_reject`. A value that the user has set stays
+     * as it is, or gets ours after it if `separators` has a character for that variable.
      */
     const char *variables[LAUNCH_LIST_MAX];
-    const char *separator;
+    const char *separators;
     bool extends_default; /* with no value of the user's, ours starts with the separator */
-    /* The name and text of a file, in a folder that "%d" in a value stands for. */
-    const char *file[2];
     /* These follow the program's name, if the command or its #! line is the runtime itself. */
     const char *arguments[LAUNCH_LIST_MAX];
 
-    /* Regular expressions over the command's words, its script and the environment. */
-    const char *asked;     /* the user has seen to it, and the files are theirs: do nothing */
-    const char *needs;     /* do nothing without this */
+    /*
+     * A regular expression over the command's words, its scripts and the environment. It finds that
+     * the user has seen to it, so that the files are theirs, or wants something that it would
+     * break.
+     */
+    const char *unless;
     const char *writes_in; /* do nothing unless this folder, or $VARIABLE, is writable */
 
     /*
      * A program is this runtime if it has an engine: a file that defines the marker. That is the
-     * program itself. If the program holds `host_text`, it may also be a match of the first of
-     * `engines` that has any, which are globs from its folder or a $VARIABLE, or else a library.
+     * program itself. If the program holds one of `host_texts`, it may also be a match of the first
+     * of `engines` that has any, which are globs from its folder or a $VARIABLE, or else a library.
      */
-    const char *host_text;
+    const char *host_texts[LAUNCH_LIST_MAX];
     const char *engines[LAUNCH_LIST_MAX];
 
     /*
-     * Its usual name, if some versions reject the variables. They are then set only if it is found,
-     * among the words of the command and its script or else on the PATH, and if all of the engines
-     * that are found accept them. So must those of a program that gets `arguments`.
+     * Some versions reject the variables. They are then set only if the command or its scripts name
+     * the runtime, and all of its engines accept them, as those of one that gets `arguments` must.
      */
-    const char *program;
+    bool may_reject;
     const char *engine_text; /* what an engine that accepts the switch holds */
     /* NULL if the engine is safe with it, or else a constant clause with the reason. */
     const char *(*objection)(const char *engine);

@@ -39,7 +39,7 @@ struct region *codemap_find(const struct codemap *map, uint64_t address, uint64_
     if (region || !map->parent)
         return region && region->code ? region : NULL;
 
-    region = codemap_find(map->parent, address, map->forked, NULL);
+    region = codemap_find(map->parent, address, MIN(time, map->forked), NULL);
     if (region && span_map_find(&map->touched, region->span.start, region->span.end, time))
         return NULL;
     return region;
@@ -80,16 +80,20 @@ static struct region *add_region(struct codemap *map, enum code_layer layer, str
     return added;
 }
 
-/* Marks the parts of a retired region that lie outside `span` as having no code since its end. */
+/*
+ * Marks the parts of a retired region that lie outside `span` as having no code since its end.
+ * Those of a fragment keep theirs.
+ */
 static void mark_rest(struct codemap *map, const struct region *old, const struct span *span,
                       uid_t uid) {
     const struct span parts[] = {span_new(old->span.start, span->start, old->span.died),
                                  span_new(span->end, old->span.end, old->span.died)};
-    char *name = old->code ? old->code->owner.name : old->rival;
+    struct code *rest = old->code && old->code->fragment ? old->code : NULL;
+    char *name = old->code && !rest ? old->code->owner.name : old->rival;
 
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         struct region *mark =
-            parts[i].start < parts[i].end ? add_region(map, old->layer, parts[i], NULL, uid) : NULL;
+            parts[i].start < parts[i].end ? add_region(map, old->layer, parts[i], rest, uid) : NULL;
 
         if (mark) {
             mark->arrived = old->arrived;

@@ -33,8 +33,8 @@ struct region {
 struct codemap {
     struct span_map layers[CODE_LAYER_COUNT];
     const struct codemap *parent; /* borrowed */
-    uint64_t forked;
-    struct span_map touched; /* where what it inherited has ended, and since when */
+    uint64_t forked;              /* CLOCK_NEVER if they go on sharing their code */
+    struct span_map touched;      /* where what it inherited has ended, and since when */
     struct charge touched_charge;
     uint64_t changed; /* the time of the latest event */
     bool has_rules;   /* some code cannot be walked by frame pointer */

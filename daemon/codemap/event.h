@@ -61,6 +61,7 @@ struct code {
     uint8_t tier; /* enum profile_tier */
     bool osr;
     bool permanent; /* its runtime does not free such code, so it was there before it was listed */
+    bool fragment;  /* what later code does not overlap of it lives on */
     bool transient; /* its runtime frees such code unannounced, and soon uses the address again */
 };
 

@@ -289,7 +289,8 @@ static void start_reading(struct process *process, bool probe, bool search, uint
 bool feed_is_fresh(struct process *process, uint64_t time) {
     struct feed *feed = &process->feed;
 
-    if (process->parent && !feed_is_fresh(process->parent, process->born))
+    if (process->parent &&
+        !feed_is_fresh(process->parent, MAX(process->born, MIN(time, process->code.forked))))
         return false;
     if (feed->fresh >= time)
         return true;

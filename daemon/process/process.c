@@ -81,6 +81,9 @@ struct placement process_place(struct process *process, struct mapping *mapping)
         process->runtime_label =
             g_strchomp(g_strjoin(" ", binary->runtime->name, binary->runtime_version, NULL));
         roster_note(process, NULL);
+        for (struct process *heir = process; process->runtime->shares_code && heir->parent;
+             heir = heir->parent)
+            heir->code.forked = CLOCK_NEVER;
         reader_meet(&process->reader, binary, found.bias);
     }
     if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {

@@ -6,6 +6,7 @@
 #include "daemon/runtime/cpython/cpython.h"
 #include "daemon/runtime/dart/dart.h"
 #include "daemon/runtime/dotnet/dotnet.h"
+#include "daemon/runtime/erlang/erlang.h"
 #include "daemon/runtime/hotspot/hotspot.h"
 #include "daemon/runtime/v8/v8.h"
 
@@ -25,9 +26,15 @@ const struct runtime *const runtimes[] = {
 const size_t n_runtimes = G_N_ELEMENTS(runtimes);
 
 const struct runtime *runtime_parse_name(const char *name, size_t length, struct code *code) {
-    for (size_t i = 0; i < n_runtimes; i++)
-        if (runtimes[i]->parse_name && runtimes[i]->parse_name(name, length, code))
-            return runtimes[i];
+    for (size_t i = 0; i < n_runtimes; i++) {
+        const struct runtime *runtime = runtimes[i];
+
+        if ((runtime->parse_name && runtime->parse_name(name, length, code)) ||
+            grammar_parse(runtime->grammar, name, length, code)) {
+            code->fragment = runtime->fragments;
+            return runtime;
+        }
+    }
     code->owner.name = code_string(name, length);
     return NULL;
 }

@@ -7,9 +7,8 @@
 
 #include "bpf/runtime/note.h"
 #include "daemon/reader/memory.h"
+#include "daemon/runtime/grammar.h"
 #include "lib/base/cursor.h"
-
-struct code;
 
 /* A binary's symbols, as the worker lends them to recognise a runtime by its contents. */
 struct runtime_probe {
@@ -60,16 +59,18 @@ struct runtime_reader {
 
 struct runtime {
     const char *name;
-    const char *marker; /* a symbol that only this runtime defines */
+    const char *marker;      /* a symbol that only this runtime defines */
+    const char *marker_text; /* if others do too, what its .rodata also holds */
     /* A sentence with the exact switch that makes it name its code. */
     const char *hint;
     /* Writes the version, if the binary tells. May be NULL. */
     void (*version)(const struct runtime_probe *probe, char *version, size_t size);
     /* Fills in owner and tier, if `name` is in its grammar. May be NULL. */
     bool (*parse_name)(const char *name, size_t length, struct code *code);
+    struct grammar_rule grammar[GRAMMAR_RULES_MAX]; /* the same, as patterns */
     /*
      * A table for `size` bytes of code whose frame pointer misleads, or NULL. `code` is as much of
-     * its start as a jitdump shows. May be NULL.
+     * its start as a jitdump shows, and nothing for a perf map. May be NULL.
      */
     GBytes *(*derive_unwind)(const struct code *described, struct cursor code, uint64_t size);
     const struct runtime_reader *reader; /* may be NULL */
@@ -77,6 +78,14 @@ struct runtime {
     bool hides_functions;
     /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */
     bool frame_pointers;
+    /* It lists a function in pieces, and may write over the end of one without freeing the rest. */
+    bool fragments;
+    /* Processes that it forks go on sharing its generated code, and name that in its file. */
+    bool shares_code;
+    /* Only the lines in its jitdump tell a function's script, */
+    bool scripts_in_lines;
+    /* and the first of them is that of its definition. */
+    bool lines_start_at_owner;
     /* The line addresses in its jitdump lie an ELF header too high. */
     bool lines_biased;
     /* Its jitdump has a column where the format has a discriminator. */

@@ -100,6 +100,14 @@ static const char *find_stamp(const struct runtime_probe *lent, const char *pref
     return cursor_string(&bytes);
 }
 
+/* True for NULL. */
+static bool has_text(const struct image *image, const char *text) {
+    const Elf64_Shdr *section = text ? image_section(image, ".rodata") : NULL;
+    struct cursor bytes = section ? image_section_bytes(image, section) : (struct cursor){0};
+
+    return !text || (bytes.size && memmem(bytes.data, bytes.size, text, strlen(text)));
+}
+
 void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
                    struct result *result) {
     struct probe probe = {
@@ -112,6 +120,8 @@ void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
     for (size_t i = 0; i < n_runtimes; i++)
         markers[i] = runtimes[i]->marker;
     result->runtime = (uint32_t)find_first(&probe, markers, n_runtimes, &address);
+    if (result->runtime < n_runtimes && !has_text(image, runtimes[result->runtime]->marker_text))
+        result->runtime = (uint32_t)n_runtimes;
     if (result->runtime == n_runtimes)
         return;
 

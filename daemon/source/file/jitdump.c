@@ -87,6 +87,18 @@ static bool read_unwinding(struct follower *follower, struct jitdump_body body,
     return true;
 }
 
+/* A function's prologue is listed just before it, and only the function has lines to tell a script.
+ */
+static void share_script(const struct code_event *load, const GArray *events) {
+    const struct code_event *last =
+        events->len ? &g_array_index(events, struct code_event, events->len - 1) : NULL;
+    const struct code_owner *owner = &load->code->owner;
+
+    if (last && last->code && last->address + last->size == load->address && owner->script &&
+        last->code->owner.name == owner->name && !last->code->owner.script)
+        last->code->owner.script = g_ref_string_acquire(owner->script);
+}
+
 static bool read_load(struct jitdump *dump, const struct record *record,
                       struct source_batch *batch) {
     struct jitdump_state *state = &dump->state;
@@ -122,6 +134,8 @@ static bool read_load(struct jitdump *dump, const struct record *record,
     if (state->debug_info.size &&
         !jitdump_read_lines(&dump->follower, state->debug_info, runtime, &event, &state->bias))
         batch->malformed++;
+    if (runtime && runtime->scripts_in_lines)
+        share_script(&event, batch->events);
     if (state->unwinding_info.size && !(runtime && runtime->frame_pointers) &&
         !read_unwinding(&dump->follower, state->unwinding_info, &event))
         batch->malformed++;

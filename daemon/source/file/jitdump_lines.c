@@ -98,7 +98,7 @@ bool jitdump_read_lines(struct follower *follower, struct jitdump_body body,
                         enum jitdump_bias *bias) {
     struct code *code = load->code;
 
-    if (runtime && (!code->owner.script ||
+    if (runtime && ((!code->owner.script && !runtime->scripts_in_lines) ||
                     (runtime->baseline_lines_wrong && code->tier == PROFILE_TIER_BASELINE)))
         return true;
 
@@ -117,6 +117,8 @@ bool jitdump_read_lines(struct follower *follower, struct jitdump_body body,
         return false;
     if (script && !code->owner.script)
         code->owner.script = code_string(script, strlen(script));
+    if (runtime && runtime->lines_start_at_owner)
+        code->owner.line = entries[0].line;
 
     if (runtime && runtime->lines_biased)
         return set_lines(load, entries, count, JITDUMP_BIAS_ELF_HEADER);

@@ -70,7 +70,10 @@ static bool parse_line(struct follower *follower, const char *text, size_t lengt
         return false;
 
     event.code = code_new();
-    runtime_parse_name(text, (size_t)(end - text), event.code);
+
+    const struct runtime *runtime = runtime_parse_name(text, (size_t)(end - text), event.code);
+    if (runtime && runtime->derive_unwind)
+        event.code->unwind = runtime->derive_unwind(event.code, (struct cursor){0}, event.size);
     follower_date(follower, next, &event);
     g_array_append_val(batch->events, event);
     return true;
