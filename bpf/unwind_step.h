@@ -161,6 +161,19 @@ UNWIND_FUNCTION int unwind_apply(struct walk *walk, const struct unwind_rule *ru
     return 0;
 }
 
+/*
+ * Erlang's code moves to the thread's stack to call C, while its frame pointer stays in a stack of
+ * its own. That may lie lower, and is believed if it leads to more generated code.
+ */
+UNWIND_FUNCTION int unwind_changes_stack(struct walk *walk, uint64_t fp) {
+    struct unwind_rule there = {0};
+    uint64_t address = 0;
+
+    return walk && walk->state.walker != PROFILE_WALKER_FRAME_POINTER &&
+           !walk_read(walk, fp + ARCH_WORD, &address) &&
+           walk_find(walk, address - 1, &there) == UNWIND_PLACE_GENERATED;
+}
+
 UNWIND_INLINE int unwind_by_frame_pointer(struct walk *walk, int place) {
     struct unwind_rule rule = ARCH_RULE_FRAMED;
     uint64_t fp = 0;
@@ -170,7 +183,8 @@ UNWIND_INLINE int unwind_by_frame_pointer(struct walk *walk, int place) {
     /* Anywhere else, zero is just what the register happened to hold. */
     if (!fp && place == UNWIND_PLACE_NATIVE && walk->state.walker == PROFILE_WALKER_FRAME_POINTER)
         return unwind_end(walk, PROFILE_END_ROOT);
-    if (fp < walk->state.registers[ARCH_REGISTER_SP] || fp % ARCH_WORD)
+    if (fp % ARCH_WORD || (fp < walk->state.registers[ARCH_REGISTER_SP] &&
+                           !(place == UNWIND_PLACE_GENERATED && unwind_changes_stack(walk, fp))))
         return unwind_end(walk, PROFILE_END_NO_FRAME_POINTER);
 
     int failure = unwind_apply(walk, &rule);
