@@ -92,12 +92,7 @@ static int become_engine(struct config *config, struct grant *grant, struct acco
     prctl(PR_SET_NAME, "jitprofd-engine");
     if (collector_map_rings(grant) < 0 || privilege_drop_engine(account) < 0)
         return EXIT_FAILURE;
-
-    int status = engine_main(config, grant);
-    /* A private daemon's directory is its caller's, where the monitor may not write. */
-    if (config->pid)
-        session_remove(config);
-    return status;
+    return engine_main(config, grant);
 }
 
 static int reap(pid_t engine) {
@@ -144,6 +139,7 @@ int monitor_main(struct config *config) {
     close(pair[0]);
 
     int status = reap(engine);
+    /* A private daemon's directory is its caller's to remove. */
     if (!config->pid)
         session_remove(config);
     return status;

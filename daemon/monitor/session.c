@@ -108,18 +108,8 @@ int session_open(const struct config *config, struct account engine, struct gran
     return MIN(grant->listener, 0);
 }
 
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *where) {
-    remove(path);
-    return 0;
-}
-
 void session_remove(const struct config *config) {
     g_autofree char *socket_path = session_socket_path(config->session_dir);
-    g_autofree char *store_path = session_store_path(config->session_dir);
 
     unlink(socket_path);
-    if (config->pid) {
-        nftw(store_path, remove_entry, WALK_DESCRIPTORS, FTW_PHYS | FTW_DEPTH);
-        rmdir(config->session_dir);
-    }
 }

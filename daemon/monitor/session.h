@@ -11,5 +11,5 @@
  */
 int session_open(const struct config *config, struct account engine, struct grant *grant);
 
-/* Removes the socket, and all of a private daemon's directory, as far as the caller may. */
+/* Removes the socket. */
 void session_remove(const struct config *config);
