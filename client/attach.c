@@ -8,12 +8,14 @@
 #include "client/command/watch.h"
 #include "client/control/recording.h"
 #include "client/dotnet/keeper.h"
+#include "client/launch/switches.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
 
 #define DEFAULT_SECONDS 600
 #define SECONDS_MAX INT32_MAX
+#define RUN_ADVICE " `jitprof-run -- COMMAND` has it name its code with no switch from you."
 
 static const char summary[] =
     "Record running processes, with all of their threads and later children. Says what\n"
@@ -95,8 +97,10 @@ static uint32_t print_found(const json_t *found) {
     g_autofree char *printable = text_printable(line->str);
     puts(printable);
     fflush(stdout);
+
+    g_autofree char *advice = g_strconcat(hint, launch_has_switch(runtime) ? RUN_ADVICE : "", NULL);
     if (*hint)
-        hint_warn(pid, comm, hint);
+        hint_warn(pid, comm, advice);
     else if (*refusal) /* a hint starts with it */
         log_line("%s (pid %" PRIu32 "): %s", comm, pid, refusal);
     return pid;

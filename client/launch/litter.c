@@ -14,6 +14,7 @@
 struct maker {
     json_int_t pid;
     json_int_t born;
+    uint64_t launched;   /* a folder may be shared with any process of the command */
     const char *runtime; /* empty if it was never sampled */
     const char *exe;     /* this and the next are escaped as in a URI */
     const char *dump;
@@ -36,8 +37,10 @@ static bool was_made_by(const char *path, const struct maker *maker) {
         return false;
 
     struct statx_timestamp made = file.stx_mask & STATX_BTIME ? file.stx_btime : file.stx_mtime;
-    return (S_ISREG(file.stx_mode) || S_ISDIR(file.stx_mode)) &&
-           made.tv_sec * NS_PER_S + made.tv_nsec + CLOCK_FILE_LAG >= (uint64_t)maker->born;
+    uint64_t latest = made.tv_sec * NS_PER_S + made.tv_nsec + CLOCK_FILE_LAG;
+    if (S_ISDIR(file.stx_mode))
+        return file.stx_mask & STATX_BTIME && latest >= maker->launched;
+    return S_ISREG(file.stx_mode) && latest >= (uint64_t)maker->born;
 }
 
 /* The glob for one of the table's patterns, or NULL if it needs a dump that there is not. */
@@ -72,7 +75,7 @@ static void remove_matches(const char *pattern, const struct maker *maker) {
 }
 
 static void clean_after(const struct plan *plan, json_t *entry) {
-    struct maker maker;
+    struct maker maker = {.launched = plan->made};
 
     if (json_unpack(entry, "{sI sI ss ss ss}", "pid", &maker.pid, "born_ns", &maker.born, "runtime",
                     &maker.runtime, "exe", &maker.exe, "dump", &maker.dump) < 0)

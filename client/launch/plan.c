@@ -5,6 +5,7 @@
 
 #include "client/launch/program.h"
 #include "client/launch/survey.h"
+#include "lib/base/clock.h"
 
 static bool mentions(const struct survey *survey, const char *pattern) {
     g_auto(GStrv) environment = g_get_environ();
@@ -110,7 +111,7 @@ struct plan *plan_new(char **command) {
 
     survey_take(&survey, command);
     *plan = (struct plan){g_strdupv(command), g_get_environ(), g_ptr_array_new(),
-                          g_ptr_array_new_with_free_func(g_free)};
+                          clock_read(CLOCK_REALTIME), g_ptr_array_new_with_free_func(g_free)};
     for (const struct launch *runtime = launches; runtime < launches + n_launches; runtime++) {
         if (!is_wanted(&survey, runtime))
             continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
 
 #include "client/launch/switches.h"
 
@@ -9,6 +10,7 @@ struct plan {
     char **argv;
     char **environment;
     GPtrArray *switched; /* of struct launch: their files are ours to remove */
+    uint64_t made;       /* wall time */
     GPtrArray *remarks;  /* sentences: why a runtime that the command names gets no switch */
 };
 

@@ -51,7 +51,7 @@ struct launch {
 
     /*
      * Globs of what each of its processes leaves: "%p" is the pid, "%j" a jitdump that it mapped
-     * and "%d" the folder of that. Only what is newer than the process goes, and no full folder.
+     * and "%d" the folder of that. Nothing older than the process goes, nor a full folder.
      */
     const char *litter[LAUNCH_LIST_MAX];
 };
@@ -59,5 +59,5 @@ struct launch {
 extern const struct launch launches[];
 extern const size_t n_launches;
 
-/* Whether jitprof-run has a switch for a runtime. `label` is its name, perhaps with a version. */
-bool launch_has_switch(const char *label);
+/* Whether jitprof-run has a switch for a runtime. */
+bool launch_has_switch(const char *name);

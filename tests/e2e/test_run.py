@@ -14,6 +14,7 @@ from harness import PATIENCE, children_of, program, wait_until, workload
 from odd_node import odd_node
 
 USER = 54321
+HARMLESS_SWITCHES = (b"ENABLE_JITPROFILING=", b"PHP_INI_SCAN_DIR=", b"DENO_V8_FLAGS=")
 
 # Prints each signal that it gets, and exits at SIGTERM.
 LISTENER = """
@@ -82,7 +83,8 @@ def test_run_leaves_what_the_command_inherits(either):
             done = finish(either.spawn(*argv, **PIPES, preexec_fn=unusual))
             assert done.returncode == 0, done.stderr
             lines += done.stdout.splitlines()
-        return [line for line in lines if either.daemon or b"JITPROF_SESSION_DIR" not in line]
+        added = HARMLESS_SWITCHES if either.daemon else (*HARMLESS_SWITCHES, b"JITPROF_SESSION_DIR")
+        return [line for line in lines if not line.startswith(added)]
 
     assert seen(program("jitprof-run"), "--") == seen()
 
@@ -207,7 +209,7 @@ def test_run_outside_the_daemons_cgroup_uses_a_private_one(idle):
 
 
 def test_run_warns_of_a_runtime_that_gives_no_names(either):
-    script = "for (const end = Date.now() + 1000; Date.now() < end; );"
+    script = "while (process.cpuUsage().user < 6e5);"
     node = odd_node(either)
     assert run(either, node, "-e", script).stderr.count("--perf-prof") == 1
     named = run(either, node, "--perf-prof", "-e", script)

@@ -20,13 +20,16 @@ burn20(Left, Sum) -> burn20(Left - 1, (Sum * 37 + Left) band 16#ffff).
 
 until(End, Burn) ->
     Burn(?STEPS, 0),
-    cpu_ms() < End andalso until(End, Burn).
+    case cpu_ms() >= End of
+        true -> ok;
+        false -> until(End, Burn)
+    end.
 
 run_rounds(0) -> ok;
 run_rounds(Left) ->
     Start = cpu_ms(),
-    until(Start + ?ROUND_MS * 0.5, fun burn50/2),
-    until(Start + ?ROUND_MS * 0.8, fun burn30/2),
+    until(Start + ?ROUND_MS * 50 div 100, fun burn50/2),
+    until(Start + ?ROUND_MS * 80 div 100, fun burn30/2),
     until(Start + ?ROUND_MS, fun burn20/2),
     run_rounds(Left - 1).
 

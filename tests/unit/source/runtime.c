@@ -63,6 +63,38 @@ START_TEST(v8_names_become_owner_and_tier) {
     code_unref(code);
 }
 
+static const char *const patterned_names[][2] = {
+    {"$lists:map/2", "Erlang|lists:map/2||0|optimized"},
+    {"lists:map/2-CodeInfoPrologue", "Erlang|lists:map/2||0|optimized"},
+    {"$'Elixir.Enum':'-map/2-lists^map/1-0-'/2",
+     "Erlang|'Elixir.Enum':'-map/2-lists^map/1-0-'/2||0|optimized"},
+    {"$global::garbage_collect", "Erlang|global::garbage_collect||0|stub"},
+    {"lists::codeFooter", "Erlang|lists::codeFooter||0|stub"},
+    {"julia_run_2_rounds_28", "Julia|run_2_rounds||0|optimized"},
+    {"japi1_#f#3_7", "Julia|#f#3||0|optimized"},
+    {"jfptr_f_29", "Julia|jfptr_f||0|stub"},
+    {"TRACE-5$App\\Split::burn$27", "PHP|App\\Split::burn||0|optimized"},
+    {"TRACE-1$/a $b.php$3", "PHP|/a $b.php||0|optimized"},
+    {"JIT$burn", "PHP|burn||0|optimized"},
+    {"JIT$$exception_handler", "PHP|JIT$$exception_handler||0|stub"},
+    {"[JIT] block in f@/a@1/b c.rb:12", "Ruby|block in f|/a@1/b c.rb|12|optimized"},
+    {"[JIT] -@@a.rb:1", "Ruby|-@|a.rb|1|optimized"},
+    {"[JIT] \xff@<internal:array>:9", "Ruby|\xff|<internal:array>|9|optimized"},
+    {"List`1<int, long>:.ctor (int)", "Mono|List`1<int, long>:.ctor (int)||0|optimized"},
+    {"(wrapper alloc) object:New ()", "Mono|(wrapper alloc) object:New ()||0|stub"},
+};
+
+START_TEST(patterns_take_names_apart) {
+    const struct runtime *runtime;
+    struct code *code = parse(patterned_names[_i][0], strlen(patterned_names[_i][0]), &runtime);
+    g_autofree char *parsed =
+        g_strdup_printf("%s|%s|%s|%u|%s", runtime ? runtime->name : "", code->owner.name,
+                        code->owner.script ?: "", code->owner.line, profile_tier_names[code->tier]);
+
+    ck_assert_str_eq(parsed, patterned_names[_i][1]);
+    code_unref(code);
+}
+
 static const char *const other_names[] = {
     "",
     "main",
@@ -76,7 +108,11 @@ static const char *const other_names[] = {
     "RegExp::exec",
     "py::f:/a.py",
     "JSC-DFG: f#abc",
-    "[JIT] f@a.rb:1",
+    "julia_main",
+    "TRACE-$f$1",
+    "[JIT] f",
+    "a::b (int)",
+    "http://host/1",
     "*::_hot",
     "void Main.run(int)",
     "f /a.js:2:13",
@@ -148,6 +184,7 @@ START_TEST(two_threads_share_a_string) {
 
 void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, v8_names_become_owner_and_tier, 0, G_N_ELEMENTS(v8_names));
+    tcase_add_loop_test(tests, patterns_take_names_apart, 0, G_N_ELEMENTS(patterned_names));
     tcase_add_loop_test(tests, other_names_stay_whole, 0, G_N_ELEMENTS(other_names));
     tcase_add_loop_test(tests, a_name_cut_anywhere_is_parsed_or_kept, 0, G_N_ELEMENTS(v8_names));
     tcase_add_test(tests, a_binary_that_does_not_tell_has_no_version);
