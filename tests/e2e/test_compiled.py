@@ -61,8 +61,8 @@ def assert_go(stacks):
         stacks, "runtime.callers.func1", *GO_MAIN, "runtime.callers", "runtime.systemstack"
     )
     assert_reached(stacks, "time.now", *GO_MAIN, "main.readClock")
-    handlers = stacks.having("runtime.sigtramp")
-    assert handlers.having(*GO_MAIN, "main.takeSignals", "syscall.Tgkill").seconds, handlers
+    signalled = stacks.having(*GO_MAIN, "main.takeSignals", "syscall.Tgkill")
+    assert signalled.names & {"runtime.sigtramp", "runtime.cgoSigtramp"}, signalled
 
 
 def test_stripped_go(daemon):

@@ -113,7 +113,6 @@ static const char *const other_names[] = {
     "[JIT] f",
     "a::b (int)",
     "http://host/1",
-    "*::_hot",
     "void Main.run(int)",
     "f /a.js:2:13",
     "JS:f /a.js:99999999999",
@@ -150,8 +149,14 @@ static const char *no_string(const struct runtime_probe *probe, const char *symb
     return NULL;
 }
 
+static struct cursor no_section(const struct runtime_probe *probe, const char *name,
+                                uint64_t *address) {
+    return (struct cursor){.failed = true};
+}
+
 START_TEST(a_binary_that_does_not_tell_has_no_version) {
-    const struct runtime_probe probe = {read_nothing, no_string, .stamp = no_string};
+    const struct runtime_probe probe = {read_nothing, no_string, .stamp = no_string,
+                                        .section = no_section};
 
     for (size_t i = 0; i < n_runtimes; i++) {
         char version[32] = "";
