@@ -72,6 +72,18 @@ static void append(struct process *process, struct taken *taken) {
     make_busy(process);
 }
 
+/*
+ * Until the collector has a binary's table, its samples lack their runtime's frames. So the binary
+ * starts to load now, and not when the samples ahead have stopped waiting for theirs.
+ */
+static void load_early(struct process *process, struct taken *taken) {
+    uint64_t address = unwind_address(&taken_copy(taken)->state);
+    struct mapping *mapping = space_find(&process->space, address, taken->sample.time);
+
+    if (mapping && mapping->file)
+        process_place(process, mapping);
+}
+
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
 
@@ -84,6 +96,8 @@ static void enqueue(struct taken *taken) {
         return;
     }
 
+    if (taken->sample.unfinished)
+        load_early(process, taken);
     recording_identify(taken);
     backlog.count++;
     backlog.bytes += taken->size;

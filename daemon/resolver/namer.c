@@ -23,7 +23,8 @@ struct cached {
     uint32_t serial;
     uint32_t id;
     uint32_t scope; /* the frame of the scope that this code puts its thread in, or 0 */
-    uint8_t unnamed;
+    uint8_t unnamed : 7;
+    bool interprets : 1; /* it is the machine frame of interpreted functions */
     uint8_t n_inlined;
     uint16_t inlined;
     const struct span *valid; /* the entry holds while this lives */
@@ -102,6 +103,11 @@ void namer_add_kernel(struct naming *naming, uint64_t address) {
     push(naming, slot, PROFILE_WALKER_KERNEL);
 }
 
+static bool is_interpreter(const struct runtime *runtime, const char *symbol) {
+    return runtime && runtime->interpreter && symbol &&
+           g_str_has_prefix(symbol, runtime->interpreter);
+}
+
 /* Cached by ELF address too, for the next process that runs the same binary. */
 static struct cached name_native(const struct naming *naming, const struct mapping *mapping,
                                  struct placement found, uint64_t frame) {
@@ -123,6 +129,7 @@ static struct cached name_native(const struct naming *naming, const struct mappi
         *slot = define(naming, &owner, &described);
         slot->frame = frame;
         slot->subject = subject;
+        slot->interprets = is_interpreter(module->binary->runtime, symbol);
     }
     return *slot;
 }
@@ -284,6 +291,15 @@ static void keep_region(struct naming *naming, uint64_t address) {
         keep(naming, version_of_region(region, naming->process->seed));
 }
 
+static void push_unread(struct naming *naming, uint8_t walker) {
+    struct profile_owner owner = symbol_in("", CODEMAP_MODULE, "");
+    struct profile_frame described =
+        plain_frame(UNWIND_FRAME(0, walker), PROFILE_TIER_JIT, PROFILE_UNNAMED_UNREAD);
+    struct cached named = define(naming, &owner, &described);
+
+    push(naming, &named, walker);
+}
+
 bool namer_add_user(struct naming *naming, uint64_t frame) {
     const struct process *process = naming->process;
     struct cached *slot = slot_for(naming, frame, (uint32_t)process->target.pid);
@@ -303,6 +319,9 @@ bool namer_add_user(struct naming *naming, uint64_t frame) {
     else if (!naming->kept)
         keep_region(naming, UNWIND_FRAME_ADDRESS(frame));
     naming->tabled = slot->tabled;
+    /* Or else the stack would pass for whole without the functions that this frame runs. */
+    if (slot->interprets && naming->blind)
+        push_unread(naming, PROFILE_WALKER_INTERPRETER);
     push(naming, slot, UNWIND_FRAME_WALKER(frame));
     return true;
 }
@@ -317,13 +336,7 @@ static bool add_unread(struct naming *naming, uint64_t frame) {
         if (mapping && !mapping->file)
             return namer_add_user(naming, frame);
     }
-
-    struct profile_owner owner = symbol_in("", CODEMAP_MODULE, "");
-    struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_UNNAMED_UNREAD);
-    described.address = 0;
-
-    struct cached named = define(naming, &owner, &described);
-    push(naming, &named, described.walker);
+    push_unread(naming, UNWIND_FRAME_WALKER(frame));
     return true;
 }
 

@@ -14,6 +14,7 @@ struct naming {
     bool overdue;
     uint32_t *frames; /* room for PROFILE_DEPTH_MAX */
     size_t n_frames;
+    bool blind; /* the next frame was walked without its runtime's help */
     bool aside; /* the segment is not the store's, and takes no late names */
     bool kept;  /* the keeper has heard of its innermost generated function */
     uint32_t by_walker[PROFILE_WALKER_COUNT];

@@ -97,6 +97,12 @@ static enum profile_walker next_walker(const struct finish *walk, size_t i) {
     return PROFILE_WALKER_COUNT;
 }
 
+/* Whether only the collector can tell which functions the process interprets. */
+static bool relies_on_notes(const struct process *process) {
+    return (process->reader.state == READER_WAITING || process->reader.state == READER_OPEN) &&
+           !(process_name_sources(process) & (1U << FEED_JITDUMP | 1U << FEED_PERF_MAP));
+}
+
 static bool name_user_frames(struct naming *naming, struct finish *walk, struct taken *taken) {
     const struct runtime_note *note = taken_notes(taken);
 
@@ -109,6 +115,8 @@ static bool name_user_frames(struct naming *naming, struct finish *walk, struct 
                 return false;
             continue;
         }
+        naming->blind = (i >= taken->sample.n_user || !taken->sample.runtime) &&
+                        relies_on_notes(naming->process);
         if (!namer_add_user(naming, frame))
             return false;
 

@@ -74,6 +74,8 @@ struct runtime {
      */
     GBytes *(*derive_unwind)(const struct code *described, struct cursor code, uint64_t size);
     const struct runtime_reader *reader; /* may be NULL */
+    /* How the symbols start whose frames run interpreted functions. May be NULL. */
+    const char *interpreter;
     /* It interprets, so its functions are missing even where no frame is unnamed. */
     bool hides_functions;
     /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */

@@ -39,7 +39,7 @@ static uint64_t walk_read_code(struct walk *walk, uint64_t address) {
 static void walk_load_leaf(struct walk *walk) {
 }
 
-/* A runtime's heap was not copied, so its frames get no notes here. */
+/* A runtime's heap was not copied, so its frames get no notes here: the namer marks the gaps. */
 static bool runtime_report(struct walk *walk, uint64_t frame, const struct unwind_rule *rule) {
     struct finish *finish = walk->finish;
 
