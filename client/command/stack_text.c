@@ -39,7 +39,9 @@ static void print_end(FILE *out, const json_t *thread) {
     const char *end = text_of(thread, "end");
 
     if (!end) {
-        fprintf(out, "    [no stack: %s]\n", text_of(thread, "missing"));
+        g_autofree char *reason = entry_reason_text(text_of(thread, "missing") ?: "unknown");
+
+        fprintf(out, "    [no stack: %s]\n", reason);
     } else if (!g_str_equal(end, profile_end_names[PROFILE_END_ROOT]) &&
                !g_str_equal(end, profile_end_names[PROFILE_END_KERNEL_ONLY])) {
         g_autofree char *mark =

@@ -57,7 +57,8 @@ bool inspect_identity(struct target *target, char comm[COLLECTOR_COMM_SIZE]) {
     if (found.owner != found.uid || status_number(status, "Uid:\t", 0) != found.uid)
         found.owner = 0;
 
-    g_autofree char *stat = procfs_read(open_proc(&found, "stat"));
+    /* The first thread's, even if it has ended: the others started later. */
+    g_autofree char *stat = procfs_read(open_proc(&(struct target){found.pid, found.pid}, "stat"));
     auto_close int mounts = open_proc(&found, "ns/mnt");
     found.start_ns = found.start_ns ?: started_from_stat(stat);
     found.mount_namespace = fstat(mounts, &file) == 0 ? (uint32_t)file.st_ino : 0;

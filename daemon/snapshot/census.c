@@ -9,6 +9,7 @@
 /* Each may find one more library on the way to the root. */
 #define RETAKES_MAX 12
 
+#define MISSING_LATE "timed_out"
 #define MISSING_UNREADABLE "unreadable"
 #define MISSING_MOVING "moving"
 #define MISSING_DENIED "denied"
@@ -40,7 +41,7 @@ static struct census_thread *find(const struct census *census, uint32_t tid) {
 }
 
 void census_add(struct census *census, pid_t tid) {
-    struct census_thread added = {tid, .state = "unknown", .missing = MISSING_UNREADABLE};
+    struct census_thread added = {tid, .state = "unknown", .missing = MISSING_LATE};
 
     if (find(census, tid))
         return;
@@ -143,7 +144,7 @@ static bool lacks_runtime(const struct process *process, const struct collector_
 }
 
 static void judge(struct census *census, struct taken *taken, const struct process *process,
-                  bool last) {
+                  bool hurry) {
     struct census_thread *thread = find(census, taken->sample.tid);
 
     thread->arrived = false;
@@ -154,16 +155,16 @@ static void judge(struct census *census, struct taken *taken, const struct proce
     }
 
     taken->rehearsal = (taken->sample.unfinished || lacks_runtime(process, &taken->sample)) &&
-                       !last && thread->retakes++ < RETAKES_MAX;
+                       !hurry && thread->retakes++ < RETAKES_MAX;
     census->rehearsed |= taken->rehearsal;
     if (!taken->rehearsal)
         settle(census, thread, NULL);
     backlog_add_aside(taken, &census->aside);
 }
 
-void census_judge(struct census *census, const struct process *process, bool last) {
+void census_judge(struct census *census, const struct process *process, bool hurry) {
     for (GList *link; (link = g_queue_pop_head_link(&census->arrived));)
-        judge(census, link->data, process, last);
+        judge(census, link->data, process, hurry);
 }
 
 int census_write(struct census *census) {

@@ -45,8 +45,8 @@ void census_note_sighting(struct census *census, struct sighting *sighting);
 /* Copies a sample from a tick, if it is of use. */
 void census_offer(struct census *census, const struct taken *taken);
 
-/* Passes what has arrived on to the backlog. With `last`, no thread is going to be taken again. */
-void census_judge(struct census *census, const struct process *process, bool last);
+/* Passes what has arrived on to the backlog. With `hurry`, no thread is going to be taken again. */
+void census_judge(struct census *census, const struct process *process, bool hurry);
 
 void census_stop_awaiting(struct census *census);
 

@@ -11,16 +11,25 @@
 #define ROUND_BYTES (1U << 20)
 /* Its samples must not be overdue by the time that they are resolved. */
 #define ROUND_NS (500 * NS_PER_MS)
-#define ATTEMPTS 3
+#define GROUP_SIZE 128
+#define RETRIES 2
 
 struct round {
     struct target target;
     struct remote *remote;
     uint32_t exec_count; /* of the image whose memory it has */
+    uint64_t end;
+    size_t bytes;
+};
+
+struct subject {
+    int thread;
+    struct collector_peek peek;
 };
 
 /* Open memory stays that of one image, so it is opened between two peeks that agree on which. */
-static bool open_memory(struct round *round, int thread, const struct collector_peek *peek) {
+static bool open_memory(struct round *round, const struct subject *subject) {
+    const struct collector_peek *peek = &subject->peek;
     struct collector_peek after;
 
     if (round->remote && round->exec_count == peek->sample.exec_count)
@@ -30,7 +39,7 @@ static bool open_memory(struct round *round, int thread, const struct collector_
     round->exec_count = peek->sample.exec_count;
 
     auto_close int memory = request_call(&(struct request){REQUEST_PROC, round->target}, "mem", -1);
-    if (memory >= 0 && peek_read(thread, &after) == 0 && after.has_registers &&
+    if (memory >= 0 && peek_read(subject->thread, &after) == 0 && after.has_registers &&
         after.sample.exec_count == round->exec_count)
         round->remote = remote_new(fd_take(&memory));
     return round->remote;
@@ -45,46 +54,71 @@ static struct taken *take_kernel_only(const struct collector_peek *peek) {
     return taken;
 }
 
-static enum sighting_result attempt(struct round *round, int thread, struct sighting *sighting) {
-    struct collector_peek peek;
-    int r = peek_read(thread, &peek);
+/* The result is SIGHTING_NOT_TRIED if the thread is worth a walk. */
+static enum sighting_result look(const struct round *round, struct subject *subject,
+                                 struct sighting *sighting) {
+    const struct collector_peek *peek = &subject->peek;
 
+    subject->thread = peek_open(sighting->tid);
+
+    int r = subject->thread < 0 ? subject->thread : peek_read(subject->thread, &subject->peek);
     if (r < 0)
         return r == -ESRCH ? SIGHTING_GONE : SIGHTING_FAILED;
-    if (peek.sample.pid != (uint32_t)round->target.pid ||
-        !started_together(peek.sample.start_ns, round->target.start_ns))
+    if (peek->sample.pid != (uint32_t)round->target.pid ||
+        !started_together(peek->sample.start_ns, round->target.start_ns))
         return SIGHTING_GONE;
-    sighting->state = peek_state_name(peek.state);
-    g_strlcpy(sighting->name, peek.sample.thread, sizeof(sighting->name));
-    if (peek.on_cpu)
-        return SIGHTING_MOVING;
-    if (peek.has_registers && !open_memory(round, thread, &peek))
+    sighting->state = peek_state_name(peek->state);
+    g_strlcpy(sighting->name, peek->sample.thread, sizeof(sighting->name));
+    return peek->on_cpu ? SIGHTING_MOVING : SIGHTING_NOT_TRIED;
+}
+
+static enum sighting_result take(struct round *round, const struct subject *subject,
+                                 struct sighting *sighting) {
+    const struct collector_peek *peek = &subject->peek;
+
+    if (peek->has_registers && !open_memory(round, subject))
         return SIGHTING_FAILED;
 
     g_autofree struct taken *taken =
-        peek.has_registers ? remote_take(round->remote, &peek) : take_kernel_only(&peek);
-    if (!taken || !peek_is_unmoved(thread, &peek))
+        peek->has_registers ? remote_take(round->remote, peek) : take_kernel_only(peek);
+    if (!taken || !peek_is_unmoved(subject->thread, peek))
         return SIGHTING_MOVING;
+    round->bytes += taken->size;
     sighting->taken = g_steal_pointer(&taken);
     return SIGHTING_TAKEN;
 }
 
-static void sight(struct round *round, struct sighting *sighting) {
-    auto_close int thread = peek_open(sighting->tid);
+static bool has_room(const struct round *round) {
+    return round->bytes < ROUND_BYTES && clock_now() < round->end;
+}
 
-    sighting->result = thread < 0 ? SIGHTING_FAILED : SIGHTING_MOVING;
-    for (int i = 0; i < ATTEMPTS && sighting->result == SIGHTING_MOVING; i++)
-        sighting->result = attempt(round, thread, sighting);
+/*
+ * All are looked at before any is walked. So whatever one walk reads was read while each of the
+ * threads that turn out not to have moved was still, and can serve their walks too.
+ */
+static void sight_together(struct round *round, struct sighting *sightings, size_t count) {
+    g_autofree struct subject *subjects = g_new(struct subject, count);
+
+    for (size_t i = 0; i < count; i++)
+        sightings[i].result = look(round, &subjects[i], &sightings[i]);
+    if (round->remote)
+        remote_forget(round->remote);
+    for (size_t i = 0; i < count; i++) {
+        if (sightings[i].result == SIGHTING_NOT_TRIED && has_room(round))
+            sightings[i].result = take(round, &subjects[i], &sightings[i]);
+        fd_close(&subjects[i].thread);
+    }
 }
 
 void round_run(const struct target *target, struct sighting *sightings, size_t n_sightings) {
-    struct round round = {*target};
-    uint64_t end = clock_now() + ROUND_NS;
-    size_t bytes = 0;
+    struct round round = {*target, .end = clock_now() + ROUND_NS};
 
-    for (size_t i = 0; i < n_sightings && bytes < ROUND_BYTES && clock_now() < end; i++) {
-        sight(&round, &sightings[i]);
-        bytes += sightings[i].taken ? sightings[i].taken->size : 0;
-    }
+    for (size_t i = 0; i < n_sightings && has_room(&round); i += GROUP_SIZE)
+        sight_together(&round, sightings + i, MIN(GROUP_SIZE, n_sightings - i));
+    /* Alone, a thread need not keep still for as long. */
+    for (size_t i = 0; i < n_sightings; i++)
+        for (int n = 0; n < RETRIES && sightings[i].result == SIGHTING_MOVING && has_room(&round);
+             n++)
+            sight_together(&round, sightings + i, 1);
     remote_free(round.remote);
 }

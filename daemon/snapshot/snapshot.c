@@ -10,9 +10,12 @@
 #include "lib/base/started.h"
 
 #define THREADS_MAX 65536
+/* From then on a walk is kept whatever it lacks. */
+#define HURRY_NS (6 * NS_PER_S)
 /* With what the backlog may add, it is less than the time that a command waits for its answer. */
-#define PATIENCE_NS (10 * NS_PER_S)
+#define PATIENCE_NS (12 * NS_PER_S)
 #define POLL_US 2000
+#define POLLS_PER_DOUBLING 32
 
 /* Counted: a job that a target has stalled holds it, and its charge, after the answer. */
 struct snapshot {
@@ -20,7 +23,7 @@ struct snapshot {
     struct charge charge;
     struct census census;
     sd_event_source *timer; /* NULL once it is answered */
-    uint64_t deadline;
+    uint64_t started;
     bool in_job;
     /* The job's, while there is one. */
     GArray *tids;
@@ -102,9 +105,12 @@ static void answer(struct snapshot *snapshot) {
 }
 
 /* Whether another walk now would know all that the last ones have led to. */
-static bool is_prepared(struct snapshot *snapshot, struct process *process) {
-    if (snapshot->census.aside.waiting ||
-        (process && (process->backlog.wanted || !reader_is_ready(process))))
+static bool is_prepared(struct snapshot *snapshot, struct process *process, bool hurry) {
+    bool learning =
+        process && (process->backlog.wanted ||
+                    (process->reader.state == READER_WAITING && !reader_is_ready(process)));
+
+    if (snapshot->census.aside.waiting || (learning && !hurry))
         return false;
     if (process && snapshot->census.rehearsed) {
         process->published.not_before = 0;
@@ -117,18 +123,19 @@ static bool is_prepared(struct snapshot *snapshot, struct process *process) {
 /* Returns whether it is over. */
 static bool advance(struct snapshot *snapshot) {
     struct census *census = &snapshot->census;
-    bool last = clock_now() > snapshot->deadline;
+    bool hurry = clock_now() - snapshot->started > HURRY_NS;
+    bool last = clock_now() - snapshot->started > PATIENCE_NS;
 
     backlog_collect();
 
     struct process *process = tracker_find(snapshot->order.target.pid);
-    if (last || is_prepared(snapshot, process)) {
-        census_judge(census, process, last);
+    if (last || is_prepared(snapshot, process, hurry)) {
+        census_judge(census, process, hurry);
         backlog_advance();
     }
     if (last || (!snapshot->tids && !census->n_unsettled))
         return !census->aside.waiting;
-    if (!snapshot->in_job && !census->arrived.length && is_prepared(snapshot, process)) {
+    if (!snapshot->in_job && !census->arrived.length && is_prepared(snapshot, process, hurry)) {
         snapshot->sightings = census_next_round(census);
         submit(snapshot, run_round, finish_round);
     }
@@ -136,12 +143,17 @@ static bool advance(struct snapshot *snapshot) {
 }
 
 /* The collector does not wake us for a sample, and all of this is soon over, so it polls. */
-static int on_timer(sd_event_source *timer, uint64_t now, void *snapshot) {
+static int on_timer(sd_event_source *timer, uint64_t due, void *data) {
+    struct snapshot *snapshot = data;
+
     if (advance(snapshot)) {
         answer(snapshot);
         return 0;
     }
-    sd_event_source_set_time(timer, clock_now() / NS_PER_US + POLL_US);
+
+    uint64_t now = clock_now();
+    uint64_t pause = (now - snapshot->started) / POLLS_PER_DOUBLING / NS_PER_US;
+    sd_event_source_set_time(timer, now / NS_PER_US + MAX(POLL_US, pause));
     return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
@@ -171,7 +183,7 @@ int snapshot_start(const struct snapshot_order *order) {
     }
 
     snapshot->order = *order;
-    snapshot->deadline = clock_now() + PATIENCE_NS;
+    snapshot->started = clock_now();
     snapshot->census.rehearsed = true; /* what it has mapped lately may be unpublished */
     snapshot->tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     g_queue_push_tail(&under_way, snapshot);

@@ -12,6 +12,7 @@ struct remote {
     struct memory memory;
     const void *arena;
     GHashTable *values; /* by map, what stands in for its one value */
+    GHashTable *blocks; /* of the memory, by address */
     struct taken *taken;
 };
 
@@ -47,9 +48,10 @@ static inline void *helper_value(const void *map, size_t size) {
 #define bpf_map_lookup_elem(map, key)                                                              \
     (peek_map(&#map[1], key, only_value(map)) ? only_value(map) : NULL)
 
+static bool remote_read(struct remote *remote, uint64_t address, uint8_t *data, size_t size);
+
 static inline long bpf_probe_read_user(void *data, uint32_t size, const void *address) {
-    walking->memory.failed = false;
-    return memory_read(&walking->memory, (uint64_t)address, data, size) ? 0 : -EFAULT;
+    return remote_read(walking, (uint64_t)address, data, size) ? 0 : -EFAULT;
 }
 
 /* Only ever from a map. */

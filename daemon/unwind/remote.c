@@ -6,6 +6,51 @@
 
 #include "bpf/sample.h"
 
+#define BLOCKS_MAX 8192
+
+/*
+ * Each of CPython's threads is found by a search through all of them, which must not cost a system
+ * call a step. Returns NULL if the block cannot be read.
+ */
+static const uint8_t *block_at(struct remote *remote, uint64_t address) {
+    const uint8_t *known = g_hash_table_lookup(remote->blocks, (void *)address);
+
+    if (known)
+        return known;
+    if (g_hash_table_size(remote->blocks) == BLOCKS_MAX)
+        remote_forget(remote);
+
+    uint8_t *block = memory_copy(&remote->memory, address, MEMORY_BLOCK);
+    if (block)
+        g_hash_table_insert(remote->blocks, (void *)address, block);
+    return block;
+}
+
+/* As the helper does, it leaves zeros if it fails. */
+static bool remote_read(struct remote *remote, uint64_t address, uint8_t *data, size_t size) {
+    remote->memory.failed = false;
+    memory_spend(&remote->memory, size);
+    if (size > MEMORY_BLOCK || remote->memory.failed)
+        return memory_read(&remote->memory, address, data, size);
+
+    for (size_t done = 0, part; done < size; done += part) {
+        size_t offset = (address + done) % MEMORY_BLOCK;
+        const uint8_t *block = block_at(remote, address + done - offset);
+
+        if (!block) {
+            memset(data, 0, size);
+            return false;
+        }
+        part = MIN(size - done, MEMORY_BLOCK - offset);
+        memcpy(data + done, block + offset, part);
+    }
+    return true;
+}
+
+void remote_forget(struct remote *remote) {
+    g_hash_table_remove_all(remote->blocks);
+}
+
 /* The daemon looks for itself when it finishes the walk. */
 static __always_inline bool sample_may_be_code(uint64_t address) {
     return true;
@@ -23,6 +68,7 @@ struct remote *remote_new(int memory) {
         return NULL;
     }
     made.values = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    made.blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return g_memdup2(&made, sizeof(made));
 }
 
@@ -32,6 +78,7 @@ void remote_free(struct remote *remote) {
     fd_close(&remote->memory.fd);
     arena_unmap(remote->arena);
     g_hash_table_unref(remote->values);
+    g_hash_table_unref(remote->blocks);
     g_free(remote);
 }
 

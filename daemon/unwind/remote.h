@@ -15,9 +15,12 @@ void remote_free(struct remote *remote);
 
 /*
  * The sample that the collector would take, or NULL if the tables changed meanwhile. It is only
- * true if the thread has not moved since `peek`, which is the caller's to check.
+ * true if the thread has not moved since `peek`, and that came before remote_forget().
  */
 struct taken *remote_take(struct remote *remote, const struct collector_peek *peek);
+
+/* Walks share what they have read of the memory, until this. */
+void remote_forget(struct remote *remote);
 
 typedef struct remote Remote;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Remote, remote_free)

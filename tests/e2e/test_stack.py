@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from container import Container
-from harness import WORKLOAD_SOURCES, children_of, wait_until, workload
+from harness import WORKLOAD_SOURCES, children_of, let_run, wait_until, workload
 
 ALICE, BOB = 50001, 50002
 POLLER = "poll\\x0a\\x1b[0m\ufffd"
@@ -97,6 +97,33 @@ def test_blocked_and_running_threads(idle):
 
     kernel = Path(f"/proc/{locker['tid']}/stack").read_text()
     assert names(locker, "kernel") == re.findall(r"\] (\S+)\+0x", kernel)
+
+
+def test_a_thread_on_a_cpu_is_caught_by_a_tick(idle):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("with one CPU, no thread runs while the daemon does")
+    script = WORKLOAD_SOURCES / "waiters.py"
+    pid = start(idle, "nice", "-n", -20, "/usr/bin/python3", script, 0, "spin").pid
+
+    def is_caught():
+        """A thread that has been preempted is in the kernel."""
+        [thread] = threads_of(idle, pid)
+        assert (thread["state"], thread["end"]) == ("running", "root")
+        assert places(thread)[-1][0] == "<module>"
+        return not names(thread, "kernel") and "keep_spinning" in names(thread)
+
+    wait_until(is_caught, "a tick has found it")
+    assert idle.status()["samples"] == 0
+
+
+def test_scopes_and_labels(idle):
+    process = idle.spawn(workload("scoped"), "stay", 1000)
+    let_run(process, 0.05)
+    process.send_signal(signal.SIGSTOP)
+    wait_until_blocked(process.pid)
+    [thread] = threads_of(idle, process.pid)
+    assert (thread["scopes"], thread["labels"]) == (["once"], {"set": "once"})
+    assert "  label set=once\n  scope once\n" in idle.command("ctl", "stack", process.pid).stdout
 
 
 def test_text(idle):

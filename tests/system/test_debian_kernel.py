@@ -77,6 +77,8 @@ def test_present_stacks(guest):
     pid = guest.spawn("/opt/waiters spin")
     guest.run(f"until grep -q spinner /proc/{pid}/task/*/comm; do sleep 0.1; done")
 
+    # Emulated, the binaries may take longer to load than the command waits for them.
+    guest.run(f"for i in 1 2 3 4 5; do jitprof-ctl stack {pid} | grep -q _start && break; done; :")
     threads = json.loads(guest.output(f"jitprof-ctl stack {pid} --format json"))["threads"]
     guest.run(f"kill {pid}")
 

@@ -73,6 +73,9 @@ int main(int argc, char **argv) {
     const char *scene = argc > 1 ? argv[1] : "";
 
     pthread_mutex_lock(&held);
+    /* Start times are counted in clock ticks, and the threads' are to differ from the process's. */
+    if (strcmp(scene, "leaderless") == 0)
+        usleep(2000000 / sysconf(_SC_CLK_TCK));
     start(wait_for_event, "poll\n\033[0m\xff");
     for (long i = argc > 2 ? strtol(argv[2], NULL, 10) : 1; i > 0; i--)
         start(wait_for_lock, "locker");
