@@ -62,12 +62,12 @@ static const struct {
     {ENGINE_MODULE, CATEGORY_APPLICATION, ".*\\.(dll|aot)$"},
     {ENGINE_MODULE, CATEGORY_LIBRARY, ".*\\.(so(\\.|$)|node$)|\\[vdso"},
 
-    /* The kernel keeps 15 bytes of a thread's name. */
+    /* The kernel keeps 15 bytes of a thread's name; JavaScriptCore gives it the last ones. */
     {ENGINE_THREAD, CATEGORY_COLLECTOR,
      "GC Thread#|G1 (Conc|Main|Refine|Service)|[XZ](Worker|Driver|Director)|Shenandoah"
-     "|HeapHelper|(JSC Heap )?Collec(tor)?( Thread)?$|\\.NET (BGC|Server GC)|SGen worker"},
+     "|HeapHelper|ollector Thread$|\\.NET (BGC|Server GC)|SGen worker"},
     {ENGINE_THREAD, CATEGORY_COMPILER,
-     "C[12] CompilerThre|JVMCI|JITWorker|JIT Worklist|\\.NET Tiered Com"},
+     "C[12] CompilerThre|JVMCI|JITWorker|\\.NET Tiered Com"},
 
     {ENGINE_GLUE, 0,
      "BytecodeHandler:|Builtin(s_|:)(Call|Construct|CEntry|Adaptor|JS\\w*Entry|InterpreterEntry|"
