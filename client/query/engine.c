@@ -66,13 +66,11 @@ static const struct {
     {ENGINE_THREAD, CATEGORY_COLLECTOR,
      "GC Thread#|G1 (Conc|Main|Refine|Service)|[XZ](Worker|Driver|Director)|Shenandoah"
      "|HeapHelper|ollector Thread$|\\.NET (BGC|Server GC)|SGen worker"},
-    {ENGINE_THREAD, CATEGORY_COMPILER,
-     "C[12] CompilerThre|JVMCI|JITWorker|\\.NET Tiered Com"},
+    {ENGINE_THREAD, CATEGORY_COMPILER, "C[12] CompilerThre|JVMCI|JITWorker|\\.NET Tiered Com"},
 
     {ENGINE_GLUE, 0,
      "BytecodeHandler:|Builtin(s_|:)(Call|Construct|CEntry|Adaptor|JS\\w*Entry|InterpreterEntry|"
-     "InterpreterPush|"
-     "\\w+Handler$)"
+     "InterpreterPush|\\w+Handler$)"
      "|call_stub$|Interpreter$|I2C/C2I|[vi]table |\\w+_(blob|Java|runtime)$|\\w+ Runtime1 stub$"
      "|llint_(entry|op_)|vmEntryTo|stub (CallToRuntime|Call\\w+Native|InvokeDartCode)"
      "|_PyEval_(Eval|Vector)|_TAIL_CALL_|_?Py\\w*_(Vector[cC]all|Call|MakeTpCall)|"

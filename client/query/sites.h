@@ -61,8 +61,8 @@ void sites_follow(struct sites *sites, const struct profile_batch *batch);
 /* The process whose source maps apply to a sample, or 0: what its frames' sites depend on. */
 uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample);
 
-struct frame_site sites_frame(struct sites *sites, uint32_t frame, uint32_t mapper);
-struct site sites_thread(struct sites *sites, uint32_t thread, unsigned tier);
+struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper);
+struct site sites_thread(struct sites *sites, uint32_t id, unsigned tier);
 struct site sites_truncated(struct sites *sites, enum profile_end end);
 
 /* Stands in for a stack without frames, so that self times add up to the whole. */
