@@ -19,5 +19,5 @@ struct symtab go_symbols(const struct go_table *table);
 /* Appends a span for each function, since they stand in for FDEs. */
 void go_list_functions(const struct go_table *table, GArray *fdes);
 
-void go_add_rows(const struct go_table *table, const struct span *function,
+void go_add_rows(const struct go_table *table, const struct span *span,
                  struct table_builder *builder);

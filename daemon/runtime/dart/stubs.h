@@ -25,4 +25,4 @@ void dart_survey(const struct runtime_probe *probe, struct runtime_facts *facts)
 
 /* Makes an array of struct dart_stub. Returns as a runtime_reader's open() does. */
 int dart_find_stubs(const struct dart_facts *facts, uint64_t bias, struct memory *memory,
-                    GArray **stubs, const char **problem);
+                    GArray **found, const char **problem);

@@ -110,6 +110,7 @@ static struct code *read_note(const struct runtime_note *note) {
 }
 
 START_TEST(a_code_has_an_owner_lines_and_inlined_calls) {
+    static const struct code_line lines[] = {{0, 2, 0, 4}, {4, 4, 1, 2}, {9}};
     struct runtime_note note = make_code();
     struct code *code = read_note(&note);
 
@@ -118,8 +119,7 @@ START_TEST(a_code_has_an_owner_lines_and_inlined_calls) {
     ck_assert(code->owner.line == 2 && code->owner.column == 3);
     ck_assert(code->tier == PROFILE_TIER_OPTIMIZED && code->size == 32);
     ck_assert_int_eq(code->n_lines, 3);
-    ck_assert_mem_eq(code->lines, ((struct code_line[]){{0, 2, 0, 4}, {4, 4, 1, 2}, {9}}),
-                     3 * sizeof(struct code_line));
+    ck_assert(memcmp(code->lines, lines, sizeof(lines)) == 0);
     ck_assert_str_eq(code->inlinees[0].owner.name, "_Shape.area");
     ck_assert_int_eq(code->inlinees[0].call_line, 2);
     code_unref(code);
