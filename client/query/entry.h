@@ -16,6 +16,7 @@ enum entry_kind {
     ENTRY_MODULE,
     ENTRY_TIER,
     ENTRY_CGROUP,
+    ENTRY_LABEL,
     ENTRY_KIND_COUNT,
 };
 

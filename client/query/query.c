@@ -5,7 +5,7 @@
 const char *const query_by_names[] = {
     [QUERY_BY_OWNER] = "owner",   [QUERY_BY_LINE] = "line",     [QUERY_BY_MODULE] = "module",
     [QUERY_BY_TIER] = "tier",     [QUERY_BY_THREAD] = "thread", [QUERY_BY_PROCESS] = "process",
-    [QUERY_BY_CGROUP] = "cgroup", [QUERY_STACKS] = NULL,
+    [QUERY_BY_CGROUP] = "cgroup", [QUERY_BY_LABEL] = "label",   [QUERY_STACKS] = NULL,
 };
 
 struct query *query_new(enum query_by by, struct shape shape, bool source_maps) {
@@ -111,6 +111,23 @@ static void drain_calls(struct query *query) {
     calls_init(&query->calls);
 }
 
+/* A sample counts in full for each of its labels. */
+static void add_labels(struct query *query, const struct profile_batch *batch) {
+    for (size_t i = 0; i < batch->n_samples; i++) {
+        const struct profile_sample *sample = &batch->samples[i];
+        const char *lines = batch->threads[sample->thread].labels;
+        g_auto(GStrv) labels = g_strsplit(*lines ? lines : "[no label]", "\n", -1);
+
+        for (char **label = labels; *label && **label; label++) {
+            struct entry entry = {.kind = ENTRY_LABEL, .name = *label};
+            struct site site = {entries_add(query->entries, &entry), innermost_tier(batch, sample)};
+            uint32_t node = calls_child(&query->calls, 0, site);
+
+            query->calls.nodes[node].ns += sample->cpu_ns;
+        }
+    }
+}
+
 static void add_calls(struct query *query, const struct profile_batch *batch) {
     if (batch->new_stacks && query->by != QUERY_STACKS)
         drain_calls(query);
@@ -148,6 +165,8 @@ void query_add(struct query *query, const struct profile_batch *batch) {
 
     if (query->by == QUERY_TIERS)
         tiers_add(query->tiers, &kept);
+    else if (query->by == QUERY_BY_LABEL)
+        add_labels(query, &kept);
     else if (query->by != QUERY_COUNTERS)
         add_calls(query, &kept);
 }

@@ -21,6 +21,7 @@ enum query_by {
     QUERY_BY_THREAD,
     QUERY_BY_PROCESS,
     QUERY_BY_CGROUP,
+    QUERY_BY_LABEL, /* a node for each of its labels */
     /* Owners, below their process, their scopes and any mark of truncation. */
     QUERY_STACKS,
     /* These have no tree. */

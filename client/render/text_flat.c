@@ -12,7 +12,7 @@ static const char *const headings[] = {
     [QUERY_BY_OWNER] = "Function", [QUERY_BY_LINE] = "Function and line",
     [QUERY_BY_MODULE] = "Module",  [QUERY_BY_TIER] = "Tier",
     [QUERY_BY_THREAD] = "Thread",  [QUERY_BY_PROCESS] = "Process",
-    [QUERY_BY_CGROUP] = "Cgroup",
+    [QUERY_BY_CGROUP] = "Cgroup",  [QUERY_BY_LABEL] = "Label",
 };
 
 static const char *short_tier_name(unsigned tier) {
