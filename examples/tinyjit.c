@@ -185,6 +185,7 @@ static double now(void) {
 __attribute__((noinline)) static uint64_t run_tier(enum jitprof_tier tier, double seconds) {
     uint64_t x = 1, passes = 0;
 
+    jitprof_label("phase", tier == JITPROF_TIER_BASELINE ? "warm-up" : "steady");
     for (size_t i = 0; i < COUNT(functions); i++)
         compile(&functions[i], tier);
     for (double end = now() + seconds; now() < end; passes++)
@@ -201,7 +202,9 @@ int main(int argc, char **argv) {
 
     if (argc > 2 || *rest || !(seconds > 0))
         errx(2, "usage: tinyjit [SECONDS]");
+    int scope = jitprof_scope_enter("demo.tiny");
     printf("baseline: %lu passes\n", run_tier(JITPROF_TIER_BASELINE, seconds / 4));
     printf("optimized: %lu passes\n", run_tier(JITPROF_TIER_OPTIMIZED, seconds / 4 * 3));
+    jitprof_scope_leave(scope);
     return EXIT_SUCCESS;
 }

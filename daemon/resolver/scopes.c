@@ -3,7 +3,7 @@
 #include "daemon/engine/counters.h"
 
 #define SCOPE_MODULE "[scope]"
-#define TOO_DEEP_SCOPE "[scopes too deep]"
+#define TOO_DEEP_SCOPE CUT_MARK
 #define REFUSED_LABEL "[dropped]=too many labels"
 #define CUT_MARK "…"
 

@@ -75,7 +75,7 @@ JITPROF_API int jitprof_unload(const void *address, size_t size);
 JITPROF_API int jitprof_remark(const struct jitprof_owner *owner, enum jitprof_remark_kind kind,
                                const char *reason, uint32_t total);
 
-#define JITPROF_SCOPES_MAX 32 /* deeper ones are shown as one, "[scopes too deep]" */
+#define JITPROF_SCOPES_MAX 32 /* deeper ones are shown as one, with no name */
 #define JITPROF_LABELS_MAX 16
 #define JITPROF_KEY_MAX 64
 #define JITPROF_TEXT_MAX 254 /* bytes of a scope's name, or of "KEY=VALUE"; the rest is cut off */

@@ -5,6 +5,7 @@ unit_tests += {
     'sources': files('library_test.c', 'support.c'),
     'dependencies': wire_test_dependencies,
   },
+  'scopes': {'sources': files('scopes_test.c'), 'dependencies': [glib, libjitprof_static_dep, threads]},
   'registry': {
     'sources': files('registry_test.c', 'support.c'),
     'dependencies': wire_test_dependencies,

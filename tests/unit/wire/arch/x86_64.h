@@ -1,0 +1,14 @@
+/* Single-stepping a thread from its own signal handler. */
+#pragma once
+
+#include <stdbool.h>
+#include <ucontext.h>
+
+#define TRAP_FLAG 0x100
+
+/* Once the handler has returned, each instruction raises SIGTRAP, or none does. */
+static inline void arch_set_stepping(ucontext_t *interrupted, bool on) {
+    greg_t *flags = &interrupted->uc_mcontext.gregs[REG_EFL];
+
+    *flags = on ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+}
