@@ -13,6 +13,7 @@ daemon_sources = files(
   'keeper/fetch.c',
   'keeper/keeper.c',
   'keeper/records.c',
+  'keeper/stuck.c',
   'monitor/cgroup.c',
   'monitor/collector.c',
   'monitor/monitor.c',

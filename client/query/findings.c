@@ -61,6 +61,15 @@ static int most_frequent_first(const void *left, const void *right) {
     return a->count > b->count ? -1 : a->count < b->count;
 }
 
+/* It may well be hot, in an interpreter that does not name its frames. */
+static bool is_unseen_and_stuck(const struct tiers_row *owner) {
+    for (guint i = 0; !owner->sampled && i < owner->remarks->len; i++)
+        if (g_array_index(owner->remarks, struct tiers_remark, i).kind ==
+            PROFILE_REMARK_NOT_OPTIMIZABLE)
+            return true;
+    return false;
+}
+
 struct findings findings_compute(const struct query *query, uint64_t min_ns) {
     g_autoptr(GPtrArray) owners = tiers_rows(query->tiers);
     struct findings findings = {.rows = g_new(struct findings_row, owners->len + 1)};
@@ -72,7 +81,7 @@ struct findings findings_compute(const struct query *query, uint64_t min_ns) {
         /* Remarks are about a whole process, so nothing says that they are in focus. */
         if (query->shape.focus && !owner->sampled)
             continue;
-        if (finding == FINDING_NONE && owner->ns < min_ns) {
+        if (finding == FINDING_NONE && owner->ns < min_ns && !is_unseen_and_stuck(owner)) {
             findings.hidden_rows++;
             findings.hidden_ns += owner->ns;
             continue;

@@ -38,6 +38,7 @@ static void clear_process(void *data) {
     reader_clear(&process->reader);
     feed_clear(&process->feed);
     keeper_clear(&process->keeper);
+    stuck_clear(&process->stuck);
     history_clear(&process->history);
     late_clear(&process->late);
     codemap_clear(&process->code);
@@ -145,6 +146,8 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
 
         if (region || event->kind == CODE_REMARK)
             history_add(&process->history, layer, event, process->target.uid);
+        if (event->kind == CODE_REMARK && layer == CODE_LAYER_ANNOUNCED)
+            stuck_add(&process->stuck, event->code, process->target.uid);
         if (!region)
             continue;
         announce_late(process, region, region->span.born);

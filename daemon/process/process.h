@@ -5,6 +5,7 @@
 #include "daemon/codemap/history.h"
 #include "daemon/codemap/late.h"
 #include "daemon/keeper/keeper.h"
+#include "daemon/keeper/stuck.h"
 #include "daemon/process/feed.h"
 #include "daemon/process/space.h"
 #include "daemon/reader/reader.h"
@@ -56,6 +57,7 @@ struct process {
     struct codemap code;
     struct history history;
     struct keeper keeper;
+    struct stuck stuck;
     uint64_t seed; /* of the ids of its versions */
     struct late late;
     struct feed feed;

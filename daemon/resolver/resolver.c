@@ -175,6 +175,8 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
         profile_writer_sample(naming->segment->writer, &sample, naming->frames, naming->n_frames);
         return;
     }
+    stuck_store(&naming->process->stuck, &naming->process->history, naming->segment, &thread,
+                from->time);
     store_add_sample(naming->segment, &sample, naming->frames, naming->n_frames);
 
     counters.ends[walk->end]++;
