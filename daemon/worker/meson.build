@@ -3,6 +3,7 @@ daemon_sources += files(
   'arch' / arch + '_frame.c',
   'arch' / arch + '_go.c',
   'arch' / arch + '_infer.c',
+  'arch' / arch + '_luajit.c',
   'arch' / arch + '_stubs.c',
   'cfi.c',
   'cfi_program.c',

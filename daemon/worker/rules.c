@@ -161,6 +161,8 @@ void rules_add_all(struct image *image, struct cfi *cfi, const struct go_table *
                 go_add_rows(go, fde, builder);
             else
                 cfi_add_rows(cfi, fde, builder);
+            if (fde->size >= CODE_LUAJIT_SIZE_MIN)
+                code_mend_luajit_rows(image_code(image, fde->start, span_end(fde)), builder);
             covered = MAX(covered, span_end(fde));
             image_consume(image, FDE_SIZE_TYPICAL + fde->size);
         }

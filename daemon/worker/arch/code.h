@@ -9,6 +9,8 @@
 #define ARCH_ELF_RELATIVE R_X86_64_RELATIVE
 #define ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
 
+#define CODE_LUAJIT_SIZE_MIN (12 << 10) /* of its interpreter */
+
 struct machine_code {
     const uint8_t *bytes; /* borrowed */
     uint32_t start;       /* as an offset in the table */
@@ -41,6 +43,10 @@ uint64_t code_jump_target(struct machine_code code);
 /* For each stub of a PLT section, appends a span: the GOT slot, the stub's size and its start. */
 void code_list_plt_stubs(struct machine_code code, GArray *stubs);
 void code_add_plt_rows(struct machine_code code, struct table_builder *builder);
+
+/* Call it after an FDE's rows. If its code is LuaJIT's interpreter, this adds those that it lacks.
+ */
+void code_mend_luajit_rows(struct machine_code code, struct table_builder *builder);
 
 /*
  * Follows the function that starts the code. Adds UNWIND_NONE where it has a plain frame or
