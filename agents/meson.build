@@ -38,3 +38,6 @@ import('pkgconfig').generate(
   filebase: 'jitprof',
   description: 'Tells the jitprof profiler what generated code is',
 )
+
+# jitprof-run looks for it in these two places.
+configure_file(input: 'luajit/jitprof.lua', output: 'jitprof.lua', copy: true, install_dir: 'share/lua/5.1')

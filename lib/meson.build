@@ -1,5 +1,6 @@
 lib_sources = files(
   'base/fd.c',
+  'base/installed.c',
   'base/log.c',
   'base/options.c',
   'base/started.c',

@@ -16,11 +16,12 @@ PATH=$PATH:/usr/sbin:/sbin
     )
     demo_packages=(node:nodejs)
     lint_packages=(
-        ca-certificates clang-format clang-tidy esbuild git mypy node:nodejs npm:npm python3-pip shellcheck
+        ca-certificates clang-format clang-tidy esbuild git lua-check mypy node:nodejs npm:npm
+        python3-pip shellcheck
     )
     test_packages=(
         binutils bsdutils check debootstrap e2fsprogs g++ libclang-rt-dev libssl3 linux-perf lld
-        go:golang-go libjavascriptcoregtk-4.0-bin luajit rustc:rustc
+        go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
         sudo systemd-container util-linux xz-utils
     )
@@ -35,7 +36,7 @@ conda_runtimes=(
     dotnet:dotnet=10.0.100
     dotnet8:dotnet-runtime=8 dotnet9:dotnet-runtime=9 dotnet10:dotnet-runtime=10.0.12
     bun:bun=1.3 dart:dart-sdk=3.12 deno:deno=2.8 erlang:erlang=29 julia:julia=1.12 mono:mono=6.12
-    php:php=8.5 ruby:ruby=4.0
+    luajit:luajit=2.1 php:php=8.5 ruby:ruby=4.0
 )
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
 # shellcheck disable=SC2034

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/base/installed.h"
 #include "lib/base/log.h"
 
 #define DIR_TEMPLATE "jitprof-run-XXXXXX"
@@ -27,22 +28,10 @@ struct private_daemon {
 };
 
 static int find_daemon(char **path) {
-    static const char *const places[] = {"jitprofd", "../daemon/jitprofd" /* in a build tree */};
-    g_autofree char *self = realpath("/proc/self/exe", NULL);
-
-    if (!self)
-        return log_fail(-ENOENT, "cannot find jitprofd without /proc/self/exe; mount /proc");
-
-    g_autofree char *folder = g_path_get_dirname(self);
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *candidate = g_canonicalize_filename(places[i], folder);
-
-        if (g_file_test(candidate, G_FILE_TEST_IS_REGULAR)) {
-            *path = g_steal_pointer(&candidate);
-            return 0;
-        }
-    }
-    return log_fail(-ENOENT, "there is no jitprofd in %s; install it beside jitprof-run", folder);
+    *path = installed_find("jitprofd", "../daemon/jitprofd");
+    return *path ? 0
+                 : log_fail(-ENOENT,
+                            "cannot find jitprofd; install it beside jitprof-run, and mount /proc");
 }
 
 /* Build systems set a TMPDIR that is too deep for the path of a socket. */

@@ -65,7 +65,12 @@ static bool set_variable(struct plan *plan, const struct launch *runtime, size_t
     g_autofree char *folder = find_shared_folder();
     g_autoptr(GString) value = g_string_new(setting + strlen(name) + 1);
     const char *own = g_environ_getenv(plan->environment, name);
+    g_autofree char *composed = runtime->compose ? runtime->compose(own) : NULL;
 
+    if (composed)
+        plan->environment = g_environ_setenv(plan->environment, name, composed, true);
+    if (runtime->compose)
+        return composed;
     if ((own && !runtime->separators) ||
         (g_string_replace(value, "%s", folder ?: "", 0) && !folder))
         return false;

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "client/dotnet/version.h"
+#include "client/launch/luajit.h"
 
 /* A shared runtime's folder is named after its version, and an application's own is not. */
 static const char *launch_dotnet_objection(const char *engine) {

@@ -21,6 +21,8 @@ struct launch {
     const char *variables[LAUNCH_LIST_MAX];
     const char *separators;
     bool extends_default; /* with no value of the user's, ours starts with the separator */
+    /* Makes the whole value instead, from the user's or NULL. It returns NULL to set none. */
+    char *(*compose)(const char *own);
     /* These follow the program's name, if the command or its #! line is the runtime itself. */
     const char *arguments[LAUNCH_LIST_MAX];
 

@@ -84,6 +84,7 @@ static const struct {
      "|_PyPegen_run_parser|_PyAST_Compile"},
     {ENGINE_NO_OPTIMIZER, 0, "CPython|Erlang|Ruby"},
     {ENGINE_ISOLATES, 0, "V8|JavaScriptCore|LuaJIT"},
+    {ENGINE_TRACES, 0, "LuaJIT"},
 };
 
 int engine_match(enum engine_list list, const char *text) {

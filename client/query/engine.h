@@ -28,6 +28,8 @@ enum engine_list {
     ENGINE_NO_OPTIMIZER,
     /* Runtimes in which each thread compiles for itself. */
     ENGINE_ISOLATES,
+    /* Runtimes that compile paths through a function, so that many are no recompilation. */
+    ENGINE_TRACES,
 };
 
 /*

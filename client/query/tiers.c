@@ -8,6 +8,7 @@ struct home {
     uint32_t process; /* an entry */
     uint32_t isolate; /* a tid, or 0 */
     bool optimizes;
+    bool traces;
 };
 
 /* The key of a count. Its `owner` is an entry as the profile has it, without source maps. */
@@ -95,6 +96,7 @@ static struct home find_home(struct tiers *tiers, const struct profile_batch *ba
         .process = entries_add(tiers->entries, &entry),
         .isolate = engine_lists(ENGINE_ISOLATES, process->runtime) ? thread->tid : 0,
         .optimizes = !engine_lists(ENGINE_NO_OPTIMIZER, process->runtime),
+        .traces = engine_lists(ENGINE_TRACES, process->runtime),
     };
 }
 
@@ -167,7 +169,7 @@ static void meet_owners(struct tiers *tiers, const struct profile_batch *batch,
             row->entry = sites_frame(tiers->sites, batch->stacks[id].frame, mapper).site.entry;
             row->sampled = true;
         }
-        if (is_compilation(frame) &&
+        if (!home.traces && is_compilation(frame) &&
             g_hash_table_add(tiers->versions, GSIZE_TO_POINTER(frame->version))) {
             uint32_t count = get_count(tiers, subject) + 1;
 
@@ -254,11 +256,12 @@ void tiers_add_remark(struct tiers *tiers, const struct profile_batch *tables,
 
     g_variant_get(record->value, "((^&ay^&ayuu)y^&ayu)", &owner.name, &owner.script, &owner.line,
                   &owner.column, &kind, &reason, &total);
-    if (kind >= PROFILE_REMARK_COUNT)
+
+    struct home home = find_home(tiers, tables, record->thread);
+    if (kind >= PROFILE_REMARK_COUNT || (kind == PROFILE_REMARK_COMPILED && home.traces))
         return;
 
-    struct subject subject = {add_owner(tiers, &owner),
-                              find_home(tiers, tables, record->thread).process, 0, kind,
+    struct subject subject = {add_owner(tiers, &owner), home.process, 0, kind,
                               g_quark_from_string(reason)};
     struct tiers_row *row = row_of(tiers, subject.owner);
     uint32_t before = get_count(tiers, subject);
