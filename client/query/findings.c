@@ -4,8 +4,14 @@
 
 #include "lib/base/clock.h"
 
-/* Warming up takes fewer compilations of one function, and fewer deoptimizations. */
-#define LOOP_COUNT 10
+/*
+ * While a large program settles, its most polymorphic functions are compiled a dozen times each.
+ * So between these two counts, a loop has to stand out from the function of this rank.
+ */
+#define LOOP_COUNT_MIN 10
+#define LOOP_COUNT_SURE 40
+#define PEER_RANK 5
+#define PEER_FACTOR 3
 
 /* Hot code has at least this much time of its own, and this part of the whole. */
 #define HOT_NS (100 * NS_PER_MS)
@@ -18,10 +24,26 @@ const char *const finding_names[FINDING_COUNT] = {
     [FINDING_DEOPTIMIZED] = "deoptimization_loop",
 };
 
-static enum finding judge(const struct tiers_row *owner, uint64_t cpu_ns) {
-    if (owner->deoptimizations >= LOOP_COUNT)
-        return FINDING_DEOPTIMIZED;
-    if (owner->compilations >= LOOP_COUNT)
+static uint32_t turns(const struct tiers_row *owner) {
+    return MAX(owner->compilations, owner->deoptimizations);
+}
+
+static int most_turns_first(const void *left, const void *right) {
+    uint32_t a = turns(*(struct tiers_row *const *)left),
+             b = turns(*(struct tiers_row *const *)right);
+
+    return a > b ? -1 : a < b;
+}
+
+static uint64_t turns_of_a_loop(GPtrArray *owners) {
+    g_ptr_array_sort(owners, most_turns_first);
+
+    uint64_t peer = owners->len >= PEER_RANK ? turns(owners->pdata[PEER_RANK - 1]) : 0;
+    return CLAMP(peer * PEER_FACTOR, LOOP_COUNT_MIN, LOOP_COUNT_SURE);
+}
+
+static enum finding judge(const struct tiers_row *owner, uint64_t loop, uint64_t cpu_ns) {
+    if (turns(owner) >= loop)
         return owner->deoptimizations ? FINDING_DEOPTIMIZED : FINDING_RECOMPILED;
     /* What ends up optimized was only warming up. */
     if (owner->low_ns >= MAX(HOT_NS, cpu_ns / HOT_DIVISOR) &&
@@ -39,8 +61,7 @@ static double weight(const struct findings_row *row) {
         return (double)owner->ns;
     if (row->finding == FINDING_LOW_TIER)
         return (double)owner->low_ns;
-    return (double)MAX(owner->compilations, owner->deoptimizations) *
-           (double)(owner->ns + NS_PER_MS);
+    return (double)turns(owner) * (double)(owner->ns + NS_PER_MS);
 }
 
 static int worst_first(const void *left, const void *right) {
@@ -73,10 +94,11 @@ static bool is_unseen_and_stuck(const struct tiers_row *owner) {
 struct findings findings_compute(const struct query *query, uint64_t min_ns) {
     g_autoptr(GPtrArray) owners = tiers_rows(query->tiers);
     struct findings findings = {.rows = g_new(struct findings_row, owners->len + 1)};
+    uint64_t loop = turns_of_a_loop(owners);
 
     for (guint i = 0; i < owners->len; i++) {
         const struct tiers_row *owner = owners->pdata[i];
-        enum finding finding = judge(owner, query->counters.cpu_ns);
+        enum finding finding = judge(owner, loop, query->counters.cpu_ns);
 
         /* Remarks are about a whole process, so nothing says that they are in focus. */
         if (query->shape.focus && !owner->sampled)

@@ -113,9 +113,9 @@ static int finish_shape(struct request *request) {
         return options_fail("--collapse folds calls, which this view does not show");
     if (request->collapse && request->format == FORMAT_FOLDED)
         log_line("warning: --format folded lists whole stacks, so --collapse is not applied");
-    /* A list that is ranked by self time would otherwise open with the engine's helpers. */
+    /* A flat list would otherwise open with the engine's helpers. */
     if (by_default)
-        native = request->view == VIEW_TREE ? NATIVE_ONE : NATIVE_NONE;
+        native = request->view == VIEW_FLAT ? NATIVE_NONE : NATIVE_ONE;
 
     request->shape = (struct shape){
         .native = native,

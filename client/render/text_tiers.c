@@ -39,7 +39,7 @@ static void print_note(const struct report *report, const char *style, const cha
 static void print_remark(const struct report *report, const struct tiers_remark *remark) {
     static const char *const labels[PROFILE_REMARK_COUNT] = {
         [PROFILE_REMARK_NOT_OPTIMIZABLE] = "cannot be optimized",
-        [PROFILE_REMARK_WAITING] = "waiting to be compiled",
+        [PROFILE_REMARK_WAITING] = "seen waiting to be compiled",
     };
     g_autoptr(GString) text =
         g_string_new(labels[remark->kind] ?: profile_remark_names[remark->kind]);

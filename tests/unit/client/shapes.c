@@ -42,7 +42,7 @@ START_TEST(text_opens_with_a_runtimes_own_functions) {
     assert_has(fixture_report("a --tree"), "see --native all");
     ck_assert(!strstr(fixture_report("a --tree"), "memset"));
     ck_assert(!strstr(fixture_report("a"), "alloc"));
-    ck_assert(!strstr(fixture_report("a --callers"), "alloc"));
+    assert_has(fixture_report("a --callers" BODY), " 50.0%  50.0%  alloc\n 50.0%         g\n");
     assert_has(fixture_report("a --tree --native all"), "memset");
     assert_has(fixture_report("a --by module"), "[kernel]");
 

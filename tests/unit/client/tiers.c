@@ -106,6 +106,17 @@ START_TEST(a_healthy_program_has_nothing_wrong) {
     ck_assert_uint_eq(fixture_number(fixture_json("a --tiers"), "findings"), 0);
 }
 
+START_TEST(a_loop_stands_out_from_a_large_program_that_settles) {
+    fixture_stack("main *hot", 1, ROOT);
+    for (char name[] = "a"; *name < 'g'; name[0]++)
+        fixture_remark(name, PROFILE_REMARK_COMPILED, "", 14);
+    assert_has(fixture_report("a --tiers"), "Nothing wrong");
+
+    fixture_remark("loop", PROFILE_REMARK_COMPILED, "", 40);
+    assert_has(fixture_report("a --tiers"), "1 function may");
+    assert_finding(fixture_json("a --tiers"), 0, "loop", "recompiled");
+}
+
 START_TEST(a_native_program_has_no_tiers) {
     fixture_stack("#scope main", 1, ROOT);
     assert_has(fixture_report("a --tiers"), "No named function");
@@ -116,5 +127,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, the_worst_comes_first_with_its_reasons);
     tcase_add_test(tests, a_version_counts_once_and_for_its_host);
     tcase_add_test(tests, a_healthy_program_has_nothing_wrong);
+    tcase_add_test(tests, a_loop_stands_out_from_a_large_program_that_settles);
     tcase_add_test(tests, a_native_program_has_no_tiers);
 }
