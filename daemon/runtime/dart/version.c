@@ -8,12 +8,14 @@
 
 void dart_read_version(const struct runtime_probe *probe, char *version, size_t size) {
     struct cursor constants = probe->section(probe, ".rodata", &(uint64_t){0});
+
+    if (!constants.data)
+        return;
+
     const uint8_t *tail =
-        constants.size ? memmem(constants.data, constants.size, VERSION_TAIL, strlen(VERSION_TAIL))
-                       : NULL;
+        memmem(constants.data, constants.size, VERSION_TAIL, strlen(VERSION_TAIL));
     const uint8_t *before =
         tail ? memrchr(constants.data, 0, (size_t)(tail - constants.data)) : NULL;
-
     if (!before)
         return;
     cursor_seek(&constants, (size_t)(before + 1 - constants.data));
