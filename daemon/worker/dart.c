@@ -27,7 +27,7 @@ static uint32_t add_name(GString *strings, struct cursor names, struct sym_entry
 
     cursor_seek(&names, entry.name);
     const char *name = cursor_string(&names);
-    g_string_append_len(strings, name, (gssize)strnlen(name, NAME_LENGTH_MAX));
+    g_string_append(strings, name);
     if (!*name || g_str_has_suffix(name, "::"))
         g_string_append_printf(strings, "(anonymous namespace)::%#x", entry.address);
     g_string_append_c(strings, '\0');
