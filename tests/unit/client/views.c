@@ -277,7 +277,7 @@ START_TEST(wrong_usage_exits_with_2) {
     static const char *const wrong[] = {
         "--tree --callers",
         "--by line --tree",
-        "--by label",
+        "--by colour",
         "--format html",
         "--threshold 101",
         "--threshold nan",
