@@ -19,5 +19,6 @@ daemon_sources += files(
   'spawn.c',
   'symbols.c',
   'symtab.c',
+  'v8.c',
   'worker.c',
 )

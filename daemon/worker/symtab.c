@@ -184,14 +184,18 @@ struct symtab symtab_over(struct image *image, const GArray *entries, struct cur
                            strings};
 }
 
-bool symtab_defines(struct symtab dynamic, const char *name) {
+bool symtab_find(struct symtab dynamic, const char *name, Elf64_Sym *symbol) {
     struct symtab few = symtab_narrow(dynamic, name);
     size_t length;
 
-    for (Elf64_Sym symbol; symtab_next(&few, &symbol);)
-        if (strcmp(symtab_name(&few, symbol.st_name, &length), name) == 0)
+    while (symtab_next(&few, symbol))
+        if (strcmp(symtab_name(&few, symbol->st_name, &length), name) == 0)
             return true;
     return false;
+}
+
+bool symtab_defines(struct symtab dynamic, const char *name) {
+    return symtab_find(dynamic, name, &(Elf64_Sym){0});
 }
 
 /* In an ELF file the first string is empty, but not in the tables that runtimes keep. */

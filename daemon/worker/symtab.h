@@ -27,6 +27,7 @@ int symtab_ask(int socket, const struct debug_request *request);
 void symtab_append(GArray *entries, uint64_t address, uint64_t size, uint32_t name);
 struct symtab symtab_over(struct image *image, const GArray *entries, struct cursor strings);
 
+bool symtab_find(struct symtab dynamic, const char *name, Elf64_Sym *symbol);
 bool symtab_defines(struct symtab dynamic, const char *name);
 
 /* The few dynamic symbols that could be called `name`. */

@@ -8,6 +8,7 @@
 #include "daemon/worker/rules.h"
 #include "daemon/worker/sandbox.h"
 #include "daemon/worker/symbols.h"
+#include "daemon/worker/v8.h"
 #include "lib/base/fd.h"
 
 /* An ELF file, or one inside it. */
@@ -42,6 +43,8 @@ static void read_unit(struct unit *unit, struct output *output) {
                 output->result.code_address + g_array_index(image->ranges, struct span, 0).start;
     } else if (!tables[SYMTAB_FULL].entries.size && dart_is_vm(tables[SYMTAB_DYNAMIC])) {
         tables[SYMTAB_RUNTIME] = dart_vm_symbols(image, STDIN_FILENO, unit->fdes);
+    } else if (!tables[SYMTAB_FULL].entries.size) {
+        tables[SYMTAB_RUNTIME] = v8_builtin_symbols(image, tables[SYMTAB_DYNAMIC]);
     }
     unit->symbols = symbols_collect(image, tables, unit->fdes, output);
 }

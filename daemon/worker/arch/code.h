@@ -40,6 +40,9 @@ uint32_t code_entry_stub_size(struct machine_code code);
 /* Where a function that does nothing but jump to another goes, or UINT64_MAX. */
 uint64_t code_jump_target(struct machine_code code);
 
+/* The first data that the code refers to by its distance, or UINT64_MAX. */
+uint64_t code_first_reference(struct machine_code code);
+
 /* For each stub of a PLT section, appends a span: the GOT slot, the stub's size and its start. */
 void code_list_plt_stubs(struct machine_code code, GArray *stubs);
 void code_add_plt_rows(struct machine_code code, struct table_builder *builder);

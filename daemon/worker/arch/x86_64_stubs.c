@@ -68,6 +68,14 @@ uint64_t code_jump_target(struct machine_code code) {
     return UINT64_MAX;
 }
 
+uint64_t code_first_reference(struct machine_code code) {
+    for (const struct outline *next; (next = decode_outline(code));
+         code = code_from(code, next->length))
+        if (next->reads_relative)
+            return decode_relative(code, next);
+    return UINT64_MAX;
+}
+
 /* A stub starts with its jump through the GOT, or an endbr64 before that, and runs to the next. */
 void code_list_plt_stubs(struct machine_code code, GArray *stubs) {
     uint32_t end = code.start + code.size, start = code.start;
