@@ -37,14 +37,18 @@ def time_by_line(session, selector, name, key="total_ns"):
     return Counter({line: 100 * time / sum(times.values()) for line, time in times.items()})
 
 
-def test_split(stage):
+def assert_split_of_burns(stage):
     stacks = stage.folded(*stage.play(SPLIT_JS, 0.8))
     burns = [frame(name, SPLIT_JS) for name in BURNS]
     assert_split(stacks, burns)
     callers = (f"(top level) ({SPLIT_JS}:1:1)", frame("runRounds", SPLIT_JS))
     burning = stacks.having(burns[0])
     assert burning.share(lambda s: s.frames[0] == "_start" and s.has_chain(*callers, burns[0])) > 98
+
+
+def test_split_in_libnode(stage):
     assert stage.has_libnode
+    assert_split_of_burns(stage)
 
 
 def test_split_among_inlined_callers(stage):
@@ -111,6 +115,43 @@ def test_no_wrong_name_under_collection_and_deoptimization(stage, moves):
     assert len(seen) >= 5
 
 
+def remarks_of(row):
+    return {remark["kind"]: remark for remark in row["remarks"]}
+
+
+def test_a_deoptimization_loop_tops_the_tiers(stage):
+    """On a busy machine, a compiler on another thread would miss most of the rounds."""
+    selector = stage.play("--no-concurrent-recompilation", DEOPT_JS, 0.4)
+    rows = stage.report(*selector, "--tiers")["rows"]
+    assert (rows[0]["name"], rows[0]["finding"]) == ("unstable", "deoptimization_loop"), rows[:3]
+    # Each of 33 rounds ends one version, or two where Maglev made one first.
+    assert 10 <= remarks_of(rows[0])["deoptimized"]["count"] <= 70, rows[0]
+    for name in ("steadyProduct", "steadyShift"):
+        steady = row_named({"rows": rows}, name)
+        assert steady["finding"] == "none", steady
+        assert steady["deoptimizations"] < 3, steady
+
+
+def test_why_code_is_not_optimized(stage):
+    switches = ("--allow-natives-syntax", "--concurrent-recompilation-delay=300")
+    selector = stage.play(*switches, SCENES, "unoptimized", 0.2, variant="TurboFan")
+    report = stage.report(*selector, "--tiers")
+    spin, huge, waits = (remarks_of(row_named(report, n)) for n in ("spin", "huge", "twoLoops"))
+    assert spin["not_optimizable"]["reason"] == "Optimization is always disabled"
+    assert re.search("too big|60 KiB", huge["not_optimizable"]["reason"])
+    assert "waiting" in waits
+    assert "waiting" not in spin
+    assert "not_optimizable" not in waits
+
+
+def test_a_loop_that_is_entered_by_osr(stage):
+    loop = "for (let i = 0; i % 1e5 || process.cpuUsage().user < 2e5; i++);"
+    script = f"(function once() {{ {loop} }})()"
+    selector = stage.play("--no-concurrent-recompilation", "-e", script)
+    row = row_named(stage.report(*selector, "--tiers"), "once")
+    assert row["osr_ns"] == row["tiers"]["optimized"] > 0
+
+
 def test_regular_expressions(stage):
     """V8 has an escaped copy of the second, and with this switch does not look any of them up."""
     report = stage.report(*stage.play("--no-compilation-cache", SCENES, "regexps", 0.3))
@@ -124,8 +165,9 @@ def assert_a_builtin_between_two_functions(stage):
         names = iter(name.split(" (")[0] for name in stack.frames)
         return all(name in names for name in ("builtins", "Builtins_ArrayPrototypeSort", "compare"))
 
-    stacks = stage.folded(*stage.play(SCENES, "builtins", 0.2))
-    assert stacks.having(frame("spin")).share(is_sorting) > 95
+    selector = stage.play(SCENES, "builtins", 0.2)
+    assert stage.folded(*selector).having(frame("spin")).share(is_sorting) > 95
+    return selector
 
 
 def test_a_builtin_between_two_functions(stage):
@@ -210,10 +252,11 @@ def hurry_v8s_profiler(pid):
 
 
 def test_the_top_20_agree_with_v8s_profiler(runtime, typescript):
+    """With one thread, since V8's profiler also counts time spent waiting for its others."""
     oracle = ["--cpu-prof", "--cpu-prof-interval=150", "--cpu-prof-name=tsc.cpuprofile"]
     with required(Stage) as stage:
         stage.load(runtime("node22", "node"))
-        switches = (*oracle, "--perf-basic-prof", *NODE_QUIET)
+        switches = (*oracle, "--single-threaded", "--perf-basic-prof", *NODE_QUIET)
         process = stage.spawn(stage.node, *switches, *compiler(typescript))
         hurry_v8s_profiler(process.pid)
         assert process.wait() == 0
@@ -230,6 +273,32 @@ def test_the_top_20_agree_with_v8s_profiler(runtime, typescript):
         print(function, ours[function], theirs[function], round(deviation, 1))
     assert max(map(abs, deviations.values())) < 5
     assert len(cpu_prof.top(ours) & cpu_prof.top(theirs)) >= 15
+
+
+def test_node_as_one_binary():
+    """As Node's own releases are."""
+    with required(Stage) as stage:
+        stage.load(SYSTEM_NODE)
+        if stage.has_libnode:
+            pytest.skip("this machine's own Node uses libnode")
+        assert_split_of_burns(stage)
+
+
+def test_the_builtins_of_a_stripped_libnode(runtime):
+    """Debian's Node 18 is like this."""
+    prefix = runtime("node18", "node").parents[1]
+    with required(Stage) as stage:
+        library = prefix / "lib/libnode.so.108"
+        stripped = stage.work / library.name
+        subprocess.run(["strip", "-o", stripped, library], check=True)
+        node = stage.work / "node"
+        node.write_text(f'#!/bin/sh\nLD_PRELOAD={stripped} exec {prefix}/bin/node "$@"\n')
+        node.chmod(0o755)
+        stage.load(node)
+        selector = assert_a_builtin_between_two_functions(stage)
+        rows = [r for r in stage.report(*selector)["rows"] if r["name"].startswith("Builtins_")]
+        assert {row["module"] for row in rows} == {str(stripped)}
+        assert len(rows) > 10
 
 
 def test_in_a_container(daemon, runtime):

@@ -7,7 +7,7 @@ const ROUND_MICROSECONDS = 12000;
 
 /** Its optimized code takes the global for a constant. @type {(x: number) => number} */
 function unstable(x) {
-  for (let i = 0; i < 100; i++) x = (x * factor + i) & 0xffff;
+  for (let i = 0; i < 1000; i++) x = (x * factor + i) & 0xffff;
   return x;
 }
 

@@ -128,6 +128,15 @@ const scenes = {
     optimizedOuter(null);
     optimizedOuter(timer(seconds));
   },
+  // Needs --allow-natives-syntax, and an optimizer that is slow to start on twoLoops.
+  unoptimized(seconds) {
+    const huge = eval(`(function huge(x) { ${"x = (x * 31 + 7) & 0xffff;".repeat(6000)} })`);
+    natives("%NeverOptimizeFunction(spin)");
+    for (const running = timer(seconds); running(); ) {
+      for (let i = 0; i < 50; i++) huge(i);
+      twoLoops(spin(1, 50000));
+    }
+  },
   regexps(seconds) {
     const text = "ab".repeat(500);
     for (const running = timer(seconds); running(); ) {

@@ -32,7 +32,8 @@ void v8_remark_unoptimized(struct v8_reading *reading) {
 }
 
 /* Returns whether that Code, if it is still there, has been deoptimized. */
-static bool remark_deoptimized(struct v8_reading *reading, uint64_t code, uint32_t id) {
+static bool remark_deoptimized(struct v8_reading *reading, struct v8_known_function *function,
+                               uint64_t code, uint32_t id) {
     const struct v8_build *build = reading->heap.build;
     struct memory memory = *reading->heap.memory;
     struct v8_heap trial = {build, &memory, reading->heap.fixed};
@@ -41,21 +42,26 @@ static bool remark_deoptimized(struct v8_reading *reading, uint64_t code, uint32
 
     if (!(marks & MARK_DEOPTIMIZED) || !v8_require(&trial, v8_optimization_id(&trial, code) == id))
         return false;
+
+    bool cleared = marks & MARK_EMBEDDED_CLEARED;
     code_add_remark(reading->code, PROFILE_REMARK_DEOPTIMIZED,
-                    marks & MARK_EMBEDDED_CLEARED ? "An object that it embeds was collected" : NULL,
-                    0);
+                    cleared ? "An object that it embeds was collected" : NULL,
+                    ++function->deoptimizations[cleared]);
     return true;
 }
 
 void v8_remark_optimized(struct v8_reading *reading, uint64_t code) {
-    const struct v8_function *function = v8_reading_function(reading, 0);
-    struct v8_known_function *known = v8_script_function(function->script, function->literal_id);
+    struct v8_function *function = v8_reading_function(reading, 0);
+    struct v8_known_function *known =
+        v8_script_function(function->script, function->literal_id) ?: &function->known;
 
-    if (known && known->watched && known->watched_id != reading->key.id &&
-        remark_deoptimized(reading, known->watched, known->watched_id))
+    if (known->watched && known->watched_id != reading->key.id &&
+        remark_deoptimized(reading, known, known->watched, known->watched_id))
         known->watched = 0;
-    if (!remark_deoptimized(reading, code, reading->key.id) && known) {
+    if (!remark_deoptimized(reading, known, code, reading->key.id)) {
         known->watched = code;
         known->watched_id = reading->key.id;
+    } else if (known->watched_id == reading->key.id) {
+        known->watched = 0;
     }
 }

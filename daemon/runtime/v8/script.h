@@ -13,7 +13,8 @@ struct v8_known_function {
     struct code_owner owner;
     int32_t first; /* its positions */
     int32_t last;
-    uint32_t column; /* which the owner may lack */
+    uint32_t column;             /* which the owner may lack */
+    uint32_t deoptimizations[2]; /* for any other reason, and for what it embeds */
     uint32_t watched_id;
     uint64_t watched; /* its latest Code that was not yet deoptimized when it was read, or 0 */
 };

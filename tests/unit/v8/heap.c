@@ -197,6 +197,9 @@ START_TEST(optimized_code_has_its_inlinees_and_lines) {
     ck_assert_ptr_nonnull(code);
     ck_assert_str_eq(code->owner.name, "outer");
     ck_assert_str_eq(code->owner.script, "/és");
+    ck_assert_uint_eq(code->start, BASE);
+    ck_assert_uint_eq(code->size, 64);
+    ck_assert_uint_eq(code->n_remarks, 0);
     ck_assert_uint_eq(code->n_inlinees, 1);
     ck_assert_str_eq(code->inlinees[0].owner.name, "b🙂\uFFFD");
     ck_assert_uint_eq(code->inlinees[0].call_line, 12);
@@ -246,6 +249,25 @@ START_TEST(optimized_code_is_doubted_after_a_collection_until_it_is_seen_again) 
     struct code *code = ask_for_optimized(77, V8_TIER_TURBOFAN);
     ck_assert_ptr_nonnull(code);
     ck_assert_uint_eq(code->lines[1].inlinee, 1);
+    code_unref(code);
+}
+END_TEST
+
+START_TEST(code_that_was_deoptimized_after_its_reading_is_counted_with_the_next) {
+    const uint64_t deoptimized = 1 << 6, cleared = 1 << 7;
+    uint64_t first = optimized;
+
+    code_unref(ask_for_optimized(77, V8_TIER_TURBOFAN));
+    optimized = add_optimized(outer);
+    *field(*field(optimized, 8), 64) = SMI(78);
+    *field(first, 48) = deoptimized << 32;
+    *field(optimized, 48) = (deoptimized | (_i ? cleared : 0)) << 32;
+
+    struct code *code = ask_for_optimized(78, V8_TIER_TURBOFAN);
+    ck_assert_uint_eq(code->n_remarks, 2);
+    ck_assert_uint_eq(code->remarks[1].kind, PROFILE_REMARK_DEOPTIMIZED);
+    ck_assert_uint_eq(code->remarks[1].total, _i ? 1 : 2);
+    ck_assert_int_eq(code->remarks[1].reason != NULL, _i);
     code_unref(code);
 }
 END_TEST
@@ -317,6 +339,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, what_is_no_longer_the_keys_has_no_name);
     tcase_add_test(tests, a_script_that_has_died_gives_no_name);
     tcase_add_test(tests, optimized_code_is_doubted_after_a_collection_until_it_is_seen_again);
+    tcase_add_loop_test(tests, code_that_was_deoptimized_after_its_reading_is_counted_with_the_next,
+                        0, 2);
     tcase_add_test(tests, what_is_cached_can_be_given_up);
     tcase_add_test(tests, a_string_that_holds_itself_ends);
     tcase_add_test(tests, damage_gives_nothing_or_something_sound);
