@@ -2,9 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/command/output.h"
+#include "client/command/dump.h"
+#include "client/command/selection.h"
 #include "client/command/stack.h"
 #include "client/command/status.h"
+#include "client/control/control.h"
 #include "lib/base/options.h"
 #include "lib/control/message.h"
 
@@ -116,50 +118,12 @@ static int run_detach(GOptionContext *context, int argc, char **argv) {
     return exit_status(call("detach", json_pack("{s:I}", "pid", (json_int_t)pid), NULL));
 }
 
-static int parse_selection(GOptionContext *context, int argc, char **argv,
-                           struct selection *selection) {
-    selection_add_options(selection, context);
-    if (options_parse(context, &argc, &argv) < 0)
-        return -EINVAL;
-    return selection_finish(selection, argv + 1);
-}
-
-static int run_dump(GOptionContext *context, int argc, char **argv) {
-    auto_selection struct selection selection = {0};
-    g_autofree char *name = NULL;
-    gboolean with_code = FALSE;
-    const GOptionEntry entries[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &name,
-         "Where to save the profile (" INPUT_DEFAULT_FILE ")", "FILE"},
-        {"with-code", 0, 0, G_OPTION_ARG_NONE, &with_code,
-         "Keep generated machine code, which can hold secrets"},
-        {0},
-    };
-    g_autoptr(Control) control = NULL;
-    g_autoptr(Output) output = NULL;
-    g_autoptr(Input) input = NULL;
-
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (parse_selection(context, argc, argv, &selection) < 0)
-        return EXIT_USAGE;
-
-    /* The input would fall back on ./jitprof.data, which nobody means to dump onto itself. */
-    if (!selection.files && !control_is_set_up() && control_open(&control) < 0)
-        return EXIT_FAILURE;
-    if (output_open(name ? name : INPUT_DEFAULT_FILE, &output) < 0 ||
-        input_open(&selection, &input) < 0)
-        return EXIT_FAILURE;
-    if (with_code)
-        input_keep_code(input);
-    log_line("dumping %s", input_covers(input));
-    return exit_status(output_save(output, input, NULL));
-}
-
 static int run_reset(GOptionContext *context, int argc, char **argv) {
     auto_selection struct selection selection = {0};
     json_auto_t *reply = NULL;
 
-    if (parse_selection(context, argc, argv, &selection) < 0)
+    selection_add_options(&selection, context);
+    if (options_parse(context, &argc, &argv) < 0 || selection_finish(&selection, argv + 1) < 0)
         return EXIT_USAGE;
     if (selection.files)
         return wrong_usage("reset deletes from the daemon's store, and takes no file");
@@ -218,8 +182,9 @@ static const struct verb verbs[] = {
      "The previous output is kept as FILE.old.\n" SELECTION_HELP "\n"
      "Examples:\n"
      "  jitprof-ctl dump\n"
-     "  jitprof-ctl dump --comm node --since 02:00 --until 02:30 -o night.data\n",
-     run_dump},
+     "  jitprof-ctl dump --comm node --since 02:00 --until 02:30 -o night.data\n"
+     "  jitprof-ctl dump --pid 1234 --elf code && objdump -dl code/jit-1234.elf\n",
+     dump_run},
     {"reset", "", "Delete selected samples from the history",
      "It needs a selection. --all is everything that you may see.\n" SELECTION_HELP "\n"
      "Examples:\n"

@@ -1,9 +1,11 @@
 # Each folder adds to client_sources. A NAME in client_commands makes jitprof-NAME from NAME.c.
 client_sources = []
 client_commands = ['report']
+subdir('code')
 subdir('control')
 subdir('command')
 subdir('dotnet')
+subdir('elf')
 subdir('launch')
 subdir('query')
 subdir('render')

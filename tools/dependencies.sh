@@ -20,7 +20,7 @@ PATH=$PATH:/usr/sbin:/sbin
         python3-pip shellcheck
     )
     test_packages=(
-        binutils bsdutils check debootstrap e2fsprogs g++ libclang-rt-dev libssl3 linux-perf lld
+        binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
         sudo systemd-container util-linux xz-utils

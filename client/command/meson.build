@@ -1,6 +1,7 @@
 client_sources += files(
   'child.c',
   'draft.c',
+  'dump.c',
   'hint.c',
   'input.c',
   'output.c',

@@ -13,7 +13,8 @@ struct fetch {
     size_t count;      /* of the first that the keeper wants, with those that need no job */
     bool has_reader;
     int memory;
-    uint64_t opened; /* the memory, if it is not the reader's */
+    uint64_t opened;            /* the memory, if it is not the reader's */
+    struct span_map executable; /* the process's own mappings do not hear of munmap or mprotect */
 };
 
 static GBytes *read_bytes(int fd, uint64_t offset, uint64_t size) {
@@ -33,11 +34,34 @@ static void read_noted(const struct fetch *fetch, struct wanted_code *wanted) {
         g_clear_pointer(&wanted->bytes, g_bytes_unref);
 }
 
+static void note_executable(void *context, const struct procfs_mapping *mapping) {
+    struct span_map *executable = context;
+    struct span *before =
+        span_map_find(executable, mapping->start - 1, mapping->start, CLOCK_NEVER);
+    struct span span = span_new(mapping->start, mapping->end, 0);
+
+    if (!mapping->executable || span_map_find(executable, span.start, span.end, CLOCK_NEVER))
+        return;
+    if (before)
+        before->end = span.end;
+    else
+        span_map_insert(executable, g_memdup2(&span, sizeof(span)));
+}
+
 static void read_mapped(struct fetch *fetch, struct wanted_code *wanted) {
+    struct request proc = {REQUEST_PROC, fetch->target};
+    uint64_t start = wanted->version.start;
+
     if (!fetch->opened) {
-        fetch->memory = request_call(&(struct request){REQUEST_PROC, fetch->target}, "mem", -1);
+        fetch->memory = request_call(&proc, "mem", -1);
+        procfs_each_mapping(request_call(&proc, "maps", -1), note_executable, &fetch->executable);
         fetch->opened = clock_now();
     }
+
+    /* Another process of its user can write its perf map, and must not get its data that way. */
+    const struct span *around = span_map_find(&fetch->executable, start, start + 1, CLOCK_NEVER);
+    if (!around || around->end - start < wanted->version.size)
+        return;
     wanted->bytes = read_bytes(fetch->memory, wanted->version.start, wanted->version.size);
     wanted->checked = clock_now();
 }
@@ -62,6 +86,7 @@ static void run_fetch(void *data) {
     }
     g_hash_table_foreach(fetch->dumps, close_dump, NULL);
     fd_close(&fetch->memory);
+    span_map_clear(&fetch->executable, g_free);
 }
 
 static void finish_fetch(void *data) {
@@ -83,18 +108,6 @@ static void finish_fetch(void *data) {
     g_ptr_array_unref(fetch->wanted);
     g_hash_table_unref(fetch->dumps);
     process_unref(process);
-}
-
-/* Another process of its user can write its perf map, and must not get its data that way. */
-static bool is_executable(const struct process *process, const struct version *version) {
-    for (uint64_t at = version->start; at < version->start + version->size;) {
-        const struct mapping *mapping = space_find(&process->space, at, CLOCK_NEVER);
-
-        if (!mapping)
-            return false;
-        at = mapping->span.end;
-    }
-    return true;
 }
 
 static int open_dump(struct fetch *fetch, uint32_t number) {
@@ -120,7 +133,7 @@ static bool prepare(struct fetch *fetch, struct wanted_code *wanted) {
     if (wanted->version.noted && fetch->process->reader.state != READER_OPEN)
         return false;
     fetch->has_reader |= wanted->version.noted;
-    return is_executable(fetch->process, &wanted->version);
+    return true;
 }
 
 void fetch_start(struct process *process) {

@@ -59,7 +59,7 @@ static struct kept *find_kept(struct keeper *keeper, uint64_t segment, uint64_t 
     return kept;
 }
 
-static void want_code(struct keeper *keeper, struct kept *kept, uint64_t segment,
+static void want_code(struct keeper *keeper, struct kept *kept, uint64_t segment, uint64_t time,
                       const struct version *version) {
     keeper->debt = MAX(keeper->debt - SAMPLE_WORTH, 0);
     if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
@@ -69,7 +69,7 @@ static void want_code(struct keeper *keeper, struct kept *kept, uint64_t segment
         return;
     }
 
-    struct wanted_code wanted = {*version, segment, clock_now(), .dump = -1};
+    struct wanted_code wanted = {*version, segment, time, .dump = -1};
     code_ref(version->code);
     g_queue_push_tail(&keeper->wanted, g_memdup2(&wanted, sizeof(wanted)));
     keeper->debt += FETCH_COST + (int64_t)version->size;
@@ -98,7 +98,7 @@ static void write_remark(void *context, const struct code_remark *remark) {
 }
 
 void keeper_add(struct process *process, struct store_segment *segment, uint32_t process_id,
-                const struct version *version) {
+                uint64_t time, const struct version *version) {
     struct kept *kept = find_kept(&process->keeper, segment->serial, version->id);
     struct remarking to = {segment->writer, process_id, version};
     const struct code *code = version->code;
@@ -107,13 +107,15 @@ void keeper_add(struct process *process, struct store_segment *segment, uint32_t
         write_remark(&to, &code->remarks[i]);
     if (kept->remarks != 1 + history_visit(&process->history, &code->owner, NULL, NULL))
         kept->remarks = 1 + history_visit(&process->history, &code->owner, write_remark, &to);
-    want_code(&process->keeper, kept, segment->serial, version);
+    want_code(&process->keeper, kept, segment->serial, time, version);
 }
 
-void keeper_add_late(void *process, uint64_t segment, const struct version *version) {
-    struct keeper *keeper = &((struct process *)process)->keeper;
+void keeper_add_late(void *context, uint64_t segment, const struct version *version) {
+    struct process *process = context;
+    struct keeper *keeper = &process->keeper;
 
-    want_code(keeper, find_kept(keeper, segment, version->id), segment, version);
+    want_code(keeper, find_kept(keeper, segment, version->id), segment, process->late.resolved,
+              version);
 }
 
 static bool is_right(const struct process *process, const struct wanted_code *wanted) {

@@ -13,7 +13,7 @@ struct process;
 struct wanted_code {
     struct version version;
     uint64_t segment;
-    uint64_t since;
+    uint64_t since;   /* the time of the sample that wants it */
     GBytes *bytes;    /* once they have been fetched */
     uint64_t checked; /* if not 0, they are right if the code map still has the code at this time */
     int dump;         /* a descriptor of the jitdump that has them, or -1 */
@@ -34,13 +34,14 @@ void keeper_clear(struct keeper *keeper);
 
 /* A sample that goes to `segment`, where its process has `process_id`, is running this version. */
 void keeper_add(struct process *process, struct store_segment *segment, uint32_t process_id,
-                const struct version *version);
+                uint64_t time, const struct version *version);
 
-/* Samples in the segment with this serial have turned out to be in this version. */
-void keeper_add_late(void *process, uint64_t segment, const struct version *version);
+/* Samples in the segment with this serial have turned out to be in this version. `context` is their
+ * process. */
+void keeper_add_late(void *context, uint64_t segment, const struct version *version);
 
 /* Stores the code that has been fetched, and starts a job for the rest. */
 void keeper_advance(struct process *process);
 
-/* When the oldest code that it waits for was first wanted, or CLOCK_NEVER. */
+/* The time of the first sample whose code it waits for, or CLOCK_NEVER. */
 uint64_t keeper_waits_since(const struct keeper *keeper);

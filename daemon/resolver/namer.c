@@ -280,7 +280,7 @@ static bool name_afresh(struct naming *naming, uint64_t frame, struct cached *na
 }
 
 static void keep(struct naming *naming, struct version version) {
-    keeper_add(naming->process, naming->segment, naming->process_id, &version);
+    keeper_add(naming->process, naming->segment, naming->process_id, naming->time, &version);
     naming->kept = version.code->tier != PROFILE_TIER_STUB;
 }
 

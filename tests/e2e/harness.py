@@ -16,7 +16,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -191,6 +191,15 @@ class Session:
         assert self.daemon
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.daemon.pid, number)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Samples and announcements pile up, as they do for a daemon that is behind."""
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
 
     def wait_for_daemon(self) -> int:
         assert self.daemon

@@ -1,0 +1,1 @@
+client_sources += files('debug.c', 'folder.c', 'image.c')
