@@ -43,6 +43,7 @@ struct collector_stats {
 struct collector_target {
     uint64_t recordings;
     uint64_t period_ns;
+    uint64_t kinds; /* a bit for each enum profile_kind that they want beside CPU samples */
 };
 
 /* A process image whose executable ranges lie, in order, in the arena. */

@@ -192,8 +192,12 @@ static int explain(const struct pass *pass, const char *name, int result) {
 
 static int visit_file(struct pass *pass, struct profile_file file, const char *name) {
     const struct input *input = pass->input;
-    const struct profile_visitor relay = {on_batch, on_note, pass, on_record,
-                                          pass->visitor ? pass->visitor->record_kinds : 0};
+    const struct profile_visitor relay = {on_batch,
+                                          on_note,
+                                          pass,
+                                          on_record,
+                                          pass->visitor ? pass->visitor->record_kinds : 0,
+                                          pass->visitor ? pass->visitor->sample_kinds : 0};
     struct profile_damage damage = {0};
     int result = 0;
 

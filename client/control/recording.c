@@ -18,9 +18,9 @@ int recording_start(struct control *control, const struct recording_request *req
         json_array_append_new(pids, json_integer(request->pids[i]));
 
     json_t *arguments =
-        json_pack("{s:o, s:I, s:I, s:b, s:b}", "pids", pids, "frequency",
+        json_pack("{s:o, s:I, s:I, s:b, s:b, s:i}", "pids", pids, "frequency",
                   (json_int_t)request->frequency, "seconds", (json_int_t)request->seconds, "tied",
-                  request->tied, "inspect", request->inspect);
+                  request->tied, "inspect", request->inspect, "kinds", (int)request->kinds);
     return control_call(control, "attach", arguments, reply, NULL);
 }
 

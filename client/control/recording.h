@@ -11,6 +11,7 @@ struct recording_request {
     const uint32_t *pids;
     size_t n_pids;
     uint32_t frequency;
+    unsigned kinds;   /* a bit for each enum profile_kind that is wanted beside CPU samples */
     uint32_t seconds; /* 0 is no limit */
     bool tied;        /* it ends when the connection closes */
     bool inspect;     /* the reply says what was found in each process */

@@ -135,7 +135,7 @@ static void add_calls(struct query *query, const struct profile_batch *batch) {
     for (size_t i = 0; i < batch->n_samples; i++) {
         uint32_t node = sample_node(query, batch, &batch->samples[i]);
 
-        query->calls.nodes[node].ns += batch->samples[i].cpu_ns;
+        query->calls.nodes[node].ns += batch->samples[i].weight;
     }
 }
 
@@ -155,13 +155,13 @@ void query_add(struct query *query, const struct profile_batch *batch) {
     sites_follow(query->sites, batch);
     categories_follow(query->categories, batch);
     for (size_t i = 0; i < batch->n_samples; i++)
-        query->selected_ns += batch->samples[i].cpu_ns;
+        query->selected_ns += batch->samples[i].weight;
 
     struct profile_batch kept = query->shape.focus ? keep_focused(query, batch) : *batch;
     counters_add(&query->counters, &kept);
     for (size_t i = 0; i < kept.n_samples; i++)
         query->category_ns[categories_of(query->categories, &kept.samples[i])] +=
-            kept.samples[i].cpu_ns;
+            kept.samples[i].weight;
 
     if (query->by == QUERY_TIERS)
         tiers_add(query->tiers, &kept);

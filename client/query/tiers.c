@@ -193,12 +193,12 @@ static void add_time(struct tiers *tiers, const struct profile_batch *batch,
     struct tiers_row *row = row_of(tiers, owner_of(tiers, batch, frame));
     bool low = frame->tier == PROFILE_TIER_INTERPRETED || frame->tier == PROFILE_TIER_BASELINE;
 
-    row->ns += sample->cpu_ns;
-    row->tier_ns[frame->tier] += sample->cpu_ns;
+    row->ns += sample->weight;
+    row->tier_ns[frame->tier] += sample->weight;
     if (frame->osr)
-        row->osr_ns += sample->cpu_ns;
+        row->osr_ns += sample->weight;
     if (low && home.optimizes && categories_of(tiers->categories, sample) == CATEGORY_APPLICATION)
-        row->low_ns += sample->cpu_ns;
+        row->low_ns += sample->weight;
     if (sample->time < row->last_time)
         return;
     row->last_time = sample->time;

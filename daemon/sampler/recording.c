@@ -51,6 +51,14 @@ static uint64_t highest_frequency(uint64_t mask) {
     return highest;
 }
 
+static unsigned kinds_of(uint64_t mask) {
+    unsigned kinds = 0;
+
+    FOR_EACH_SLOT (slot, mask)
+        kinds |= recordings.slots[slot]->kinds;
+    return kinds;
+}
+
 static uint64_t mask_of(pid_t pid) {
     struct collector_target target = {0};
 
@@ -63,8 +71,9 @@ static int set_mask(pid_t pid, uint64_t mask) {
 
     if (!frequency)
         return bpf_map_delete_elem(recordings.targets, &pid);
-    return bpf_map_update_elem(recordings.targets, &pid,
-                               &(struct collector_target){mask, NS_PER_S / frequency}, BPF_ANY);
+    return bpf_map_update_elem(
+        recordings.targets, &pid,
+        &(struct collector_target){mask, NS_PER_S / frequency, kinds_of(mask)}, BPF_ANY);
 }
 
 static bool descends_from(pid_t pid, pid_t ancestor) {
@@ -163,7 +172,7 @@ static int free_slot(uid_t uid) {
     return -1;
 }
 
-int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t end,
+int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned kinds, uint64_t end,
                     const struct recording **started) {
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
@@ -179,8 +188,8 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t 
         return -EDQUOT;
 
     recordings.last_id = MAX(recordings.last_id + 1, clock_read(CLOCK_REALTIME) / NS_PER_US);
-    struct recording recording = {
-        recordings.last_id, uid, frequency, clock_now(), end, true, g_array_copy((GArray *)pids)};
+    struct recording recording = {recordings.last_id, uid, frequency, kinds,
+                                  clock_now(),        end, true,      g_array_copy((GArray *)pids)};
 
     /* A fork may have copied this bit just as its last recording ended. */
     revise_targets(0, 0);

@@ -10,6 +10,7 @@ struct recording {
     uint64_t id; /* wall microseconds at its start, so it is unique across restarts */
     uid_t uid;
     uint64_t frequency;
+    unsigned kinds; /* a bit for each enum profile_kind that it wants beside CPU samples */
     uint64_t start;
     uint64_t end; /* while it is live, when it will end, or CLOCK_NEVER if only when told */
     bool live;
@@ -22,7 +23,7 @@ void recording_init(const struct grant *grant);
  * Starts one, which replaces the user's earlier timed ones of these processes. Returns -EDQUOT if
  * the user, the daemon or one of the processes has too many.
  */
-int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, uint64_t end,
+int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned kinds, uint64_t end,
                     const struct recording **started);
 
 /* These act on the recordings of `uid`, or on everyone's for root. False if there was none. */

@@ -16,6 +16,7 @@ struct attaching {
     struct connection *connection;
     json_int_t frequency;
     json_int_t seconds;
+    int kinds;
     int tied;
     int inspect;
     json_t *recording;
@@ -77,7 +78,8 @@ static bool start(struct attaching *attaching) {
         g_array_append_val(pids, each->target.pid);
     }
     if (!connection->source || (attaching->tied && connection->tied) ||
-        recording_start(connection->uid, pids, attaching->frequency, end, &recording) < 0) {
+        recording_start(connection->uid, pids, attaching->frequency,
+                        attaching->kinds & PROFILE_KINDS_ALL, end, &recording) < 0) {
         command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
         return false;
     }
@@ -105,8 +107,9 @@ void command_attach(struct connection *connection, json_t *request) {
     json_t *pids = json_object_get(request, "pids");
     struct attaching asked = {connection, .n_candidates = json_array_size(pids)};
 
-    if (json_unpack(request, "{sI sI s?b s?b}", "frequency", &asked.frequency, "seconds",
-                    &asked.seconds, "tied", &asked.tied, "inspect", &asked.inspect) < 0 ||
+    if (json_unpack(request, "{sI sI s?b s?b s?i}", "frequency", &asked.frequency, "seconds",
+                    &asked.seconds, "tied", &asked.tied, "inspect", &asked.inspect, "kinds",
+                    &asked.kinds) < 0 ||
         asked.seconds < !asked.tied || asked.seconds > SECONDS_MAX) {
         command_fail(connection, "a recording takes a frequency, and a length of up to a year");
     } else if (asked.frequency < 1 || asked.frequency > MESSAGE_FREQUENCY_MAX) {

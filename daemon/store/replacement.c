@@ -84,6 +84,7 @@ void replacement_run(struct replacement *replacement) {
     struct profile_visitor counter = {.batch = count_batch,
                                       .context = replacement,
                                       .record = count_record,
+                                      .sample_kinds = PROFILE_KINDS_ALL,
                                       .record_kinds =
                                           PROFILE_RECORDS_ALL & ~(1U << PROFILE_RECORD_CODE)};
     struct profile_selection kept = {0};

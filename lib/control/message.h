@@ -7,8 +7,8 @@
  *
  *   status    -> STATUS
  *   set       key, value (strings) -> {}
- *   attach    pids, frequency, seconds, tied, inspect -> {recording: RECORDING, processes: [FOUND]}
- *             `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
+ *   attach    pids, frequency, seconds, tied, inspect, kinds -> {recording: RECORDING, processes:
+ * [FOUND]} `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
  *             connection closes. `inspect` false leaves `processes` empty.
  *   attached  pid -> {attached: bool}
  *             Whether it is in one of the caller's timed recordings. False comes only once every

@@ -21,7 +21,7 @@ static const struct {
     [COLUMN_FRAME_ORIGIN] = {.delta = true},
     [COLUMN_BRANCH_PARENT] = {.leads = true},
     [COLUMN_SAMPLE_TIME] = {.leads = true, .delta = true},
-    [COLUMN_SAMPLE_CPU] = {.delta = true},
+    [COLUMN_SAMPLE_WEIGHT] = {.delta = true},
     [COLUMN_RENAME_FRAME] = {.leads = true, .delta = true},
     [COLUMN_RENAME_SINCE] = {.delta = true},
     [COLUMN_RECORD_SIZE] = {.leads = true},

@@ -75,11 +75,12 @@ struct profile_stack {
 
 struct profile_sample {
     uint64_t time;   /* monotonic when written, wall when read */
-    uint64_t cpu_ns; /* the CPU time that it stands for */
+    uint64_t weight; /* what it stands for, in the unit of its kind */
     uint32_t count;  /* 1, or more once a segment has shrunk to per-minute totals */
     uint32_t thread;
     uint32_t stack; /* set by the reader; 0 is a stack with no frames */
     uint8_t end;    /* enum profile_end */
+    uint8_t kind;   /* enum profile_kind */
 };
 
 /* A name that came after its samples: between two monotonic times, inclusive, `frame` was this. */

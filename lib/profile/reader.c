@@ -116,12 +116,14 @@ static void decode_samples(struct reader *reader, const struct block_header *blo
         uint32_t code = columns_get_below(in, COLUMN_SAMPLE_STACK, INT32_MAX);
         struct profile_sample sample = {
             .time = columns_get(in, COLUMN_SAMPLE_TIME),
-            .cpu_ns = columns_get(in, COLUMN_SAMPLE_CPU),
+            .weight = columns_get(in, COLUMN_SAMPLE_WEIGHT),
             .count = columns_get_below(in, COLUMN_SAMPLE_MORE, UINT32_MAX) + 1,
             .thread = columns_get_below(in, COLUMN_SAMPLE_THREAD, reader->tables.threads->len),
             .stack = code % 2 ? highest + code / 2 + 1 : code / 2,
             .end = columns_get_enum(in, COLUMN_SAMPLE_END, PROFILE_END_COUNT,
                                     PROFILE_END_UNSUPPORTED_RULE),
+            .kind =
+                columns_get_enum(in, COLUMN_SAMPLE_KIND, PROFILE_KIND_COUNT, PROFILE_KIND_COUNT),
         };
 
         in->failed |= !sample.thread || sample.stack >= reader->stacks.n_nodes ||
@@ -133,6 +135,7 @@ static void decode_samples(struct reader *reader, const struct block_header *blo
 
 static void read_samples(struct reader *reader, const struct block_header *block,
                          struct columns_in *in) {
+    unsigned kinds = reader->visitor->sample_kinds ?: 1U << PROFILE_KIND_CPU;
     size_t n_selected = 0;
 
     in->failed |= block->n_samples > BLOCK_SAMPLES_MAX;
@@ -142,7 +145,7 @@ static void read_samples(struct reader *reader, const struct block_header *block
         struct profile_sample sample = reader->samples[i];
         uint64_t wall = sample.time + block->wall_offset;
 
-        if (!is_selected(reader, sample.thread, wall))
+        if (!(kinds >> sample.kind & 1) || !is_selected(reader, sample.thread, wall))
             continue;
         if (stacks_out_is_full(&reader->stacks)) {
             deliver(reader, n_selected);

@@ -38,6 +38,7 @@ struct profile_visitor {
     void (*record)(void *context, const struct profile_batch *tables,
                    const struct profile_record *record);
     unsigned record_kinds; /* a bit for each enum profile_record_kind that it wants */
+    unsigned sample_kinds; /* and for each enum profile_kind; 0 is CPU samples alone */
 };
 
 /* What could not be read. Reading adds to it. */

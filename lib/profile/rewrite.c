@@ -105,7 +105,8 @@ static void write_totals(struct rewriter *rewriter) {
 static void add_to_total(struct rewriter *rewriter, struct profile_sample sample) {
     sample.time -= sample.time % NS_PER_MINUTE;
 
-    uint64_t key[] = {sample.time, (uint64_t)sample.thread << 32 | sample.stack, sample.end};
+    uint64_t key[] = {sample.time, (uint64_t)sample.thread << 32 | sample.stack,
+                      (uint64_t)sample.kind << 8 | sample.end};
     uint32_t id;
     if (intern_add(&rewriter->total_keys, key, sizeof(key), &id)) {
         if (g_array_append_val(rewriter->totals, sample)->len == TOTALS_MAX)
@@ -118,7 +119,7 @@ static void add_to_total(struct rewriter *rewriter, struct profile_sample sample
         write_sample(rewriter, &sample);
     } else {
         total->count += sample.count;
-        total->cpu_ns += sample.cpu_ns;
+        total->weight += sample.weight;
     }
 }
 
@@ -209,6 +210,7 @@ int profile_rewrite(struct profile_rewrite *rewrite) {
     struct profile_visitor visitor = {.batch = on_batch,
                                       .context = &rewriter,
                                       .record = on_record,
+                                      .sample_kinds = PROFILE_KINDS_ALL,
                                       .record_kinds =
                                           PROFILE_RECORDS_ALL &
                                           ~((unsigned)!rewrite->with_code << PROFILE_RECORD_CODE)};

@@ -16,6 +16,17 @@ enum profile_tier {
     PROFILE_TIER_COUNT,
 };
 
+/* What a sample is of, and so what its weight is. */
+enum profile_kind {
+    PROFILE_KIND_CPU,     /* nanoseconds on a CPU */
+    PROFILE_KIND_OFF_CPU, /* nanoseconds blocked */
+    PROFILE_KIND_ALLOC,   /* bytes allocated */
+    PROFILE_KIND_GC,      /* nanoseconds of the collection that this stack set off */
+    PROFILE_KIND_COUNT,
+};
+
+#define PROFILE_KINDS_ALL ((1U << PROFILE_KIND_COUNT) - 1)
+
 /* Why the walk of a stack ended. The first two are complete stacks. */
 enum profile_end {
     PROFILE_END_ROOT,

@@ -135,7 +135,7 @@ static void seal(struct profile_writer *writer) {
 
     seal_block(writer, names, COLUMN_STRING, COLUMN_FRAME_VERSION);
     seal_block(writer, stacks, COLUMN_BRANCH_PARENT, COLUMN_NODE_FRAME);
-    seal_block(writer, samples, COLUMN_SAMPLE_TIME, COLUMN_SAMPLE_END);
+    seal_block(writer, samples, COLUMN_SAMPLE_TIME, COLUMN_SAMPLE_KIND);
     seal_block(writer, (struct block_header){.type = BLOCK_RENAMES}, COLUMN_RENAME_FRAME,
                COLUMN_RENAME_OFFSET);
     seal_block(writer, (struct block_header){.type = BLOCK_NOTES}, COLUMN_NOTE, COLUMN_NOTE);
@@ -306,9 +306,10 @@ void profile_writer_sample(struct profile_writer *writer, const struct profile_s
 
     columns_put(out, COLUMN_SAMPLE_TIME, sample->time);
     columns_put(out, COLUMN_SAMPLE_THREAD, sample->thread);
-    columns_put(out, COLUMN_SAMPLE_CPU, sample->cpu_ns);
+    columns_put(out, COLUMN_SAMPLE_WEIGHT, sample->weight);
     columns_put(out, COLUMN_SAMPLE_MORE, MAX(sample->count, 1) - 1);
     columns_put(out, COLUMN_SAMPLE_END, end);
+    columns_put(out, COLUMN_SAMPLE_KIND, sample->kind);
     note_time(writer, &writer->times, sample->time);
     seal_if_large(writer);
 }

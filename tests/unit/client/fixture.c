@@ -94,7 +94,7 @@ uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
 
 void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end) {
     struct profile_sample sample = {
-        .time = clock_now(), .cpu_ns = ns, .count = 1, .thread = thread, .end = end};
+        .time = clock_now(), .weight = ns, .count = 1, .thread = thread, .end = end};
 
     profile_writer_sample(writer, &sample, frames, n_frames);
 }

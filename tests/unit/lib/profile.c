@@ -206,7 +206,7 @@ static void tally_batch(void *context, const struct profile_batch *batch) {
         tally->digest += digest * sample->count;
         tally->rows++;
         tally->count += sample->count;
-        tally->cpu_ns += sample->cpu_ns;
+        tally->cpu_ns += sample->weight;
         tally->end = sample->end;
         profile_span_include(&tally->span, sample->time);
     }
@@ -293,7 +293,7 @@ START_TEST(renames_cannot_grow_the_reader_without_end) {
 START_TEST(totals_add_up_by_minute) {
     struct script *script = script_new(1, false);
     struct profile_sample sample = {
-        .cpu_ns = 7, .count = 1, .thread = define_thread(script->writer)};
+        .weight = 7, .count = 1, .thread = define_thread(script->writer)};
     uint32_t frames[] = {define_frame(script->writer, "a", 1),
                          define_frame(script->writer, "b", 2)};
     auto_close int out = script_file(NULL, 0);

@@ -154,7 +154,7 @@ static void add_sample(struct script *script) {
     thread.process = profile_writer_process(script->writer, &process);
     script->time += below(script, 2000);
     made.sample = (struct profile_sample){.time = script->time - below(script, 5000),
-                                          .cpu_ns = 1000 + below(script, 3),
+                                          .weight = 1000 + below(script, 3),
                                           .count = below(script, 50) ? 1 : 77,
                                           .thread = profile_writer_thread(script->writer, &thread),
                                           .end = below(script, PROFILE_END_COUNT)};
@@ -186,7 +186,7 @@ void script_add_renames(struct script *script, struct profile_writer *writer, un
 static void describe_sample(GString *out, const struct profile_sample *sample,
                             const struct profile_process *process,
                             const struct profile_thread *thread) {
-    g_string_append_printf(out, "%" PRIu64 " %" PRIu64 " %u %u", sample->time, sample->cpu_ns,
+    g_string_append_printf(out, "%" PRIu64 " %" PRIu64 " %u %u", sample->time, sample->weight,
                            sample->count, sample->end);
     g_string_append_printf(out, " %u %u %u %" PRIu64 " %u %u %s %s %s %s %s", process->boot_id[0],
                            process->boot_id[15], process->pid, process->start_ns,
