@@ -25,8 +25,8 @@ static __thread struct remote *walking;
 #define UNWIND_FUNCTION static __attribute__((unused, no_sanitize("alignment")))
 
 #define SEC(name) __attribute__((visibility("hidden")))
-#define __uint(name, number) int(*name)[number]
-#define __type(name, type) typeof(type) *name
+#define __uint(name, number) int(*(name))[number]
+#define __type(name, type) typeof(type)(*(name))
 
 #define control (*sampler_control())
 
