@@ -12,6 +12,7 @@ enum runtime_id {
     RUNTIME_V8,
     RUNTIME_HOTSPOT,
     RUNTIME_CPYTHON,
+    RUNTIME_JSC,
 };
 
 /* The reader fills it in with a structure of its own, once it has checked the offsets. */

@@ -7,6 +7,7 @@
 #include "bpf/runtime/cpython.h"
 #include "bpf/runtime/dart.h"
 #include "bpf/runtime/hotspot.h"
+#include "bpf/runtime/jsc.h"
 #include "bpf/runtime/v8.h"
 
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
@@ -35,6 +36,8 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
         return v8_report(walk, frame, rule);
     case RUNTIME_CPYTHON:
         return cpython_report(walk, frame, rule);
+    case RUNTIME_JSC:
+        return jsc_report(walk, frame, rule);
     default:
         return walk_report(walk, frame);
     }

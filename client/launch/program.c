@@ -39,6 +39,14 @@ static bool table_defines(Elf *elf, Elf_Scn *section, const char *marker) {
     return false;
 }
 
+static bool is_named(Elf *elf, Elf_Scn *section, const char *marker) {
+    GElf_Shdr header;
+    size_t names;
+
+    return gelf_getshdr(section, &header) && elf_getshdrstrndx(elf, &names) == 0 &&
+           g_strcmp0(elf_strptr(elf, names, header.sh_name), marker) == 0;
+}
+
 static bool defines(const char *path, const char *marker) {
     auto_close int fd = open_regular(path);
     bool found = false;
@@ -46,7 +54,7 @@ static bool defines(const char *path, const char *marker) {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     for (Elf_Scn *section = NULL; !found && (section = elf_nextscn(elf, section));)
-        found = table_defines(elf, section, marker);
+        found = is_named(elf, section, marker) || table_defines(elf, section, marker);
     elf_end(elf);
     return found;
 }

@@ -48,8 +48,9 @@ struct code {
     struct code_inlinee *inlinees;
     GBytes *unwind; /* a table from the region's start, or NULL to walk by frame pointer */
     struct code_remark *remarks;
-    char *scope;    /* a thread is in a scope of this name while this code is on its stack */
-    uint64_t start; /* where a runtime's reader found the machine code, or 0 */
+    char *scope;          /* a thread is in a scope of this name while this code is on its stack */
+    uint64_t start;       /* where a runtime's reader found the machine code, or 0 */
+    uint64_t compilation; /* the same in each, if a reader describes one in parts; else 0 */
     uint32_t size;
     uint32_t serial;      /* tells it from other code */
     GBytes *bytes;        /* the machine code, if it was announced with it */
@@ -60,6 +61,7 @@ struct code {
     uint16_t n_inlinees;
     uint8_t tier; /* enum profile_tier */
     bool osr;
+    bool vague;     /* a reader knows only what kind of code it is, so any other name is better */
     bool permanent; /* its runtime does not free such code, so it was there before it was listed */
     bool fragment;  /* what later code does not overlap of it lives on */
     bool transient; /* its runtime frees such code unannounced, and soon uses the address again */

@@ -115,13 +115,13 @@ static void rename_from(struct late *late, struct watched *watched, const struct
     late->n_waiting++;
 }
 
-void late_load(struct late *late, const struct region *region, uint64_t since, uint64_t seed) {
+void late_load(struct late *late, const struct region *region, uint64_t since,
+               struct version version) {
     const struct watched first = {region->span.start};
 
     if (late_is_empty(late) || since > late->resolved)
         return;
 
-    struct version version = version_of_region(region, seed);
     for (GTreeNode *node = g_tree_lower_bound(late->frames, &first); node;
          node = g_tree_node_next(node)) {
         struct watched *watched = g_tree_node_key(node);

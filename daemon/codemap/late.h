@@ -34,8 +34,9 @@ void late_advance(struct late *late, uint64_t serial, uint64_t time);
 /* Watches one of its frames, at the cost of `uid`. */
 void late_watch(struct late *late, uint64_t address, uint32_t frame, bool named, uid_t uid);
 
-/* `region` has been loaded, and this process has had it since `since`. `seed` is its own. */
-void late_load(struct late *late, const struct region *region, uint64_t since, uint64_t seed);
+/* `region` has been loaded, and this process has had it since `since`, as `version`. */
+void late_load(struct late *late, const struct region *region, uint64_t since,
+               struct version version);
 
 /* Hands the waiting renames to the store, and tells `named` of each version that they name. */
 void late_flush(struct late *late, struct store *store,

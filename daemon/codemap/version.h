@@ -26,9 +26,10 @@ static inline struct version version_of_region(const struct region *region, uint
 /* By its key, since a reader may forget code and read it again. */
 static inline struct version version_of_note(const struct runtime_note *note, struct code *code,
                                              uint64_t address, uint64_t seed) {
+    uint64_t key[2] = {code->compilation ?: note->key[0], code->compilation ? 0 : note->key[1]};
     bool is_inside = address && note->offset < code->size;
 
-    return (struct version){XXH3_64bits_withSeed(note->key, sizeof(note->key), seed),
+    return (struct version){XXH3_64bits_withSeed(key, sizeof(key), seed),
                             code,
                             is_inside ? address - note->offset : address,
                             is_inside ? code->size : 0,

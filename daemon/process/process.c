@@ -107,9 +107,16 @@ char *process_hint(const struct process *process) {
     return g_strchug(g_strjoin(" ", process->reader.refusal ?: "", runtime->hint, NULL));
 }
 
+struct version process_version_of(const struct process *process, const struct region *region) {
+    struct version version = version_of_region(region, process->seed);
+
+    version.code = reader_find_twin(&process->reader, region) ?: version.code;
+    return version;
+}
+
 /* A child has had since its birth whatever its parent had loaded by then. */
 static void announce_late(struct process *process, const struct region *region, uint64_t since) {
-    late_load(&process->late, region, since, process->seed);
+    late_load(&process->late, region, since, process_version_of(process, region));
     process->other_stamp = process_new_stamp();
     for (GList *link = process->children.tail; link; link = link->prev) {
         struct process *child = link->data;

@@ -101,3 +101,6 @@ void process_flush_names(struct process *process, struct store *store);
 
 /* Frees the mappings and regions that no sample can still need. */
 void process_prune(struct process *process);
+
+/* A region as frames are named from it: by the runtime's reader, if that knows the same code. */
+struct version process_version_of(const struct process *process, const struct region *region);

@@ -23,6 +23,8 @@
 #define KNOWN_OVERHEAD (sizeof(struct known_code) + 32)
 #define RECENT_BITS 12
 
+#define TWIN_SLACK 256
+
 struct question {
     struct runtime_note note;
     struct code *answer;
@@ -36,6 +38,7 @@ struct visit {
     int result;
     const char *problem;
     uint64_t opened;
+    bool listing; /* the job makes up the questions */
 };
 
 static bool news;
@@ -88,6 +91,7 @@ static void close_reader(struct reader *reader) {
     fd_close(&reader->memory);
     g_clear_pointer(&reader->facts, g_free);
     g_clear_pointer(&reader->layout, g_free);
+    g_clear_pointer(&reader->by_start, g_hash_table_unref);
     g_clear_pointer(&reader->known, g_hash_table_unref);
 }
 
@@ -158,12 +162,23 @@ static void finish_open(void *data) {
     process_unref(process);
 }
 
+static void list_questions(struct reader *reader, GArray *questions) {
+    g_autofree struct runtime_note *notes = g_new(struct runtime_note, QUESTIONS_MAX);
+    struct memory memory = memory_over(reader->memory);
+
+    memory.allowance = VISIT_ALLOWANCE;
+    for (size_t i = reader->ops->list(reader->own, &memory, notes, QUESTIONS_MAX); i-- > 0;)
+        g_array_append_val(questions, ((struct question){notes[i]}));
+}
+
 static void run_questions(void *data) {
     struct visit *visit = data;
     struct reader *reader = &visit->process->reader;
     size_t held = 0;
     int64_t spent = 0;
 
+    if (visit->listing)
+        list_questions(reader, visit->questions);
     for (guint i = 0;
          i < visit->questions->len && held < VISIT_BYTES_MAX && spent < VISIT_ALLOWANCE; i++) {
         struct question *question = &g_array_index(visit->questions, struct question, i);
@@ -183,6 +198,9 @@ static gboolean drop_if_idle(void *key, void *value, void *data) {
     if (known->used + KNOWN_IDLE_NS > sampler_horizon())
         return FALSE;
     reader->bytes -= known->charge.amount;
+    if (reader->by_start && known->code &&
+        g_hash_table_lookup(reader->by_start, (void *)known->code->start) == known)
+        g_hash_table_remove(reader->by_start, (void *)known->code->start);
     return TRUE;
 }
 
@@ -205,48 +223,6 @@ static void charge_cache(struct reader *reader, uid_t uid) {
         over_quota(reader);
         reader->ops->shrink(reader->own, reader->cached.amount);
     }
-}
-
-static void finish_questions(void *data) {
-    g_autofree struct visit *visit = data;
-    g_autoptr(GArray) questions = visit->questions;
-    struct reader *reader = &visit->process->reader;
-
-    for (guint i = 0; i < questions->len; i++) {
-        struct question *question = &g_array_index(questions, struct question, i);
-        struct known_code *known = g_hash_table_lookup(reader->known, question->note.key);
-        size_t cost = question->answer ? code_cost(question->answer) : 0;
-
-        if (!known) { /* its sample had waited so long that it was trimmed */
-            code_unref(question->answer);
-        } else if (!question->answer) {
-            counters.events[EVENT_RUNTIME_READS_FAILED]++;
-        } else if (known->code) {
-            history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
-                        &(struct code_event){CODE_REMARK, .code = question->answer},
-                        visit->target.uid);
-            code_unref(question->answer);
-        } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
-                             KNOWN_OVERHEAD + cost)) {
-            known->code = question->answer;
-            reader->bytes += cost;
-            news = true;
-        } else {
-            over_quota(reader);
-            code_unref(question->answer);
-        }
-    }
-    charge_cache(reader, visit->target.uid);
-    reader->busy = false;
-    process_unref(visit->process);
-}
-
-static void start_visit(struct process *process, GArray *questions) {
-    struct visit visit = {process_ref(process), process->target, questions};
-
-    process->reader.busy = true;
-    job_submit_for(visit.target.uid, questions ? run_questions : run_open,
-                   questions ? finish_questions : finish_open, g_memdup2(&visit, sizeof(visit)));
 }
 
 /* What has moved is asked about again by a later sample, which has its new address. */
@@ -274,6 +250,55 @@ static bool is_worth_asking(struct process *process, const struct runtime_note *
     known->marks |= marks;
     known->tried = now;
     return true;
+}
+
+static void finish_questions(void *data) {
+    g_autofree struct visit *visit = data;
+    g_autoptr(GArray) questions = visit->questions;
+    struct reader *reader = &visit->process->reader;
+
+    for (guint i = 0; i < questions->len; i++) {
+        struct question *question = &g_array_index(questions, struct question, i);
+        bool wanted =
+            !visit->listing || is_worth_asking(visit->process, &question->note, clock_now(), 0);
+        struct known_code *known =
+            wanted ? g_hash_table_lookup(reader->known, question->note.key) : NULL;
+        size_t cost = question->answer ? code_cost(question->answer) : 0;
+
+        if (!known) { /* its sample had waited so long that it was trimmed */
+            code_unref(question->answer);
+        } else if (!question->answer) {
+            counters.events[EVENT_RUNTIME_READS_FAILED]++;
+        } else if (known->code) {
+            history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
+                        &(struct code_event){CODE_REMARK, .code = question->answer},
+                        visit->target.uid);
+            code_unref(question->answer);
+        } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
+                             KNOWN_OVERHEAD + cost)) {
+            known->code = question->answer;
+            reader->bytes += cost;
+            if (reader->by_start && known->code->start)
+                g_hash_table_insert(reader->by_start, (void *)known->code->start, known);
+            news = true;
+        } else {
+            over_quota(reader);
+            code_unref(question->answer);
+        }
+    }
+    charge_cache(reader, visit->target.uid);
+    reader->busy = false;
+    process_unref(visit->process);
+}
+
+/* With no array of questions it opens the reader, and with an empty one it lists. */
+static void start_visit(struct process *process, GArray *questions) {
+    struct visit visit = {process_ref(process), process->target, questions,
+                          .listing = questions && !questions->len};
+
+    process->reader.busy = true;
+    job_submit_for(visit.target.uid, questions ? run_questions : run_open,
+                   questions ? finish_questions : finish_open, g_memdup2(&visit, sizeof(visit)));
 }
 
 /* The latest samples first, since their pointers are the least likely to have gone stale. */
@@ -311,6 +336,35 @@ bool reader_is_ready(struct process *process) {
             start_visit(process, g_steal_pointer(&questions));
     }
     return !reader->busy;
+}
+
+bool reader_has_listed(struct process *process) {
+    struct reader *reader = &process->reader;
+
+    if (!reader->ops || !reader->ops->list || !(process->feed.kinds & 1U << FEED_JITDUMP))
+        return true;
+    if (reader_is_ready(process) && reader->state == READER_OPEN && !reader->by_start) {
+        reader->by_start = g_hash_table_new(NULL, NULL);
+        start_visit(process, g_array_new(FALSE, FALSE, sizeof(struct question)));
+    }
+    return !reader->busy;
+}
+
+/* A reader gives the size that was allocated. A dump may name a script's own code after it. */
+static bool is_twin(const struct code *read, const struct code *dumped, uint64_t size) {
+    return read->variant == dumped->variant && size <= read->size &&
+           read->size - size <= size / 4 + TWIN_SLACK &&
+           (read->owner.name == dumped->owner.name ||
+            (read->scope && read->scope == dumped->owner.name));
+}
+
+struct code *reader_find_twin(const struct reader *reader, const struct region *region) {
+    const struct known_code *known =
+        reader->by_start ? g_hash_table_lookup(reader->by_start, (void *)region->span.start) : NULL;
+
+    return known && is_twin(known->code, region->code, region->span.end - region->span.start)
+               ? known->code
+               : NULL;
 }
 
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note) {

@@ -11,6 +11,7 @@
 #include "daemon/worker/binary.h"
 
 struct process;
+struct region;
 
 enum reader_state {
     READER_NONE,
@@ -34,6 +35,7 @@ struct reader {
     uint64_t next_try;
     uint64_t first_try;
     GHashTable *known;
+    GHashTable *by_start; /* the same, once it has listed its code */
     size_t bytes;
     size_t trim_at;
     uint64_t next_trim;
@@ -59,6 +61,15 @@ void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bi
 /* Whether the layout, and the notes of its waiting samples, have been tried. Else it starts a job.
  */
 bool reader_is_ready(struct process *process);
+
+/*
+ * Samples from before the reader was open have no notes, and a jitdump names them. They wait for
+ * this, so that their functions can get the owners that later samples have.
+ */
+bool reader_has_listed(struct process *process);
+
+/* What the reader says of the code in a jitdump's region, or NULL. */
+struct code *reader_find_twin(const struct reader *reader, const struct region *region);
 
 /* The code that a note stands for, or NULL. */
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note);

@@ -135,8 +135,8 @@ static void store_samples(struct process *process, uint64_t now) {
     for (struct taken *taken; (taken = g_queue_peek_head(&process->backlog.samples));) {
         const struct collector_sample *sample = &taken->sample;
         bool overdue = sample->time + PATIENCE_NS < now;
-        bool ready =
-            inspect_is_ready(process, sample->cgroup) && feed_is_fresh(process, sample->time);
+        bool ready = inspect_is_ready(process, sample->cgroup) &&
+                     feed_is_fresh(process, sample->time) && reader_has_listed(process);
 
         if (!(ready && (notes_read || !sample->n_notes)) && !overdue)
             return;

@@ -201,7 +201,7 @@ static struct cached name_region(const struct naming *naming, const struct regio
     struct profile_owner owner;
 
     if (!region_is_ambiguous(region, naming->time)) {
-        struct version version = version_of_region(region, naming->process->seed);
+        struct version version = process_version_of(naming->process, region);
 
         return name_code(naming, &version, described.address - version.start, described);
     }
@@ -351,6 +351,21 @@ static bool is_announced(const struct naming *naming, uint64_t frame) {
     return region && region->layer == CODE_LAYER_ANNOUNCED;
 }
 
+/* What a jitdump knows too is the version that it is in frames with no note. */
+static struct version version_at(const struct naming *naming, const struct runtime_note *note,
+                                 struct code *code, uint64_t address) {
+    const struct process *process = naming->process;
+    struct version version = version_of_note(note, code, address, process->seed);
+    const struct region *region =
+        code->start ? codemap_find(&process->code, code->start, naming->time, NULL) : NULL;
+
+    if (region && region->layer == CODE_LAYER_JITDUMP && region->span.start == code->start) {
+        version.id = version_of_region(region, process->seed).id;
+        version.size = MIN(version.size, region->span.end - region->span.start);
+    }
+    return version;
+}
+
 bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime_note *note) {
     const struct known_code *known = reader_find(&naming->process->reader, note);
 
@@ -358,6 +373,9 @@ bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime
         return namer_add_user(naming, frame);
     if (!known)
         return add_unread(naming, frame);
+    if (known->code->vague &&
+        codemap_find(&naming->process->code, UNWIND_FRAME_ADDRESS(frame), naming->time, NULL))
+        return namer_add_user(naming, frame);
 
     /* Where in the interpreter it was says nothing about the function. */
     struct profile_frame described = plain_frame(frame, PROFILE_TIER_JIT, PROFILE_NAMED);
@@ -367,15 +385,17 @@ bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime
     }
 
     struct cached *slot = slot_for(naming, frame, known->stamp);
-    uint64_t seed = naming->process->seed;
     if (!naming->kept)
-        keep(naming, version_of_note(note, known->code, described.address, seed));
+        keep(naming, version_at(naming, note, known->code, described.address));
     if (!holds(slot, naming, frame) || slot->subject != known->stamp) {
-        struct version version = version_of_note(note, known->code, described.address, seed);
+        struct version version = version_at(naming, note, known->code, described.address);
 
         *slot = name_code(naming, &version, note->offset, described);
         slot->frame = frame;
         slot->subject = known->stamp;
+        if (known->code->vague && naming->process->feed.kinds & 1U << FEED_JITDUMP)
+            late_watch(&naming->process->late, described.address, slot->id, false,
+                       naming->process->target.uid);
     }
     push(naming, slot, described.walker);
     return true;

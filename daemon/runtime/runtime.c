@@ -8,6 +8,7 @@
 #include "daemon/runtime/dotnet/dotnet.h"
 #include "daemon/runtime/erlang/erlang.h"
 #include "daemon/runtime/hotspot/hotspot.h"
+#include "daemon/runtime/jsc/jsc.h"
 #include "daemon/runtime/v8/v8.h"
 
 static void ruby_read_version(const struct runtime_probe *probe, char *version, size_t size) {

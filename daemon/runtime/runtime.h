@@ -55,11 +55,16 @@ struct runtime_reader {
                       uint64_t start);
     /* Bits of a note's detail. When a key first has one, it is read again for its remarks. */
     uint32_t marks;
+    /*
+     * Notes for the compiled code that there is, if the runtime's jitdump says less of an owner
+     * than its reader does. Returns how many, up to `limit`. May be NULL.
+     */
+    size_t (*list)(void *own, struct memory *memory, struct runtime_note *notes, size_t limit);
 };
 
 struct runtime {
     const char *name;
-    const char *marker;      /* a symbol that only this runtime defines */
+    const char *marker;      /* a symbol that only this runtime defines, or such a section */
     const char *marker_text; /* if others do too, what its .rodata also holds */
     /* A sentence with the exact switch that makes it name its code. */
     const char *hint;

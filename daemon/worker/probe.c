@@ -122,6 +122,9 @@ void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
     result->runtime = (uint32_t)find_first(&probe, markers, n_runtimes, &address);
     if (result->runtime < n_runtimes && !has_text(image, runtimes[result->runtime]->marker_text))
         result->runtime = (uint32_t)n_runtimes;
+    for (uint32_t i = 0; i < n_runtimes && result->runtime == n_runtimes; i++)
+        if (image_section(image, markers[i]))
+            result->runtime = i;
     if (result->runtime == n_runtimes)
         return;
 
