@@ -52,12 +52,6 @@ static void answer(void *data) {
     free_attaching(attaching);
 }
 
-static void introduce(struct attaching *attaching) {
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
-        candidate_introduce(each);
-    backlog_sync(attaching->connection->uid, answer, attaching);
-}
-
 static void start_roster(const struct connection *connection, pid_t pid) {
     sideband_drain();
 
@@ -92,15 +86,29 @@ static bool start(struct attaching *attaching) {
     return true;
 }
 
+static void start_and_answer(void *attaching) {
+    if (start(attaching))
+        answer(attaching);
+    else
+        free_attaching(attaching);
+}
+
+/* A runtime's frames have no names until its reader is open, so the recording waits for that. */
 static void on_identified(void *data) {
     struct attaching *attaching = data;
 
-    if (!start(attaching))
-        free_attaching(attaching);
-    else if (attaching->inspect)
-        introduce(attaching);
-    else
-        answer(attaching);
+    if (!attaching->inspect) {
+        start_and_answer(attaching);
+        return;
+    }
+    for (struct candidate *each = attaching->candidates; each < END(attaching); each++) {
+        if (!candidate_admit(each, attaching->connection, false)) {
+            free_attaching(attaching);
+            return;
+        }
+        candidate_introduce(each);
+    }
+    backlog_sync(attaching->connection->uid, start_and_answer, attaching);
 }
 
 void command_attach(struct connection *connection, json_t *request) {
