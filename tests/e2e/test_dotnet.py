@@ -1,7 +1,6 @@
 """.NET, with its code map turned on from outside."""
 
 import ctypes
-import json
 import os
 import re
 import signal
@@ -11,14 +10,14 @@ from pathlib import Path
 
 import harness
 import pytest
+import splits
 from answers import UNNAMED, assert_split, complete_percent, row_named
 from conftest import required
 from container import UNSHARE
-from harness import WORKLOAD_SOURCES, children_of, let_run, wait_until
+from harness import children_of, let_run, wait_until
 
 BURNS = [f"Split::Burn{share}(uint64) (Split)" for share in (50, 30, 20)]
 CALLERS = ["Split::Main(string[]) (Split)", "Split::RunRounds() (Split)"]
-REFERENCES = ("Private.CoreLib", "Runtime", "Console", "Linq", "Collections", "Threading.Thread")
 QUIET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 USER = 61001
 PR_SET_CHILD_SUBREAPER = 36
@@ -27,26 +26,17 @@ every_version = pytest.mark.parametrize("version", ["dotnet8", "dotnet9", "dotne
 
 
 def home(version):
-    """conda-forge puts nothing of .NET in bin."""
-    return required(harness.runtime, version, "../lib/dotnet").resolve()
+    return required(splits.dotnet_home, version)
 
 
 def compiler(output, *arguments):
-    """The SDK's C# compiler, building for .NET 8 and later."""
-    csc = next(home("dotnet").glob("sdk/*/Roslyn/bincore/csc.dll"))
-    library = next(home("dotnet8").glob("shared/Microsoft.NETCore.App/*"))
-    references = [f"-r:{library}/System.{name}.dll" for name in REFERENCES]
-    return [home("dotnet10") / "dotnet", csc, "-nologo", f"-out:{output}", *references, *arguments]
+    return required(splits.dotnet_compiler, output, *arguments)
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dotnet")
-    argv = compiler(folder / "Split.dll", "-optimize", WORKLOAD_SOURCES / "Split.cs")
-    subprocess.run(argv, env={**os.environ, **QUIET}, check=True)
-    framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
-    options = {"runtimeOptions": {"framework": framework, "rollForward": "Major"}}
-    (folder / "Split.runtimeconfig.json").write_text(json.dumps(options))
+    required(splits.dotnet, folder)
     return folder
 
 

@@ -1,19 +1,24 @@
-"""Real runtimes: Node, and the TypeScript compiler on it."""
+"""Real runtimes, through their perf maps and jitdumps."""
 
 import shutil
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 from answers import assert_split, complete_percent, row_named
+from commands import PIPES, files, finish
+from conftest import required
 from harness import (
     NODE_JITDUMP,
     NODE_PERF_MAP,
     WORKLOAD_SOURCES,
     let_run,
+    program,
     wait_until,
     workload,
 )
+from splits import SHARES, SPLITS, burning, named_percent, switched_on
 
 SPLIT_JS = WORKLOAD_SOURCES / "split.js"
 NODE_SWITCH = "--perf-prof --interpreted-frames-native-stack"
@@ -150,3 +155,77 @@ def test_hard_case_embedded_runtime(daemon):
 def test_a_program_called_node_is_no_runtime(daemon):
     impostor = shutil.copy(workload("split"), daemon.work / "node")
     assert "V8" not in what_attach_finds(daemon, start_and_warm(daemon, impostor, 600))
+
+
+def defined(source, text):
+    """The script and the line that has `text`."""
+    lines = (WORKLOAD_SOURCES / source).read_text().splitlines()
+    line = next(number for number, line in enumerate(lines, start=1) if text in line)
+    return f"{WORKLOAD_SOURCES / source}:{line}"
+
+
+# What the runtime is called, the frame of its hottest function, and how that one's caller starts.
+MAPPED = {
+    "deno": ("Deno", js_frame("burn50").replace("(", "(file://"), "runRounds ("),
+    "erlang": ("Erlang", f"split:burn50/3 ({WORKLOAD_SOURCES}/split.escript)", "split:run_rounds"),
+    "julia": ("Julia", f"burn50 ({defined('split.jl', 'function burn50')})", "run_rounds ("),
+    "php": ("PHP", "burn50", ""),
+    "ruby": ("Ruby", f"burn50 ({defined('split.rb', 'def burn50')})", ""),
+    "mono": ("Mono", "Split:Burn50 (double)", "Split:RunRounds (int)"),
+}
+
+
+def assert_mapped_split(name, stacks, points):
+    _, frame, caller = MAPPED[name]
+    seconds = [burning(stacks, share).seconds for share in SHARES]
+    assert [100 * part / sum(seconds) for part in seconds] == pytest.approx(SHARES, abs=points)
+    assert named_percent(stacks) >= 99, stacks
+
+    hottest = burning(stacks, 50)
+    assert {own for own in hottest.names if "urn50" in own and "jfptr" not in own} == {frame}
+    called = hottest.share(lambda s: s.frames[s.frames.index(frame) - 1].startswith(caller))
+    assert called >= 97, hottest
+    assert hottest.share(lambda stack: "[truncated" in stack.frames[0]) <= 3, hottest
+
+
+@pytest.mark.parametrize("name", MAPPED)
+def test_launched_runtime_is_named(idle, name):
+    command = required(SPLITS[name].command, idle.root)
+    idle.environment["HOME"] = str(idle.work)
+    # PHP's worker makes its code after the fork, and names it in its parent's map.
+    argv = [program("jitprof-run"), *command, 2, *(["fork"] if name == "php" else [])]
+    done = finish(idle.spawn(*argv, **PIPES, text=True))
+    assert (done.returncode, done.stdout) == (0, "" if name == "deno" else "ready\ndone\n")
+    assert done.stderr.count("\n") == 1, done.stderr
+    assert_mapped_split(name, idle.folded("jitprof.data"), points=4)
+
+    rows = idle.report("jitprof.data")["rows"]
+    hottest = next(row for row in rows if "urn50" in row["name"])
+    assert hottest["tiers"]["optimized"] > 0.8 * hottest["self_ns"]
+    assert set(files(idle)) <= {"jitprof.data", ".cache", ".julia"}
+    for process in idle.report("jitprof.data", "--by", "process")["rows"]:
+        assert not list(Path("/tmp").glob(f"[jp]*-{process['pid']}.*"))
+
+
+@pytest.mark.parametrize("name", MAPPED)
+def test_attached_runtime_is_named(idle, name):
+    split = SPLITS[name]
+    environment = {**idle.environment, **switched_on(split, idle.work)}
+    process = idle.spawn(*required(split.command, idle.root), 1, env=environment, **PIPES)
+    if name == "deno":
+        let_run(process, 0.2)
+    else:
+        while process.stdout.readline() not in (b"ready\n", b""):
+            pass
+    found = idle.command("attach", process.pid)
+    assert finish(process).returncode == 0
+    assert f": {MAPPED[name][0]}" in found.stdout
+    assert named_percent(idle.folded()) >= 99
+    assert MAPPED[name][1] in idle.folded().names
+
+
+def test_attach_says_that_run_would_name_it(idle):
+    process = start_and_warm(idle, *required(SPLITS["ruby"].command, idle.root), 600)
+    warning = idle.command("attach", process.pid).stderr
+    assert "--yjit-perf" in warning
+    assert "jitprof-run" in warning

@@ -9,28 +9,24 @@
 
 cpu_ms() -> element(1, statistics(runtime)).
 
-burn50(0, Sum) -> Sum;
-burn50(Left, Sum) -> burn50(Left - 1, (Sum * 31 + Left) band 16#ffff).
+burn50(End, 0, Sum) ->
+    case cpu_ms() >= End of true -> Sum; false -> burn50(End, ?STEPS, Sum) end;
+burn50(End, Left, Sum) -> burn50(End, Left - 1, (Sum * 31 + Left) band 16#ffff).
 
-burn30(0, Sum) -> Sum;
-burn30(Left, Sum) -> burn30(Left - 1, (Sum * 33 + Left) band 16#ffff).
+burn30(End, 0, Sum) ->
+    case cpu_ms() >= End of true -> Sum; false -> burn30(End, ?STEPS, Sum) end;
+burn30(End, Left, Sum) -> burn30(End, Left - 1, (Sum * 33 + Left) band 16#ffff).
 
-burn20(0, Sum) -> Sum;
-burn20(Left, Sum) -> burn20(Left - 1, (Sum * 37 + Left) band 16#ffff).
-
-until(End, Burn) ->
-    Burn(?STEPS, 0),
-    case cpu_ms() >= End of
-        true -> ok;
-        false -> until(End, Burn)
-    end.
+burn20(End, 0, Sum) ->
+    case cpu_ms() >= End of true -> Sum; false -> burn20(End, ?STEPS, Sum) end;
+burn20(End, Left, Sum) -> burn20(End, Left - 1, (Sum * 37 + Left) band 16#ffff).
 
 run_rounds(0) -> ok;
 run_rounds(Left) ->
     Start = cpu_ms(),
-    until(Start + ?ROUND_MS * 50 div 100, fun burn50/2),
-    until(Start + ?ROUND_MS * 80 div 100, fun burn30/2),
-    until(Start + ?ROUND_MS, fun burn20/2),
+    burn50(Start + ?ROUND_MS * 50 div 100, 0, 0),
+    burn30(Start + ?ROUND_MS * 80 div 100, 0, 0),
+    burn20(Start + ?ROUND_MS, 0, 0),
     run_rounds(Left - 1).
 
 main([Seconds]) ->

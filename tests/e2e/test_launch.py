@@ -1,0 +1,156 @@
+"""What jitprof-run turns on, what it leaves alone, and what it cleans up."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import splits
+from commands import PIPES, files, finish
+from conftest import required
+from harness import program
+
+PHP = " ".join(splits.PHP_JIT)
+# These print their pid and whether they have a perf map.
+PHP_PROBE = 'echo getmypid(), " ", (int)file_exists("/tmp/perf-" . getmypid() . ".map"), "\\n";'
+RUBY_PROBE = """
+def hot = 1
+100.times { hot }
+puts "#{$$} #{File.exist?("/tmp/perf-#{$$}.map") ? 1 : 0}"
+"""
+
+
+@pytest.fixture
+def launch(idle, runtime):
+    """Runs a command with PHP and Ruby on its PATH."""
+    folders = [runtime(name, name).parent for name in ("php", "ruby")]
+    idle.environment["PATH"] = ":".join([*map(str, folders), idle.environment["PATH"]])
+
+    def launch(*arguments, **variables):
+        options = {**PIPES, "text": True, "env": {**idle.environment, **variables}}
+        return finish(idle.spawn(program("jitprof-run"), *arguments, **options))
+
+    return launch
+
+
+def write(session, name, text):
+    path = session.root / name
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+def maps(session, done):
+    """For each probe, whether it had a map and whether that is still there."""
+    found = []
+    for pid, had in map(str.split, done.stdout.splitlines()):
+        session.adopt(int(pid))
+        found.append((had == "1", Path(f"/tmp/perf-{pid}.map").exists()))
+    return found
+
+
+def variables(done):
+    return dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
+
+
+def test_a_runtime_is_known_by_its_contents(idle, launch, runtime):
+    ruby = runtime("ruby", "ruby")
+    (idle.root / "lib").symlink_to(ruby.parents[1] / "lib")
+    shutil.copy(ruby, idle.work / "billing")
+    (idle.root / "link").symlink_to(idle.work / "billing")
+    script = write(idle, "job", f"#!/usr/bin/env -S {idle.root}/link --yjit\n{RUBY_PROBE}")
+    assert maps(idle, launch(script)) == [(True, False)]
+
+    impostor = shutil.copy(shutil.which("printenv"), idle.work / "ruby")
+    assert "RUBYOPT" not in variables(launch(impostor))
+
+
+def test_children_of_nested_wrappers_are_cleaned_up_though_never_sampled(idle, launch):
+    ruby = write(idle, "probe.rb", RUBY_PROBE)
+    inner = write(idle, "inner", f"#!/bin/sh\ncd /\nruby --yjit {ruby}\nphp {PHP} -r '{PHP_PROBE}'")
+    outer = write(idle, "outer", f"#!/bin/sh\n{inner}\n")
+    assert maps(idle, launch("-F", 1, outer)) == [(True, False)] * 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV])
+def test_a_command_that_dies_is_cleaned_up(idle, launch, number):
+    code = f"{PHP_PROBE} posix_kill(getmypid(), {number:d});"
+    done = launch("prlimit", "--core=0", "php", *splits.PHP_JIT, "-r", code)
+    assert done.returncode == -number
+    assert maps(idle, done) == [(True, False)]
+
+
+def test_files_that_are_the_users_stay(idle, launch, node):
+    php = ["php", *splits.PHP_JIT, "-r", PHP_PROBE]
+    assert maps(idle, launch("php", "-dopcache.jit_debug=16", *php[1:])) == [(True, True)]
+
+    older = 'touch /tmp/perf-$$.map; sleep 0.1; exec "$@"'
+    assert maps(idle, launch("sh", "-c", older, "sh", *php)) == [(True, True)]
+
+    # Deno's switch makes the same file, and Node has its marker.
+    asked = [node, "--perf-basic-prof", "-p", "`${process.pid} 1`"]
+    assert maps(idle, launch(*asked)) == [(True, True)]
+    assert maps(idle, launch("-F", 1, *asked)) == [(True, True)]
+
+
+def test_a_map_that_php_ini_asks_for_stays(idle, launch):
+    ini = write(idle, "php.ini", "opcache.jit_debug=0x10\n")
+    done = launch("php", "-c", ini, *splits.PHP_JIT, "-r", PHP_PROBE)
+    assert maps(idle, done) == [(True, True)]
+
+
+def test_the_users_settings_are_kept(idle, launch):
+    write(idle, "own.ini", "precision=5\n")
+    assert launch("php", "-r", "echo M_PI;", PHP_INI_SCAN_DIR=idle.root).stdout == "3.1416"
+
+    code = 'print $VERBOSE.inspect, ENV["RUBYOPT"]'
+    assert launch("ruby", "-e", code, RUBYOPT="-W0").stdout == "nil-W0"
+
+    seen = variables(launch("printenv", ENABLE_JITPROFILING="0", DENO_V8_FLAGS="--expose-gc"))
+    assert seen["ENABLE_JITPROFILING"] == "0"
+    assert seen["DENO_V8_FLAGS"].startswith("--expose-gc,--perf")
+
+
+def test_a_jit_that_is_off_stays_off(idle, launch):
+    busy = "0 while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 0.3"
+    done = launch("ruby", "-e", f"{busy}; p RubyVM::YJIT.enabled?", "--", "--yjit")
+    assert done.stdout == "false\n"
+    assert "`--yjit`" in done.stderr
+    assert maps(idle, launch("ruby", "-e", f"RubyVM::YJIT.enable\n{RUBY_PROBE}")) == [(True, False)]
+
+
+def test_a_version_that_would_reject_a_switch_does_not_get_it(idle, launch, runtime):
+    """The older Ruby is this one without the text of the option, which then rejects it."""
+    ruby = runtime("ruby", "ruby")
+    library = next((ruby.parents[1] / "lib").glob("libruby.so.?.?"))
+    (idle.root / "lib").mkdir()
+    (idle.root / "bin").mkdir()
+    shutil.copy(ruby, idle.root / "bin")
+    older = library.read_bytes().replace(b"--yjit-perf", b"--yjit-xxxx")
+    (idle.root / "lib" / library.name).write_bytes(older)
+    script = "true ruby; printenv"
+    assert "RUBYOPT" in variables(launch("sh", "-c", script))
+    assert "RUBYOPT" not in variables(launch("sh", "-c", f"PATH={idle.root}/bin:$PATH; {script}"))
+    assert "RUBYOPT" not in variables(launch("printenv"))
+
+
+def test_dotnet_gets_its_switch_only_where_that_is_safe(idle, launch):
+    done = launch(*required(splits.dotnet, idle.root))
+    assert (done.returncode, done.stdout) == (0, "ready\nright\n")
+    assert "warning" not in done.stderr
+    assert any("Split::Main" in name for name in idle.folded("jitprof.data").names)
+    (process,) = idle.report("jitprof.data", "--by", "process")["rows"][:1]
+    assert not list(Path("/tmp").glob(f"[jp]*-{process['pid']}.*"))
+
+    unsafe = required(splits.dotnet_home, "dotnet") / "dotnet"
+    done = launch("sh", "-c", f"true {unsafe}; printenv")
+    assert "DOTNET_PerfMapEnabled" not in variables(done)
+    assert "can deadlock" in done.stderr
+
+
+def test_mono_is_named_and_cleaned_up_after_a_signal(idle, launch):
+    command = required(splits.mono, idle.root)
+    done = launch("prlimit", "--cpu=1", *command, 600)
+    assert done.returncode == -signal.SIGKILL
+    assert splits.named_percent(idle.folded("jitprof.data")) >= 99
+    assert files(idle) == ["jitprof.data"]
