@@ -85,6 +85,10 @@ static void clean_after(const struct plan *plan, json_t *entry) {
 
         if (!is_runtime(&maker, runtime))
             continue;
+
+        g_autofree char *exe = g_uri_unescape_string(maker.exe, NULL);
+        if (runtime->keeps_files && runtime->keeps_files(exe ?: ""))
+            return;
         for (size_t j = 0; j < LAUNCH_LIST_MAX && runtime->litter[j]; j++)
             remove_matches(runtime->litter[j], &maker);
         return;

@@ -13,13 +13,14 @@
 #define PROGRAMS_MAX 64
 #define FOLDERS_MAX 4
 
-/* The start of a file that opens with #!, as a new string, or NULL. */
+/* The start of a file that opens with #! or holds settings, as a new string, or NULL. */
 static char *read_script(const char *path) {
     struct stat file;
     auto_close int fd = fd_open_regular(open(path, O_PATH | O_CLOEXEC), &file);
     g_autofree char *text = g_malloc0(SCRIPT_READ_MAX + 1);
 
-    if (fd < 0 || fd_read_at(fd, text, SCRIPT_READ_MAX, 0) < 0 || !g_str_has_prefix(text, "#!"))
+    if (fd < 0 || fd_read_at(fd, text, SCRIPT_READ_MAX, 0) < 0 ||
+        !(g_str_has_prefix(text, "#!") || g_str_has_suffix(path, ".ini")))
         return NULL;
     return g_steal_pointer(&text);
 }
@@ -75,7 +76,7 @@ static bool unfold(struct survey *survey) {
         return unfold_env(survey);
 
     g_autofree char *script = read_script(survey->program);
-    if (!script)
+    if (!script || !g_str_has_prefix(script, "#!"))
         return false;
     unfold_script(survey, script);
     return true;

@@ -13,6 +13,23 @@ static const char *launch_dotnet_objection(const char *engine) {
     return version_objection(version);
 }
 
+/* Only PHP knows which .ini files it reads. */
+static bool launch_php_keeps_files(const char *program) {
+    static char *asked;
+    static bool keeps;
+    g_autofree char *settings = NULL;
+
+    if (g_strcmp0(program, asked) == 0)
+        return keeps;
+    g_free(asked);
+    asked = g_strdup(program);
+    g_spawn_sync(NULL, (char *[]){asked, "-i", NULL}, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
+                 &settings, NULL, NULL, NULL);
+    keeps =
+        g_regex_match_simple("opcache\\.jit_debug => (0x)?[1-9]", settings ?: "", G_REGEX_RAW, 0);
+    return keeps;
+}
+
 #define MEMBERS(...) __VA_ARGS__
 #define RUNTIME(name, marker, launch, reading) {name, marker, MEMBERS launch},
 const struct launch launches[] = {

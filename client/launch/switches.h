@@ -56,6 +56,8 @@ struct launch {
      * and "%d" the folder of that. Nothing older than the process goes, nor a full folder.
      */
     const char *litter[LAUNCH_LIST_MAX];
+    /* Whether the program's own settings ask for them. It has run, and may be run again. */
+    bool (*keeps_files)(const char *program);
 };
 
 extern const struct launch launches[];

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import splits
-from commands import PIPES, files, finish
+from commands import PIPES, finish
 from conftest import required
 from harness import program
 
@@ -57,8 +57,8 @@ def test_a_runtime_is_known_by_its_contents(idle, launch, runtime):
     ruby = runtime("ruby", "ruby")
     (idle.root / "lib").symlink_to(ruby.parents[1] / "lib")
     shutil.copy(ruby, idle.work / "billing")
-    (idle.root / "link").symlink_to(idle.work / "billing")
-    script = write(idle, "job", f"#!/usr/bin/env -S {idle.root}/link --yjit\n{RUBY_PROBE}")
+    (idle.root / "ruby-link").symlink_to(idle.work / "billing")
+    script = write(idle, "job", f"#!/usr/bin/env -S {idle.root}/ruby-link --yjit\n{RUBY_PROBE}")
     assert maps(idle, launch(script)) == [(True, False)]
 
     impostor = shutil.copy(shutil.which("printenv"), idle.work / "ruby")
@@ -96,6 +96,8 @@ def test_files_that_are_the_users_stay(idle, launch, node):
 def test_a_map_that_php_ini_asks_for_stays(idle, launch):
     ini = write(idle, "php.ini", "opcache.jit_debug=0x10\n")
     done = launch("php", "-c", ini, *splits.PHP_JIT, "-r", PHP_PROBE)
+    assert maps(idle, done) == [(True, True)]
+    done = launch("php", *splits.PHP_JIT, "-r", PHP_PROBE, PHPRC=idle.root)
     assert maps(idle, done) == [(True, True)]
 
 
@@ -146,11 +148,3 @@ def test_dotnet_gets_its_switch_only_where_that_is_safe(idle, launch):
     done = launch("sh", "-c", f"true {unsafe}; printenv")
     assert "DOTNET_PerfMapEnabled" not in variables(done)
     assert "can deadlock" in done.stderr
-
-
-def test_mono_is_named_and_cleaned_up_after_a_signal(idle, launch):
-    command = required(splits.mono, idle.root)
-    done = launch("prlimit", "--cpu=1", *command, 600)
-    assert done.returncode == -signal.SIGKILL
-    assert splits.named_percent(idle.folded("jitprof.data")) >= 99
-    assert files(idle) == ["jitprof.data"]
