@@ -12,8 +12,8 @@ jit.off(true, true)
 local util = require("jit.util")
 local has_vmdef, vmdef = pcall(require, "jit.vmdef")
 -- The program may replace or remove any global.
-local pairs, pcall, tonumber, tostring, type = pairs, pcall, tonumber, tostring, type
-local concat, floor, attach = table.concat, math.floor, jit.attach
+local pairs, pcall, tostring, type = pairs, pcall, tostring, type
+local char, concat, floor, attach = string.char, table.concat, math.floor, jit.attach
 
 -- Under names of our own, since the first declaration of a name would bind the program too.
 ffi.cdef([[
@@ -21,46 +21,56 @@ ffi.cdef([[
   int jitprof_lua_connect(int, const void *, unsigned) asm("connect");
   int jitprof_lua_getsockopt(int, int, int, void *, unsigned *) asm("getsockopt");
   int jitprof_lua_setsockopt(int, int, int, const void *, unsigned) asm("setsockopt");
-  long jitprof_lua_send(int, const void *, size_t, int) asm("send");
+  int jitprof_lua_send(int, const void *, size_t, int) asm("send");
   int jitprof_lua_open(const char *, int, ...) asm("open");
-  long jitprof_lua_pread(int, void *, size_t, long) asm("pread");
+  int jitprof_lua_pread(int, void *, size_t, long) asm("pread");
   int jitprof_lua_close(int) asm("close");
   int jitprof_lua_clock_gettime(int, void *) asm("clock_gettime");
 ]])
-local C = ffi.C
+local C, errno = ffi.C, ffi.errno
 -- Each type that is spelt out takes one of the program's 65,536 type ids, so only once.
-local Bytes, Words, Size = ffi.typeof("char[?]"), ffi.typeof("int64_t[2]"), ffi.typeof("unsigned[1]")
+local Bytes, Halves = ffi.typeof("char[?]"), ffi.typeof("uint32_t[4]")
 
 local AF_UNIX, SOCK_STREAM, SOL_SOCKET, SO_SNDBUF, SO_SNDTIMEO, SO_COOKIE = 1, 1, 1, 7, 21, 57
 local O_NOCTTY, O_NONBLOCK, O_CLOEXEC, MSG_NOSIGNAL, CLOCK_MONOTONIC = 0x100, 0x800, 0x80000, 0x4000, 1
 local SUN_PATH_SIZE, NS_PER_S = 108, 1000000000
 
-local LOAD, UNLOAD, REMARK = 1, 3, 5
+local VERSION, HEADER_AND_TIME_SIZE, LOAD, UNLOAD, REMARK = 1, 16, 1, 3, 5
 local NAME, SCRIPT, LINE, TIER, VARIANT, LINES, UNWIND, REASON = 1, 2, 3, 5, 6, 9, 11, 12
 local TIER_OPTIMIZED, TIER_STUB, NOT_OPTIMIZABLE, WAITING, CFA_SP = 3, 5, 3, 4, 1
 
 ---------------------------------------------------------------------------------------------------
 -- Records
 
-local scratch = Words()
-
-local function integer(size, value)
-  scratch[0] = value
-  return ffi.string(scratch, size)
+-- Handlers are interpreted, with a hook on every call, so these make just one. It drops fractions.
+local function u16(n)
+  return char(n % 256, n / 2 ^ 8 % 256)
 end
 
-local function now()
-  C.jitprof_lua_clock_gettime(CLOCK_MONOTONIC, scratch)
-  return scratch[0] * NS_PER_S + scratch[1]
+local function u32(n)
+  return char(n % 256, n / 2 ^ 8 % 256, n / 2 ^ 16 % 256, n / 2 ^ 24 % 256)
+end
+
+local function u64(n)
+  return char(n % 256, n / 2 ^ 8 % 256, n / 2 ^ 16 % 256, n / 2 ^ 24 % 256,
+    n / 2 ^ 32 % 256, n / 2 ^ 40 % 256, n / 2 ^ 48 % 256, n / 2 ^ 56 % 256)
+end
+
+local time = Halves()
+local now -- when the present event came
+
+local function read_clock()
+  C.jitprof_lua_clock_gettime(CLOCK_MONOTONIC, time)
+  now = time[0] * NS_PER_S + time[2]
 end
 
 local function attribute(tag, value)
-  return integer(1, tag) .. integer(4, #value) .. value
+  local n = #value
+  return char(tag, n % 256, n / 2 ^ 8 % 256, n / 2 ^ 16 % 256, 0) .. value
 end
 
 local function record(kind, fields)
-  local body = integer(8, now()) .. fields
-  return integer(1, 1) .. integer(3, kind) .. integer(4, 8 + #body) .. body
+  return char(VERSION, kind, 0, 0) .. u32(HEADER_AND_TIME_SIZE + #fields) .. u64(now) .. fields
 end
 
 ---------------------------------------------------------------------------------------------------
@@ -69,15 +79,16 @@ end
 local RETRY_NS, SEND_PATIENCE_US, SEND_BUFFER = NS_PER_S, 50000, 1048576
 
 local session = os.getenv("JITPROF_SESSION_DIR") or ""
-local address = integer(2, AF_UNIX) .. (session == "" and "/run/jitprof" or session) .. "/socket\0"
+local address = u16(AF_UNIX) .. (session == "" and "/run/jitprof" or session) .. "/socket\0"
 local connection, cookie
 local next_try = 0
 local loads, ranges = {}, {} -- since the last flush, for a daemon that has yet to hear of them
 local unsent_unloads
 
+local option, option_size = Halves(), Halves(8, 0)
+
 local function cookie_of(fd)
-  local failed = C.jitprof_lua_getsockopt(fd, SOL_SOCKET, SO_COOKIE, scratch, Size(8)) ~= 0
-  return not failed and scratch[0]
+  return C.jitprof_lua_getsockopt(fd, SOL_SOCKET, SO_COOKIE, option, option_size) == 0 and option[0]
 end
 
 local function send(bytes)
@@ -93,17 +104,17 @@ local function send(bytes)
 end
 
 local function connect_if_due()
-  if connection or now() < next_try or #address > 2 + SUN_PATH_SIZE then
+  if connection or now < next_try or #address > 2 + SUN_PATH_SIZE then
     return
   end
-  next_try = now() + RETRY_NS
+  next_try = now + RETRY_NS
 
   local fd = C.jitprof_lua_socket(AF_UNIX, SOCK_STREAM + O_CLOEXEC, 0)
   if fd < 0 then
     return
   end
-  C.jitprof_lua_setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, Words(0, SEND_PATIENCE_US), 16)
-  C.jitprof_lua_setsockopt(fd, SOL_SOCKET, SO_SNDBUF, Size(SEND_BUFFER), 4)
+  C.jitprof_lua_setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, u64(0) .. u64(SEND_PATIENCE_US), 16)
+  C.jitprof_lua_setsockopt(fd, SOL_SOCKET, SO_SNDBUF, u32(SEND_BUFFER), 4)
   if C.jitprof_lua_connect(fd, address, #address) ~= 0 then
     C.jitprof_lua_close(fd)
     return
@@ -115,7 +126,7 @@ local function connect_if_due()
 end
 
 local function announce(start, size, attributes)
-  local range = integer(8, start) .. integer(8, size)
+  local range = u64(start) .. u64(size)
 
   ranges[#ranges + 1] = range
   loads[#loads + 1] = record(LOAD, range .. attributes)
@@ -125,7 +136,7 @@ end
 ---------------------------------------------------------------------------------------------------
 -- Owners
 
-local SOURCE_MAX, PIECE_SIZE, CHUNK_NAME_MAX = 8388608, 65536, 60
+local SOURCE_MAX, SOURCES_KEPT, PIECE_SIZE, CHUNK_NAME_MAX = 8388608, 256, 65536, 60
 
 -- Takes nothing from a pipe or a terminal, and never waits for one.
 local function read_file(path)
@@ -136,7 +147,7 @@ local function read_file(path)
     return ""
   end
   repeat
-    local size = tonumber(C.jitprof_lua_pread(fd, piece, PIECE_SIZE, #pieces * PIECE_SIZE))
+    local size = C.jitprof_lua_pread(fd, piece, PIECE_SIZE, #pieces * PIECE_SIZE)
     pieces[#pieces + 1] = size > 0 and ffi.string(piece, size) or ""
   until size < PIECE_SIZE or #pieces * PIECE_SIZE >= SOURCE_MAX
   C.jitprof_lua_close(fd)
@@ -159,29 +170,34 @@ local function names_by_line(text)
   return names
 end
 
-local names_in_file = {}
+local function read_source(source)
+  local script = source:match("^[@=](.*)")
+    or '[string "' .. source:match("^[^\r\n]*"):sub(1, CHUNK_NAME_MAX) .. '"]'
 
-local function name_of(info)
-  local path = info.source:match("^@(.*)")
-
-  if info.linedefined == 0 then
-    return "main chunk"
-  elseif not path then
-    return names_by_line(info.source)[info.linedefined]
-  end
-  names_in_file[path] = names_in_file[path] or names_by_line(read_file(path))
-  return names_in_file[path][info.linedefined]
+  return {
+    script = attribute(SCRIPT, script),
+    names = names_by_line(source:find("^@") and read_file(script) or source),
+    owners = {}, -- by line
+  }
 end
 
-local function script_of(info)
-  return info.source:match("^[@=](.*)")
-    or '[string "' .. info.source:match("^[^\r\n]*"):sub(1, CHUNK_NAME_MAX) .. '"]'
-end
+local sources, n_sources = {}, 0
 
 local function owner_of(info)
-  return attribute(NAME, name_of(info) or "")
-    .. attribute(SCRIPT, script_of(info))
-    .. attribute(LINE, integer(4, info.linedefined))
+  if not sources[info.source] then
+    if n_sources == SOURCES_KEPT then
+      sources, n_sources = {}, 0
+    end
+    sources[info.source], n_sources = read_source(info.source), n_sources + 1
+  end
+
+  local source, line = sources[info.source], info.linedefined
+  if not source.owners[line] then
+    -- Stripped functions have no lines at all.
+    local name = source.names[line] or line == 0 and info.lastlinedefined > 0 and "main chunk" or ""
+    source.owners[line] = attribute(NAME, name) .. source.script .. attribute(LINE, u32(line))
+  end
+  return source.owners[line]
 end
 
 ---------------------------------------------------------------------------------------------------
@@ -189,29 +205,25 @@ end
 
 local FRAME_SIZE, RETURN_ADDRESS, SAVED_RBP, SAVED_RBX = 96, -8, -16, -24
 local EXITS_IN_GROUP, EXIT_GROUP_SIZE = 32, 133
-local SET_VMSTATE = ffi.abi("gc64") and "\x41\xc7\x86" or "\xc7\x04%\x25" -- a pattern
-local JUMP = "[\xe9\xff]"
+local SET_VMSTATE = ffi.abi("gc64") and "\x41\xc7\x86" or "\xc7\x04\x25" -- then a place and a value
+local ROW_END = u16(RETURN_ADDRESS) .. u16(SAVED_RBP) .. u16(SAVED_RBX) .. u16(CFA_SP)
+local TAIL_SIZE = 16
 
 local function unwind_row(offset, spilled)
-  return integer(4, offset) .. integer(4, FRAME_SIZE + spilled) .. integer(2, RETURN_ADDRESS)
-    .. integer(2, SAVED_RBP) .. integer(2, SAVED_RBX) .. integer(2, CFA_SP)
-end
-
-local function add_to_rsp(amount)
-  local is_short = amount >= -128 and amount < 128
-  return is_short and "\x48\x83\xc4" .. integer(1, amount) or "\x48\x81\xc4" .. integer(4, amount)
+  return u32(offset) .. u32(FRAME_SIZE + spilled) .. ROW_END
 end
 
 -- A trace extends the frame just before it notes its own number. Returns by how much, and where.
 local function find_extension(code, number)
-  for at, value in code:gmatch("()" .. SET_VMSTATE .. "....(....)") do
-    if value == integer(4, number) then
-      local head = code:sub(1, at - 1)
-      local short, long = head:match("\x48\x83\xc4(.)$"), head:match("\x48\x81\xc4(..)\xff\xff$")
+  local at = 0
 
-      return short and 0x100 - short:byte() or long and 0x10000 - long:byte(1) - 0x100 * long:byte(2)
-        or 0, at - 1
-    end
+  repeat
+    at = code:find(SET_VMSTATE, at + 1, true)
+  until not at or code:sub(at + 7, at + 10) == u32(number)
+  if at and at > 4 and code:sub(at - 4, at - 2) == "\x48\x83\xc4" then -- add $-N,%rsp
+    return 0x100 - code:byte(at - 1), at - 1
+  elseif at and at > 7 and code:sub(at - 7, at - 5) == "\x48\x81\xc4" then
+    return 0x10000 - code:byte(at - 4) - 0x100 * code:byte(at - 3), at - 1
   end
   return 0, 0
 end
@@ -220,11 +232,17 @@ end
 local function unwind_rows(code, number, inherited)
   local extension, offset = find_extension(code, number)
   local spilled = inherited + extension
-  local rows = unwind_row(0, inherited) .. unwind_row(offset, spilled)
-  local _, released = code:find(add_to_rsp(spilled), offset + 1, true)
+  local rows = unwind_row(0, inherited)
 
-  if released and code:find("^" .. JUMP .. "....\x90*.?$", released + 1) then
-    rows = rows .. unwind_row(released, 0)
+  if extension > 0 then
+    rows = rows .. unwind_row(offset, spilled)
+  end
+  if spilled > 0 then
+    -- Unless it loops, it gives them back just before its last jump.
+    local add = spilled < 0x80 and "\x48\x83\xc4" .. char(spilled) or "\x48\x81\xc4" .. u32(spilled)
+    local _, released = code:find(add, -TAIL_SIZE, true)
+
+    rows = released and rows .. unwind_row(released, 0) or rows
   end
   return rows, spilled
 end
@@ -234,7 +252,9 @@ end
 
 -- These are how the compiler finds the right loop, or obeys jit.off. They matter only if it gives up.
 local ROUTINE_ABORTS = { "^leaving loop", "^inner loop", "^retry", "^down%-recursion", "^JIT comp" }
-local BYTECODE_NAME_SIZE = 6
+local BYTECODE_NAME_SIZE, ZERO = 6, u32(0)
+local ROOT_TRACE = attribute(TIER, char(TIER_OPTIMIZED)) .. attribute(VARIANT, "trace")
+local SIDE_TRACE = attribute(TIER, char(TIER_OPTIMIZED)) .. attribute(VARIANT, "side trace")
 
 local events = {}
 local started -- the trace that is being recorded
@@ -250,13 +270,11 @@ function events.stop(number)
   local rows, spilled = unwind_rows(code, number, spill_sizes[started.parent] or 0)
 
   spill_sizes[number] = spilled
-  announce(start, #code, owner_of(info) .. attribute(TIER, integer(1, TIER_OPTIMIZED))
-    .. attribute(VARIANT, started.parent and "side trace" or "trace")
-    .. attribute(LINES, integer(4, 0) .. integer(4, info.currentline or 0) .. integer(4, 0))
-    .. attribute(UNWIND, rows))
+  announce(start, #code, owner_of(info) .. (started.parent and SIDE_TRACE or ROOT_TRACE)
+    .. attribute(LINES, ZERO .. u32(info.currentline or 0) .. ZERO) .. attribute(UNWIND, rows))
   for group = exit_groups, floor((util.traceinfo(number).nexit - 1) / EXITS_IN_GROUP) do
     announce(util.traceexitstub(group * EXITS_IN_GROUP), EXIT_GROUP_SIZE,
-      attribute(NAME, "trace exit") .. attribute(TIER, integer(1, TIER_STUB)))
+      attribute(NAME, "trace exit") .. attribute(TIER, char(TIER_STUB)))
     exit_groups = group + 1
   end
 end
@@ -286,7 +304,7 @@ function events.abort(_, func, pc, problem, detail)
       return
     end
   end
-  send(record(REMARK, integer(4, blacklisted and NOT_OPTIMIZABLE or WAITING) .. integer(4, 0)
+  send(record(REMARK, u32(blacklisted and NOT_OPTIMIZABLE or WAITING) .. u32(0)
     .. owner_of(util.funcinfo(started.func))
     .. attribute(REASON, what .. ": " .. reason .. " at " .. (util.funcinfo(func, pc).loc or "?"))))
 end
@@ -307,14 +325,17 @@ end
 local program_handler
 
 local function on_trace(what, ...)
-  local errno = ffi.errno()
+  if what == "start" then
+    pcall(events.start, ...)
+  else
+    local saved = errno()
 
-  pcall(events[what], ...)
-  pcall(connect_if_due)
-  if what == "stop" or what == "abort" then
+    read_clock()
+    pcall(events[what], ...)
+    pcall(connect_if_due)
     started = nil -- or its function could not be collected
+    errno(saved)
   end
-  ffi.errno(errno)
   if program_handler then
     return program_handler(what, ...)
   end

@@ -66,7 +66,7 @@ def test_traces_are_named_and_reach_the_root(shared, luajit):
 
 def test_helpers_and_exits_reach_the_root(shared, luajit):
     pid = play(shared, luajit, SCRIPT, "helpers", 0.6).pid
-    assert complete_percent(shared.report("--pid", pid)) >= 95
+    assert complete_percent(shared.report("--pid", pid)) >= 96
 
 
 @pytest.mark.parametrize("options", [[], ["-jv=/dev/null"]], ids=["alone", "beside-jv"])

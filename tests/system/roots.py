@@ -65,4 +65,5 @@ def make(root):
     )
     shutil.copy(harness.workload("split"), root / "opt")
     shutil.copy(harness.WORKLOAD_SOURCES / "split.js", root / "opt")
+    shutil.copy(harness.workload("scoped-static"), root / "opt")
     shutil.copy(harness.workload("waiters"), root / "opt")

@@ -38,6 +38,13 @@ def test_native_stacks(guest):
     assert stacks.split("burn_50", "burn_30", "burn_20") == pytest.approx([50, 30, 20], abs=10)
 
 
+def test_scopes_and_labels(guest):
+    pid = guest.spawn("/opt/scoped-static stay 1")
+    guest.await_end(pid)
+
+    assert guest.folded(f"--pid {pid} --label set=once").having("[scope: once]").seconds > 0.5
+
+
 def test_node_stacks(guest):
     pid = guest.spawn("node --perf-prof --interpreted-frames-native-stack /opt/split.js 900")
     # Emulated, Node's unwind table takes longer to load than its first samples are held for.

@@ -74,6 +74,16 @@ local function interpreted(steps)
 end
 jit.off(interpreted)
 
+local function exits(steps)
+  local x = 0
+  for i = 1, steps do
+    if i % 16 == 0 then
+      x = x + 1
+    end
+  end
+  return x
+end
+
 local function run(burn, duration)
   local finish = os.clock() + duration
   repeat
@@ -113,8 +123,10 @@ end
 
 -- LuaJIT's own assembly does much of this work.
 function scenes.helpers()
-  run(iterate, seconds / 2)
-  run(interpreted, seconds / 2)
+  run(iterate, seconds / 3)
+  run(interpreted, seconds / 3)
+  jit.opt.start("maxside=0")
+  run(exits, seconds / 3)
 end
 
 function scenes.blacklist()
