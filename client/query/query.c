@@ -123,7 +123,7 @@ static void add_labels(struct query *query, const struct profile_batch *batch) {
             struct site site = {entries_add(query->entries, &entry), innermost_tier(batch, sample)};
             uint32_t node = calls_child(&query->calls, 0, site);
 
-            query->calls.nodes[node].ns += sample->cpu_ns;
+            query->calls.nodes[node].ns += sample->weight;
         }
     }
 }
