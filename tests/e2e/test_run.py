@@ -14,7 +14,7 @@ from harness import PATIENCE, children_of, program, wait_until, workload
 from odd_node import odd_node
 
 USER = 54321
-HARMLESS_SWITCHES = (b"ENABLE_JITPROFILING=", b"PHP_INI_SCAN_DIR=", b"DENO_V8_FLAGS=")
+HARMLESS_SWITCHES = (b"ENABLE_JITPROFILING=", b"PHP_INI_SCAN_DIR=", b"DENO_V8_FLAGS=", b"LUA_INIT=")
 
 # Prints each signal that it gets, and exits at SIGTERM.
 LISTENER = """

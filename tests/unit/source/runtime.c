@@ -104,7 +104,7 @@ static const char *const other_names[] = {
     "Function: add",
     "Script:run(int)",
     "Stub::run()",
-    "Handler:Run()",
+    "Handler:Run it",
     "RegExp::exec",
     "py::f:/a.py",
     "JSC-DFG: f#abc",
