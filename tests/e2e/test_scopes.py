@@ -151,3 +151,22 @@ def test_millions_of_values_are_never_torn_and_cost_little(session):
     names = {(f"[scope: {chr(ord('a') + i) * 4 * (i + 1)}]",) for i in range(26)}
     assert scopes == {(), *names}
     assert daemon_memory(session) < MEMORY_BUDGET
+
+
+def test_a_threads_scopes_nest_with_those_of_scripts(shared, runtime):
+    (shared.work / "host.js").write_text(f"""
+const {{ symbols }} = require("bun:ffi").dlopen("{built("agents/libjitprof.so")}", {{
+  jitprof_scope_enter: {{ args: ["ptr"], returns: "int" }},
+}});
+globalThis.enter = (name) => symbols.jitprof_scope_enter(Buffer.from(name + "\\0"));
+globalThis.burn = function burn() {{
+  while (process.cpuUsage().user < 1e6) for (let i = 0; i < 1e6; i++);
+}};
+symbols.jitprof_scope_enter(Buffer.from("request\\0"));
+(0, eval)("enter('step'); burn(); 0 //# sourceURL=guest.js");
+""")
+    pid = shared.run(runtime("bun", "bun"), "host.js").pid
+
+    burning = shared.folded("--pid", pid).where(lambda s: any("burn (" in f for f in s.frames))
+    nested = [f"[scope: {name}]" for name in ("request", "guest.js", "step")]
+    assert burning.share(lambda stack: list(scopes_of(stack)[-3:]) == nested) >= 99, burning
