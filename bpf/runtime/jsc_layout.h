@@ -37,10 +37,11 @@ struct jsc_layout {
     struct jsc_range interpreter; /* from its first handler to its last */
     struct jsc_range pool;        /* where all generated code lies; empty with the JIT off */
     uint8_t block_type;           /* of a CodeBlock's cell */
+    uint8_t block_global;
     uint8_t block_executable;
     uint8_t block_code;
     uint8_t block_born;    /* a double: monotonic seconds, to the kernel's last tick */
-    uint8_t block_last;    /* the highest of these three */
+    uint8_t block_last;    /* the highest of the last three */
     uint8_t function_type; /* of a FunctionExecutable's cell */
     uint8_t executable_source;
     uint8_t executable_unlinked;

@@ -1,6 +1,7 @@
 #include "client/sourcemap/map.h"
 
 #include "client/sourcemap/scan.h"
+#include "lib/base/vlq.h"
 #include "lib/profile/model.h"
 
 #define VERSION 3
@@ -9,10 +10,6 @@
 #define STRING_CHUNK_BYTES 4096
 #define BOM "\xef\xbb\xbf"
 #define GUARD ")]}" /* starts a line that keeps a browser from running the file */
-
-#define VLQ_BITS 5
-#define VLQ_MORE (1 << VLQ_BITS)
-#define VLQ_SHIFT_MAX 30
 
 struct segment {
     struct position generated, original;
@@ -68,35 +65,6 @@ static struct position shifted(struct position offset, struct position by) {
     return (struct position){offset.line + by.line, by.column + (by.line ? 0 : offset.column)};
 }
 
-static int base64_value(uint8_t digit) {
-    if (digit >= 'A' && digit <= 'Z')
-        return digit - 'A';
-    if (digit >= 'a' && digit <= 'z')
-        return digit - 'a' + 26;
-    if (digit >= '0' && digit <= '9')
-        return digit - '0' + 52;
-    return digit == '+' ? 62 : digit == '/' ? 63 : -1;
-}
-
-/* Adds the next number to `field`, which must stay within 31 bits. */
-static void add_vlq(struct cursor *in, uint32_t *field) {
-    int64_t bits = 0;
-    int digit = VLQ_MORE;
-
-    for (unsigned shift = 0; digit & VLQ_MORE; shift += VLQ_BITS) {
-        digit = base64_value(cursor_u8(in));
-        if (digit < 0 || shift > VLQ_SHIFT_MAX) {
-            in->failed = true;
-            return;
-        }
-        bits |= (int64_t)(digit & (VLQ_MORE - 1)) << shift;
-    }
-
-    int64_t sum = *field + (bits & 1 ? -(bits >> 1) : bits >> 1);
-    in->failed |= sum < 0 || sum > INT32_MAX;
-    *field = (uint32_t)sum;
-}
-
 static bool add_fields(struct map *map, const struct section *section, uint32_t line,
                        const uint32_t *fields, size_t count) {
     bool has_source = count > FIELD_SOURCE, has_name = count > FIELD_NAME;
@@ -124,7 +92,7 @@ static bool add_mappings(struct map *map, const struct section *section, struct 
         size_t count = 0;
 
         while (count < FIELD_COUNT && !at_separator(&in))
-            add_vlq(&in, &fields[count++]);
+            vlq_add(&in, &fields[count++]);
         if (!at_separator(&in) || (count && !add_fields(map, section, line, fields, count)))
             return false;
         if (cursor_left(&in) && cursor_u8(&in) == ';') {

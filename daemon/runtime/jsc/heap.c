@@ -10,7 +10,7 @@
 #define TABLE_SIZE_MAX (1U << 20)
 #define TABLE_CHUNK 512
 
-static bool try_read(struct memory *memory, uint64_t address, void *data, size_t size) {
+bool jsc_read(struct memory *memory, uint64_t address, void *data, size_t size) {
     bool read = memory_read(memory, address, data, size);
 
     memory->failed = memory->allowance < 0;
@@ -20,7 +20,7 @@ static bool try_read(struct memory *memory, uint64_t address, void *data, size_t
 uint64_t jsc_peek(struct memory *memory, uint64_t address, size_t size) {
     uint64_t value = 0;
 
-    try_read(memory, address, &value, MIN(size, sizeof(value)));
+    jsc_read(memory, address, &value, MIN(size, sizeof(value)));
     return value;
 }
 
@@ -28,7 +28,7 @@ bool jsc_class_matches(struct memory *memory, uint64_t class_info, const char *p
     uint64_t address = jsc_field(memory, class_info, 0);
     char name[CLASS_NAME_MAX + 1] = "";
 
-    return address && try_read(memory, address, name, CLASS_NAME_MAX) && g_str_is_ascii(name) &&
+    return address && jsc_read(memory, address, name, CLASS_NAME_MAX) && g_str_is_ascii(name) &&
            g_pattern_match_simple(pattern, name);
 }
 
@@ -57,7 +57,7 @@ char *jsc_string_part(struct memory *memory, uint64_t string, uint32_t start, ui
     size_t width = jsc_field32(memory, string, JSC_STRING_FLAGS) & JSC_STRING_IS_LATIN1 ? 1 : 2;
     uint64_t data = jsc_field(memory, string, JSC_STRING_DATA) + start * width;
     g_autofree gunichar2 *units = g_new(gunichar2, count);
-    if (!try_read(memory, data, units, count * width))
+    if (!jsc_read(memory, data, units, count * width))
         return NULL;
     if (width == 1)
         for (uint32_t i = count; i-- > 0;)
@@ -84,7 +84,7 @@ GArray *jsc_set_members(struct memory *memory, uint64_t table, size_t limit) {
     for (uint32_t done = 0; done < size && members->len < limit; done += TABLE_CHUNK) {
         size_t count = MIN(size, TABLE_CHUNK);
 
-        try_read(memory, table + done * JSC_WORD, slots, count * JSC_WORD);
+        jsc_read(memory, table + done * JSC_WORD, slots, count * JSC_WORD);
         for (size_t i = 0; i < count && members->len < limit; i++)
             if (jsc_is_pointer(slots[i]))
                 g_array_append_val(members, slots[i]);

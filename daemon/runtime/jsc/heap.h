@@ -13,6 +13,7 @@
 
 typedef struct memory jsc_memory;
 
+bool jsc_read(struct memory *memory, uint64_t address, void *data, size_t size);
 uint64_t jsc_peek(struct memory *memory, uint64_t address, size_t size);
 
 #include "bpf/runtime/jsc_block.h"

@@ -95,8 +95,8 @@ static uint32_t add_inlinee(struct builder *builder, uint64_t frame, int depth) 
     bool is_top_level;
     if (builder->failed)
         return 0;
-    builder->failed =
-        !jsc_read_owner(from->memory, from->layout, &block, &inlinee.owner, &is_top_level);
+    builder->failed = !jsc_read_owner(from->memory, from->layout, from->bun, &block, &inlinee.owner,
+                                      &is_top_level);
     g_array_append_val(builder->inlinees, inlinee);
     g_hash_table_insert(builder->numbers, (void *)frame, GUINT_TO_POINTER(builder->inlinees->len));
     return builder->inlinees->len;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/codemap/event.h"
-#include "daemon/runtime/jsc/heap.h"
+#include "daemon/runtime/jsc/bun.h"
 
 /* Where an optimizing tier's JITCode has its tables. All zeros until code has shown it. */
 struct jsc_tables {
@@ -13,6 +13,7 @@ struct jsc_tables {
 struct jsc_inlining {
     struct memory *memory;
     const struct jsc_layout *layout;
+    struct jsc_bun *bun;
     struct jsc_tables *tables;
     const struct jsc_block *block; /* identified and located */
     struct code *code;

@@ -142,6 +142,7 @@ static bool find_block_fields(struct search *search, const struct examples *bloc
     struct jsc_layout *layout = search->layout;
 
     layout->block_type = type_of(search, blocks->objects[0]);
+    layout->block_global = find_field(search, blocks, JSC_BLOCK_SIZE_MAX, has_cell);
     layout->block_executable = find_field(search, blocks, JSC_BLOCK_SIZE_MAX, has_executable);
     layout->block_code = find_field(search, blocks, JSC_BLOCK_SIZE_MAX, has_code);
     layout->block_born = find_field(search, blocks, JSC_BLOCK_SIZE_MAX, has_time);
@@ -151,8 +152,7 @@ static bool find_block_fields(struct search *search, const struct examples *bloc
 
 /* A CodeBlock's first cell is its global object, which holds some builtins. */
 static struct examples gather_builtins(struct search *search, const struct examples *blocks) {
-    uint64_t global =
-        at(search, blocks->objects[0] + find_field(search, blocks, JSC_BLOCK_SIZE_MAX, has_cell));
+    uint64_t global = at(search, blocks->objects[0] + search->layout->block_global);
     struct examples executables = {0};
 
     for (size_t i = 0; i < GLOBAL_REACH && executables.count < EXAMPLES_MAX; i += JSC_WORD) {

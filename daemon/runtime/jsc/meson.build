@@ -1,1 +1,12 @@
-daemon_sources += files('heap.c', 'inlining.c', 'jsc.c', 'layout.c', 'names.c', 'owner.c', 'reader.c', 'roots.c')
+daemon_sources += files(
+  'bun.c',
+  'heap.c',
+  'inlining.c',
+  'jsc.c',
+  'layout.c',
+  'names.c',
+  'owner.c',
+  'reader.c',
+  'roots.c',
+  'wyhash.c',
+)

@@ -8,6 +8,10 @@
 #define DIRECTIVE "//# sourceURL="
 #define TEXT_PART 4096 /* of each end of an evaluated text */
 
+#define BUN_PRAGMA "// @bun"
+#define BUN_HEAD 128
+#define BUN_PROVIDER_REACH 64 /* from where another provider has its text */
+
 /* What its text calls itself, or else a name that the same text has in every run. */
 static char *name_evaluated(struct memory *memory, uint64_t text) {
     uint32_t length = jsc_string_length(memory, text);
@@ -43,22 +47,46 @@ static char *intern(const char *text) {
     return text ? code_string(text, strlen(text)) : NULL;
 }
 
-bool jsc_read_owner(struct memory *memory, const struct jsc_layout *layout,
+/* Bun runs what it has bundled as it is, and any map of that leads to other files. */
+static bool is_bundled(struct memory *memory, const struct jsc_layout *layout, uint64_t provider) {
+    for (size_t offset = 0; offset < BUN_PROVIDER_REACH; offset += JSC_WORD) {
+        g_autofree char *head = jsc_string_part(
+            memory, jsc_field(memory, provider, layout->provider_text + offset), 0, BUN_HEAD);
+
+        if (head && (g_str_has_prefix(head, BUN_PRAGMA) || strstr(head, "\n" BUN_PRAGMA)))
+            return true;
+    }
+    return false;
+}
+
+static struct jsc_place read_place(struct memory *memory, const struct jsc_layout *layout,
+                                   struct jsc_bun *bun, const struct jsc_block *block,
+                                   const char *script) {
+    struct jsc_place place;
+
+    jsc_read(memory, block->executable + layout->executable_source + JSC_SOURCE_PLACE, &place,
+             sizeof(place));
+    if (bun && script && *script == '/' && !is_bundled(memory, layout, block->provider))
+        jsc_bun_map(bun, memory, jsc_field(memory, block->address, layout->block_global), script,
+                    &place);
+    return place;
+}
+
+bool jsc_read_owner(struct memory *memory, const struct jsc_layout *layout, struct jsc_bun *bun,
                     const struct jsc_block *block, struct code_owner *owner, bool *is_top_level) {
-    uint64_t place =
-        jsc_field(memory, block->executable, layout->executable_source + JSC_SOURCE_PLACE);
     g_autofree char *name = jsc_string_part(memory, block->name, 0, PROFILE_NAME_MAX);
     g_autofree char *script = read_script(memory, layout, block);
     struct jsc_block again = {block->address};
+    struct jsc_place place = {0};
 
     /* Bun wraps a CommonJS module in a function, which it names after the file. */
     *is_top_level = !block->is_function || (name && g_strcmp0(name, script) == 0);
-    if (*is_top_level)
-        place = 0;
+    if (!*is_top_level)
+        place = read_place(memory, layout, bun, block, script);
     *owner = (struct code_owner){intern(*is_top_level ? JSC_TOP_LEVEL : name), intern(script)};
-    if (script || (uint32_t)place) {
-        owner->line = (uint32_t)place + 1;
-        owner->column = (uint32_t)(place >> 32) + 1;
+    if (script || place.line) {
+        owner->line = place.line + 1;
+        owner->column = place.column + 1;
     }
     return (name || !jsc_string_length(memory, block->name)) && (script || block->is_function) &&
            jsc_identify(memory, layout, &again) && again.digest == block->digest;

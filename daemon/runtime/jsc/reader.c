@@ -10,6 +10,7 @@
 struct jsc_reader {
     struct jsc_layout layout;
     uint64_t blocks;
+    struct jsc_bun *bun;
     struct jsc_tables tables[JSC_KINDS];
 };
 
@@ -21,7 +22,8 @@ static bool locate(struct jsc_reader *reader, struct memory *memory, struct jsc_
 static bool read_compiled(struct jsc_reader *reader, struct memory *memory, struct jsc_block *block,
                           const struct runtime_note *note, struct code *code) {
     enum jsc_kind kind = (uint8_t)note->key[1];
-    struct jsc_inlining inlining = {memory, &reader->layout, &reader->tables[kind], block, code};
+    struct jsc_inlining inlining = {
+        memory, &reader->layout, reader->bun, &reader->tables[kind], block, code};
 
     if (!locate(reader, memory, block) || block->tier != kind)
         return false;
@@ -44,7 +46,7 @@ static bool read_function(struct jsc_reader *reader, struct memory *memory,
     if (!jsc_identify(memory, &reader->layout, &block) || block.digest != note->key[0] ||
         ((uint8_t)note->key[1] != JSC_LLINT &&
          !read_compiled(reader, memory, &block, note, code)) ||
-        !jsc_read_owner(memory, &reader->layout, &block, &code->owner, &is_top_level))
+        !jsc_read_owner(memory, &reader->layout, reader->bun, &block, &code->owner, &is_top_level))
         return false;
     if (is_top_level)
         code->scope = g_ref_string_acquire(code->owner.script);
@@ -101,9 +103,17 @@ static int open_reader(const struct runtime_facts *facts, uint64_t bias, struct 
     if (result < 0)
         return result;
     memcpy(layout, &reader.layout, sizeof(reader.layout));
+    reader.bun = found.is_bun ? g_new0(struct jsc_bun, 1) : NULL;
     *own = g_memdup2(&reader, sizeof(reader));
     return 0;
 }
 
-const struct runtime_reader jsc_reader = {RUNTIME_JSC, jsc_survey, open_reader,
-                                          read_note,   g_free,     .list = list_compiled};
+static void free_reader(void *own) {
+    struct jsc_reader *reader = own;
+
+    jsc_bun_free(reader->bun);
+    g_free(reader);
+}
+
+const struct runtime_reader jsc_reader = {RUNTIME_JSC, jsc_survey,  open_reader,
+                                          read_note,   free_reader, .list = list_compiled};

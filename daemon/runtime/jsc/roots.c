@@ -35,6 +35,7 @@ void jsc_survey(const struct runtime_probe *probe, struct runtime_facts *facts) 
     struct jsc_facts found = {probe->address(probe, "g_config") ?: section(probe, CONFIG_SECTION),
                               section(probe, OPCODES_SECTION) ?: section(probe, ".bss")};
 
+    found.is_bun = section(probe, OPCODES_SECTION) && !probe->address(probe, "g_config");
     found.text.size = probe->section(probe, ".text", &found.text.start).size;
     memcpy(facts, &found, sizeof(found));
 }

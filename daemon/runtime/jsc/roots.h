@@ -9,6 +9,7 @@ struct jsc_facts {
     uint64_t config;  /* the engine's settings, which are frozen once it has started */
     uint64_t opcodes; /* the interpreter's tables of handlers lie here, or soon after */
     struct jsc_range text;
+    uint64_t is_bun;
 };
 
 _Static_assert(sizeof(struct jsc_facts) <= sizeof(struct runtime_facts), "it must fit");
