@@ -30,7 +30,7 @@ struct {
     __uint(max_entries, 1);
     __type(key, uint32_t);
     __type(value, struct walk_notes);
-} notes SEC(".maps");
+} notes SEC(".maps"), more_notes SEC(".maps"); /* the second takes over when the first is full */
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

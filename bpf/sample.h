@@ -97,12 +97,21 @@ UNWIND_FUNCTION int sample_plan_copy(struct walk *walk) {
     return 0;
 }
 
+/* Writes as many of the `size` bytes as one map of notes holds. */
+static __always_inline void sample_write_notes(struct bpf_dynptr *record, uint32_t at,
+                                               struct walk_notes *from, uint64_t size) {
+    size = size < sizeof(*from) ? size : sizeof(*from);
+    opaque(size);
+    if (from && size <= sizeof(*from))
+        bpf_dynptr_write(record, at, from, size, 0);
+}
+
 /* Returns whether the ring had room. */
 UNWIND_FUNCTION int sample_submit(struct walk *walk) {
-    struct walk_notes *all = only_value(&notes);
+    const uint64_t full = sizeof(struct walk_notes);
     struct bpf_dynptr record;
 
-    if (!walk || !all)
+    if (!walk)
         return 0;
 
     uint64_t size = sizeof(walk->sample) +
@@ -110,7 +119,7 @@ UNWIND_FUNCTION int sample_submit(struct walk *walk) {
     uint64_t notes_size = walk->sample.n_notes * sizeof(struct runtime_note);
     opaque(size);
     opaque(notes_size);
-    if (size > sizeof(walk->sample) + sizeof(walk->frames) || notes_size > sizeof(*all))
+    if (size > sizeof(walk->sample) + sizeof(walk->frames) || notes_size > 2 * full)
         return 0;
 
     uint32_t copy = size + notes_size + walk->sample.context_size;
@@ -125,7 +134,9 @@ UNWIND_FUNCTION int sample_submit(struct walk *walk) {
         return 0;
     }
     bpf_dynptr_write(&record, 0, &walk->sample, size, 0);
-    bpf_dynptr_write(&record, size, all, notes_size, 0);
+    sample_write_notes(&record, size, only_value(&notes), notes_size);
+    if (notes_size > full)
+        sample_write_notes(&record, size + full, only_value(&more_notes), notes_size - full);
     context_submit(walk, &record, size + notes_size);
     if (walk->sample.unfinished)
         bpf_dynptr_write(&record, copy, &walk->copy, sizeof(walk->copy), 0);

@@ -141,14 +141,17 @@ static __always_inline _Bool walk_report(struct walk *walk, uint64_t frame) {
 /* Reports a frame that its runtime's reader will name. */
 UNWIND_FUNCTION int walk_report_noted(struct walk *walk, uint64_t frame,
                                       const struct runtime_note *note) {
-    struct walk_notes *all = only_value(&notes);
-
-    if (!walk || !note || !all)
+    if (!walk || !note)
         return 0;
 
     uint64_t index = walk->sample.n_notes;
+    struct walk_notes *all = only_value(&notes);
+    if (index >= RUNTIME_NOTES_MAX) {
+        all = only_value(&more_notes);
+        index -= RUNTIME_NOTES_MAX;
+    }
     opaque(index);
-    if (index >= RUNTIME_NOTES_MAX)
+    if (!all || index >= RUNTIME_NOTES_MAX)
         return 0;
     all->notes[index] = *note;
     if (!walk_report(walk, frame | UNWIND_FRAME_NOTED))

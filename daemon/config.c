@@ -118,7 +118,7 @@ int config_load(struct config *config, int argc, char **argv) {
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 
-    *config = (struct config){.frequency = 49, .depth = 1024, .store_size = UINT64_C(1) << 30};
+    *config = (struct config){.frequency = 49, .depth = 2048, .store_size = UINT64_C(1) << 30};
     g_option_context_set_summary(context, "Samples stacks all the time, and keeps them for "
                                           "jitprof-report. It stays in the foreground.");
     g_option_context_add_main_entries(context, entries, NULL);

@@ -28,4 +28,4 @@ struct runtime_note {
     uint32_t detail;  /* anything else that the reader needs */
 };
 
-#define RUNTIME_NOTES_MAX 1000 /* in one sample */
+#define RUNTIME_NOTES_MAX 1000 /* in one map; a sample can fill two */

@@ -13,7 +13,7 @@ import meter
 from stacks import Stack, Stacks
 
 FREQUENCY = 999
-MAX_FRAMES = 1024
+MAX_FRAMES = 2048
 
 Command = Sequence[object]
 

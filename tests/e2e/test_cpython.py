@@ -198,13 +198,13 @@ def test_subinterpreter(daemon, python):
 
 
 @pytest.mark.parametrize("python", ["3.11", "3.14"], indirect=True)
-@pytest.mark.parametrize("depth", [400, 2000, 20000])
+@pytest.mark.parametrize("depth", [400, 3000, 20000])
 def test_recursion(daemon, python, depth):
     stacks = play(daemon, python, "deep", depth, seconds=0.1, warm=["spin"])
     spinning = stacks.having(frame_of("spin"))
     assert spinning.seconds
     for stack in spinning:
-        if depth < 1024:
+        if depth < 1000:
             assert python_frames(stack).count("descend") == depth + 1
         else:
             assert stack.frames[:2] == ("[truncated: depth limit]", frame_of("descend"))

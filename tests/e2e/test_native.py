@@ -61,7 +61,7 @@ def test_500_frames(daemon):
 
 
 def test_hard_case_recursion_deeper_than_the_limit(daemon):
-    pid = daemon.run(workload("split"), 0.5, 2000).pid
+    pid = daemon.run(workload("split"), 0.5, 3000).pid
     stacks = daemon.folded("--pid", pid).having("run_rounds")
     assert stacks.share(lambda stack: stack.frames[0].startswith("[truncated")) == 100
     assert stacks.share(lambda stack: stack.frames[0] == "[truncated: depth limit]") > 50

@@ -79,7 +79,7 @@ def test_users_control_only_their_own(daemon):
 def test_users_cannot_control_the_daemon(daemon, request_):
     refused(daemon, "ctl", *request_.split(), uid=ALICE)
     status = daemon.status()
-    assert (status["frequency"], status["depth"]) == (999, 1024)
+    assert (status["frequency"], status["depth"]) == (999, 2048)
 
 
 def test_group_jitprof_sees_all(session):

@@ -21,7 +21,7 @@ def test_kernel_and_daemon_have_their_defaults(guest):
 
     assert guest.output("uname -r").startswith("6.1.")
     assert guest.output("sysctl -n kernel.perf_event_paranoid") == "3"
-    assert (status["frequency"], status["depth"], status["store_size"]) == (49, 1024, 1 << 30)
+    assert (status["frequency"], status["depth"], status["store_size"]) == (49, 2048, 1 << 30)
 
 
 def test_native_stacks(guest):
