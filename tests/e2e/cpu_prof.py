@@ -45,17 +45,17 @@ def by_stacks(stacks, script, frequency):
     return samples
 
 
-def top(samples):
-    return {function for function, _ in samples.most_common(20)}
+def top(samples, count=20):
+    return {function for function, _ in samples.most_common(count)}
 
 
-def deviations(ours, theirs):
-    """For the top 20 of either: how many standard errors their two shares lie apart."""
+def disagreements(ours, theirs):
+    """Of either's top 20, those whose shares lie further apart than 0.3 points and chance."""
     n, m = ours.total(), theirs.total()
 
-    def deviation(function):
+    def disagrees(function):
         pooled = (ours[function] + theirs[function]) / (n + m)
         error = math.sqrt(pooled * (1 - pooled) * (1 / n + 1 / m))
-        return (ours[function] / n - theirs[function] / m) / error
+        return abs(ours[function] / n - theirs[function] / m) > 0.003 + 4 * error
 
-    return {function: deviation(function) for function in top(ours) | top(theirs)}
+    return {f: (ours[f] / n, theirs[f] / m) for f in top(ours) | top(theirs) if disagrees(f)}

@@ -1,5 +1,6 @@
 """A daemon that has loaded one Node, for tests to share, and the frames of the scripts it plays."""
 
+import contextlib
 import subprocess
 from pathlib import Path
 
@@ -42,6 +43,14 @@ class Stage(harness.Session):
         wait_until(is_read, "node is read")
         self.has_libnode = "libnode" in Path(f"/proc/{process.pid}/maps").read_text()
         process.kill()
+
+    @contextlib.contextmanager
+    def sampling_at(self, frequency):
+        self.command("ctl", "set", "frequency", frequency)
+        try:
+            yield
+        finally:
+            self.command("ctl", "set", "frequency", FREQUENCY)
 
     def play(self, *argv, variant=None):
         """Runs Node to its end, so every name has outlived its process. Returns the selector."""

@@ -137,6 +137,10 @@ const scenes = {
       twoLoops(spin(1, 50000));
     }
   },
+  deep(seconds) {
+    const descend = (/** @type {number} */ n) => (n ? descend(n - 1) + 1 : twoLoops(1));
+    for (const running = timer(seconds); running(); ) descend(1500);
+  },
   regexps(seconds) {
     const text = "ab".repeat(500);
     for (const running = timer(seconds); running(); ) {

@@ -207,12 +207,6 @@ static void read_lines(struct optimized *from) {
         v8_reading_set_lines(from->reading, positions);
 }
 
-uint32_t v8_optimization_id(const struct v8_heap *heap, uint64_t code) {
-    uint64_t data = v8_field(heap, v8_as(heap, code, V8_CODE), heap->build->layout.code_deopt_data);
-
-    return deopt_number(heap, v8_as(heap, data, V8_DEOPT_DATA), 0);
-}
-
 void v8_read_optimized(struct v8_reading *reading, uint64_t object) {
     const struct v8_heap *heap = &reading->heap;
     uint64_t data = confirm_optimized(reading, object);

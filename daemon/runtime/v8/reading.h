@@ -29,6 +29,3 @@ void v8_reading_set_range(struct v8_reading *reading, uint64_t code);
 
 /* Fills in the code from a Code of Maglev's or TurboFan's. It is right only if that is live. */
 void v8_read_optimized(struct v8_reading *reading, uint64_t object);
-
-/* The optimization id of a Code. */
-uint32_t v8_optimization_id(const struct v8_heap *heap, uint64_t code);

@@ -31,16 +31,21 @@ void v8_remark_unoptimized(struct v8_reading *reading) {
         code_add_remark(reading->code, PROFILE_REMARK_WAITING, NULL, 0);
 }
 
-/* Returns whether that Code, if it is still there, has been deoptimized. */
+/*
+ * Returns whether that Code, if it is still there, has been deoptimized. It is known by its size,
+ * since Node 18 then takes away the data that has its id.
+ */
 static bool remark_deoptimized(struct v8_reading *reading, struct v8_known_function *function,
-                               uint64_t code, uint32_t id) {
+                               uint64_t code, uint32_t size) {
     const struct v8_build *build = reading->heap.build;
     struct memory memory = *reading->heap.memory;
     struct v8_heap trial = {build, &memory, reading->heap.fixed};
     uint64_t holder = build->code_container ? v8_field(&trial, code, build->code_container) : code;
     uint32_t marks = v8_field_u32(&trial, holder, build->code_marks) >> build->deoptimized_bit;
 
-    if (!(marks & MARK_DEOPTIMIZED) || !v8_require(&trial, v8_optimization_id(&trial, code) == id))
+    v8_require(&trial,
+               v8_field_u32(&trial, v8_as(&trial, code, V8_CODE), build->layout.code_size) == size);
+    if (memory.failed || !(marks & MARK_DEOPTIMIZED))
         return false;
 
     bool cleared = marks & MARK_EMBEDDED_CLEARED;
@@ -55,13 +60,11 @@ void v8_remark_optimized(struct v8_reading *reading, uint64_t code) {
     struct v8_known_function *known =
         v8_script_function(function->script, function->literal_id) ?: &function->known;
 
-    if (known->watched && known->watched_id != reading->key.id &&
-        remark_deoptimized(reading, known, known->watched, known->watched_id))
+    if (known->watched && (known->watched == code ||
+                           remark_deoptimized(reading, known, known->watched, known->watched_size)))
         known->watched = 0;
-    if (!remark_deoptimized(reading, known, code, reading->key.id)) {
+    if (!remark_deoptimized(reading, known, code, reading->key.size)) {
         known->watched = code;
-        known->watched_id = reading->key.id;
-    } else if (known->watched_id == reading->key.id) {
-        known->watched = 0;
+        known->watched_size = reading->key.size;
     }
 }

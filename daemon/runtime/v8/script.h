@@ -15,7 +15,7 @@ struct v8_known_function {
     int32_t last;
     uint32_t column;             /* which the owner may lack */
     uint32_t deoptimizations[2]; /* for any other reason, and for what it embeds */
-    uint32_t watched_id;
+    uint32_t watched_size;
     uint64_t watched; /* its latest Code that was not yet deoptimized when it was read, or 0 */
 };
 
