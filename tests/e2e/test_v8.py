@@ -52,13 +52,13 @@ def test_split_in_libnode(stage):
 
 
 def test_split_among_inlined_callers(stage):
+    chain = [frame(name) for name in ("parts", "part50", "spin", "mix")]
     for variant in stage.optimizers:
         # A round is far shorter than a period, so it takes 10,000 samples to tell two points.
         with stage.sampling_at(9973):
             selector = stage.play(SCENES, "inlined", 1.05, variant=variant)
         stacks = stage.folded(*selector)
         assert_split(stacks, [frame(name) for name in ("part50", "part30", "part20")])
-        chain = [frame(name) for name in ("parts", "part50", "spin", "mix")]
         assert stacks.having(chain[1], chain[-1]).share(lambda s: s.has_chain(*chain)) > 98
         assert stacks.having(*chain).seconds > 0.1
 
