@@ -34,9 +34,10 @@ static atomic_bool lit;
 static struct backoff backoff;
 
 static uint64_t own_word(void) {
-    uint32_t distance = (uint32_t)((uintptr_t)&context_own - (uintptr_t)__builtin_thread_pointer());
+    /* Volatile, or GCC may load just half of the offset, which the linker cannot relocate. */
+    volatile uintptr_t distance = (uintptr_t)&context_own - (uintptr_t)__builtin_thread_pointer();
 
-    return (uint64_t)CONTEXT_MAGIC << 32 | distance;
+    return (uint64_t)CONTEXT_MAGIC << 32 | (uint32_t)distance;
 }
 
 static bool is_mapped(uint64_t address, size_t size) {

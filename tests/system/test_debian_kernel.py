@@ -39,10 +39,9 @@ def test_native_stacks(guest):
 
 
 def test_scopes_and_labels(guest):
-    pid = guest.spawn("/opt/scoped-static stay 1")
-    guest.await_end(pid)
+    guest.run("/opt/scoped-static stay 1")
 
-    assert guest.folded(f"--pid {pid} --label set=once").having("[scope: once]").seconds > 0.5
+    assert guest.folded("--label set=once").having("[scope: once]").seconds > 0.5
 
 
 def test_node_stacks(guest):
