@@ -2,19 +2,25 @@
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import WORKLOAD_SOURCES, runtime, strings
+from harness import WORKLOAD_SOURCES, MissingError, runtime, strings
 from stacks import Stacks
 
 UNNAMED = "[generated code]"
 SHARES = (50, 30, 20)
 PHP_JIT = strings(
     f"-dopcache.{setting}"
-    for setting in ("enable_cli=1", "jit=tracing", "jit_buffer_size=16M", "file_update_protection=0")
+    for setting in (
+        "enable_cli=1",
+        "jit=tracing",
+        "jit_buffer_size=16M",
+        "file_update_protection=0",
+    )
 )
 
 Command = list[object]
@@ -75,6 +81,42 @@ def dotnet(folder: Path) -> Command:
     return [dotnet_home("dotnet10") / "dotnet", folder / "Split.dll"]
 
 
+def dart_compiled(folder: Path, kind: str = "exe") -> Command:
+    argv = [
+        runtime("dart", "dart"),
+        "compile",
+        kind,
+        "--verbosity=error",
+        "-o",
+        folder / "split",
+        "split.dart",
+    ]
+    environment = {**os.environ, "HOME": str(folder), "CI": "true"}
+    subprocess.run(strings(argv), env=environment, cwd=WORKLOAD_SOURCES, check=True)
+    return [*([] if kind == "exe" else [runtime("dart", "dartaotruntime")]), folder / "split"]
+
+
+def compiler(name: str) -> str:
+    path = os.environ.get(f"JITPROF_{name.upper()}") or shutil.which(name)
+    if not path or not os.path.exists(path):
+        raise MissingError(f"{name} is missing; tools/test installs it")
+    return path
+
+
+def go(folder: Path, *more: str) -> Command:
+    """Stripped."""
+    argv = [compiler("go"), "build", "-ldflags=-s -w", "-o", folder / "split", *more, "split.go"]
+    environment = {"GOCACHE": str(folder / "cache"), **os.environ, "HOME": str(folder)}
+    subprocess.run(strings(argv), env=environment, cwd=WORKLOAD_SOURCES, check=True)
+    return [folder / "split"]
+
+
+def rust(folder: Path, *options: str) -> Command:
+    argv = [compiler("rustc"), "-O", *options, "-o", folder / "split", "split.rs"]
+    subprocess.run(strings(argv), cwd=WORKLOAD_SOURCES, check=True)
+    return [folder / "split"]
+
+
 DENO_FLAGS = "--perf-basic-prof,--interpreted-frames-native-stack"
 
 SPLITS = {
@@ -84,6 +126,9 @@ SPLITS = {
     "dotnet": Split(dotnet, attach_options=["--enable-maps"], timed=False),
     "bun": Split(script("bun", "bun", "split.js")),
     "dart": Split(script("dart", "dart", "split.dart")),
+    "dart-aot": Split(dart_compiled),
+    "go": Split(go),
+    "rust": Split(rust),
     "deno": Split(script("deno", "deno", "split.js", "run", "-A"), {"DENO_V8_FLAGS": DENO_FLAGS}),
     "erlang": Split(script("erlang", "escript", "split.escript"), {"ERL_FLAGS": "+JPperf true"}),
     "julia": Split(script("julia", "julia", "split.jl"), {"ENABLE_JITPROFILING": "1"}),

@@ -1,14 +1,12 @@
 """Go and Rust programs. Each test makes one recording, because compiling is most of its cost."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import pytest
 from answers import assert_split
 from conftest import required
-from harness import WORKLOAD_SOURCES, MissingError
+from splits import go, rust
 
 SECONDS = 1.2
 GO_BURNS = ("main.burn50", "main.burn30", "main.burn20")
@@ -16,24 +14,9 @@ GO_ROOT = "runtime.goexit"
 GO_MAIN = (GO_ROOT, "runtime.main", "main.main")
 
 
-def find_compiler(name):
-    path = os.environ.get(f"JITPROF_{name.upper()}") or shutil.which(name)
-    if not path or not os.path.exists(path):
-        raise MissingError(f"{name} is missing; tools/test installs it")
-    return path
-
-
-def build_go(session, *arguments):
-    binary = session.work / "split"
-    environment = {**os.environ, "GOCACHE": str(session.root / "cache"), "HOME": str(session.root)}
-    argv = [required(find_compiler, "go"), "build", "-ldflags=-s -w", "-o", binary, *arguments]
-    subprocess.run(argv, check=True, env=environment, cwd=WORKLOAD_SOURCES)
-    assert ".symtab" not in subprocess.check_output(["readelf", "-S", binary], text=True)
-    return binary
-
-
 def profile_go(daemon, binary):
     """A walk that changes stacks needs the collector to have the tables, the vDSO's too."""
+    assert ".symtab" not in subprocess.check_output(["readelf", "-S", binary], text=True)
     daemon.run(binary, 0.2)
     daemon.folded("--all")
     process = daemon.run(binary, SECONDS)
@@ -66,13 +49,13 @@ def assert_go(stacks):
 
 
 def test_stripped_go(daemon):
-    stacks = profile_go(daemon, build_go(daemon, "split.go"))
+    stacks = profile_go(daemon, *required(go, daemon.work))
     assert_go(stacks)
     assert "[unknown in split]" not in stacks.names
 
 
 def test_stripped_go_with_c_as_a_pie(daemon):
-    stacks = profile_go(daemon, build_go(daemon, "-buildmode=pie", "split.go", "split_cgo.go"))
+    stacks = profile_go(daemon, *required(go, daemon.work, "-buildmode=pie", "split_cgo.go"))
     assert_go(stacks)
 
     in_c = stacks.where(lambda stack: stack.frames[-1] == "[unknown in split]")
@@ -84,10 +67,8 @@ def test_stripped_go_with_c_as_a_pie(daemon):
 
 @pytest.mark.parametrize("mangling", ["default", "v0"])
 def test_rust(daemon, mangling):
-    binary = daemon.work / "split"
     options = ["-Csymbol-mangling-version=v0"] if mangling == "v0" else []
-    rustc = required(find_compiler, "rustc")
-    subprocess.run([rustc, "-O", *options, "-o", binary, WORKLOAD_SOURCES / "split.rs"], check=True)
+    [binary] = required(rust, daemon.work, *options)
     stacks = daemon.folded("--pid", daemon.run(binary, SECONDS).pid)
 
     [closure] = [name for name in stacks.names if name.startswith("split::run_rounds::{")]

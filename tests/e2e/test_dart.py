@@ -2,12 +2,13 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 from answers import assert_split, complete_percent, row_named
+from conftest import required
 from harness import WORKLOAD_SOURCES, wait_until
+from splits import dart_compiled
 from stacks import Stack, Stacks
 
 SPLIT = WORKLOAD_SOURCES / "split.dart"
@@ -131,13 +132,8 @@ def test_another_version_falls_back_to_its_map(daemon, dart):
 
 
 @pytest.mark.parametrize("kind", ["exe", "aot-snapshot"])
-def test_compiled_ahead(daemon, dart, kind):
-    binary = daemon.work / "split"
-    environment = {**daemon.environment, "HOME": str(daemon.root), "CI": "true"}
-    subprocess.run([dart, "compile", kind, "-o", binary, SPLIT], check=True, env=environment)
-    command = [binary] if kind == "exe" else [dart.parent / "dartaotruntime", binary]
-
-    pid = daemon.run(*command, SECONDS).pid
+def test_compiled_ahead(daemon, kind):
+    pid = daemon.run(*required(dart_compiled, daemon.work, kind), SECONDS).pid
     stacks = daemon.folded("--pid", pid)
     assert_split(stacks, BURNS)
     assert_whole(stacks)
