@@ -61,7 +61,7 @@ struct code {
     uint16_t n_inlinees;
     uint8_t tier; /* enum profile_tier */
     bool osr;
-    bool vague;     /* a reader knows only what kind of code it is, so any other name is better */
+    bool vague;     /* a reader knows only what kind of code it is, so a dump's name is better */
     bool permanent; /* its runtime does not free such code, so it was there before it was listed */
     bool fragment;  /* what later code does not overlap of it lives on */
     bool transient; /* its runtime frees such code unannounced, and soon uses the address again */

@@ -351,6 +351,16 @@ static bool is_announced(const struct naming *naming, uint64_t frame) {
     return region && region->layer == CODE_LAYER_ANNOUNCED;
 }
 
+/* A function is not taken from there: in a tail call, the frame under it is already its callee's.
+ */
+static bool is_listed_as_no_function(const struct naming *naming, uint64_t frame) {
+    const struct region *region =
+        codemap_find(&naming->process->code, UNWIND_FRAME_ADDRESS(frame), naming->time, NULL);
+
+    return region && region->code->tier != PROFILE_TIER_BASELINE &&
+           region->code->tier != PROFILE_TIER_OPTIMIZED;
+}
+
 /* What a jitdump knows too is the version that it is in frames with no note. */
 static struct version version_at(const struct naming *naming, const struct runtime_note *note,
                                  struct code *code, uint64_t address) {
@@ -373,8 +383,7 @@ bool namer_add_noted(struct naming *naming, uint64_t frame, const struct runtime
         return namer_add_user(naming, frame);
     if (!known)
         return add_unread(naming, frame);
-    if (known->code->vague &&
-        codemap_find(&naming->process->code, UNWIND_FRAME_ADDRESS(frame), naming->time, NULL))
+    if (known->code->vague && is_listed_as_no_function(naming, frame))
         return namer_add_user(naming, frame);
 
     /* Where in the interpreter it was says nothing about the function. */

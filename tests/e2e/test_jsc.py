@@ -40,6 +40,10 @@ def find_engine(name):
     return Path(shutil.which("jsc"))
 
 
+def command(engine, scene, seconds):
+    return [engine, SCENES, *(["--"] if engine.name == "jsc" else []), scene, seconds]
+
+
 class Stage:
     """An engine, and a daemon that has loaded its binary."""
 
@@ -51,12 +55,9 @@ class Stage:
         wait_until(lambda: frame("burn50") in session.folded("--pid", process.pid).names, "names")
         process.kill()
 
-    def command(self, scene, seconds):
-        return [self.engine, SCENES, *(["--"] if self.engine.name == "jsc" else []), scene, seconds]
-
     def start(self, scene, seconds, **variables):
         environment = {**self.session.environment, **variables}
-        return self.session.spawn(*self.command(scene, seconds), env=environment)
+        return self.session.spawn(*command(self.engine, scene, seconds), env=environment)
 
     def play(self, scene, seconds, **variables):
         """Returns the selector for that much CPU time of a scene."""
@@ -87,10 +88,12 @@ def assert_named(stacks):
 
 
 def test_attach_needs_no_flags(idle, engine):
-    process = idle.spawn(engine, SCENES, *(["--"] if engine.name == "jsc" else []), "split", 600)
+    process = idle.spawn(*command(engine, "split", 600))
     let_run(process, 0.3)
     found = idle.command("attach", "-F", 4999, process.pid)
-    assert re.search(r"JavaScriptCore (2\.\d+\.\d+|in Bun 1\.\d+\.\d+)", found.stdout + found.stderr)
+    assert re.search(
+        r"JavaScriptCore (2\.\d+\.\d+|in Bun 1\.\d+\.\d+)", found.stdout + found.stderr
+    )
     let_run(process, 2)
     stacks = idle.folded("--pid", process.pid)
     report = idle.report("--pid", process.pid)
@@ -172,7 +175,7 @@ def test_kinds_of_code_in_the_dump(stage):
 
 
 def test_no_wrong_name_while_code_is_collected(stage):
-    stacks = stage.session.folded(*stage.play("churn", 1.5, JSC_useCodeCache="0"))
+    stacks = stage.session.folded(*stage.play("churn", 1, JSC_useCodeCache="0"))
     made = {name for name in stacks.names if name.startswith("made")}
     assert made
     for name in made:
@@ -185,15 +188,15 @@ def test_no_wrong_name_while_code_is_collected(stage):
 @pytest.mark.parametrize("wrapped", [False, True], ids=["directly", "wrapped"])
 def test_run(stage, wrapped):
     session = stage.session
-    command = stage.command("kinds", 0.6)
+    words = command(stage.engine, "kinds", 0.6)
     if wrapped:
         script = session.work / "wrapper"
-        script.write_text(f"#!/bin/sh\n{' '.join(map(str, command))}\necho done\n")
+        script.write_text(f"#!/bin/sh\n{' '.join(map(str, words))}\necho done\n")
         script.chmod(0o755)
-        command = [script]
+        words = [script]
     before = {*session.work.glob("jit-*")}
-    process = session.run(program("jitprof-run"), "-o", "run", "--", *command, stdout=-1, text=True)
-    assert process.stdout.read() == ("done\n" if wrapped else "")
+    process = session.run(program("jitprof-run"), "-o", "run", "--", *words, stdout=subprocess.PIPE)
+    assert process.stdout.read() == (b"done\n" if wrapped else b"")
     assert {*session.work.glob("jit-*")} == before
 
     names = session.folded("run").names
@@ -204,10 +207,10 @@ def test_run(stage, wrapped):
 
 
 def test_one_owner_from_the_first_sample(session, engine):
-    """The daemon is new, so the dump alone names the samples that come while it loads the engine."""
+    """The dump alone names the samples that come while a new daemon loads the engine."""
     session.start("--frequency", 4999)
     session.environment |= {"TMPDIR": str(session.work), **DUMP}
-    process = session.spawn(engine, SCENES, *(["--"] if engine.name == "jsc" else []), "split", 600)
+    process = session.spawn(*command(engine, "split", 600))
     let_run(process, 1.5)
     report = session.report("--pid", process.pid)
     stacks = session.folded("--pid", process.pid)
@@ -262,7 +265,9 @@ def test_an_unknown_build_is_refused_and_its_dump_still_works(daemon, runtime):
     odd.write_bytes(bun.read_bytes().replace(b"UnlinkedFunctionExec", b"UnknownnFunctionExec"))
     odd.chmod(0o755)
     libraries = {"LD_LIBRARY_PATH": str(bun.parent.parent / "lib"), "TMPDIR": str(daemon.work)}
-    process = daemon.spawn(odd, SCENES, "split", 600, env={**daemon.environment, **libraries, **DUMP})
+    process = daemon.spawn(
+        odd, SCENES, "split", 600, env={**daemon.environment, **libraries, **DUMP}
+    )
     wait_until(lambda: daemon.status()["events"].get("runtimes_refused"), "it is refused")
     found = daemon.command("attach", process.pid, stdin=subprocess.DEVNULL)
     assert "cannot be read from outside" in found.stdout + found.stderr
