@@ -1,6 +1,8 @@
 #include "client/launch/switches.h"
 
 #include <glib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "client/dotnet/version.h"
 #include "client/launch/luajit.h"
@@ -11,6 +13,20 @@ static const char *launch_dotnet_objection(const char *engine) {
     g_autofree char *version = g_path_get_basename(folder);
 
     return version_objection(version);
+}
+
+static bool can_hold_code(const char *folder) {
+    struct statvfs mount;
+
+    return access(folder, W_OK | X_OK) == 0 && statvfs(folder, &mount) == 0 &&
+           !(mount.f_flag & ST_NOEXEC);
+}
+
+/* jsc puts its dump in /tmp and Bun in $TMPDIR, and each maps it as code. */
+static const char *launch_jsc_objection(const char *engine) {
+    return can_hold_code("/tmp") && can_hold_code(g_get_tmp_dir())
+               ? NULL
+               : "aborts if /tmp or $TMPDIR is not writable, or is mounted noexec";
 }
 
 /* Only PHP knows which .ini files it reads. */

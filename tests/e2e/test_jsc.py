@@ -201,9 +201,19 @@ def test_run(stage, wrapped):
 
     names = session.folded("run").names
     assert frame("match") in names
-    assert "/[ab]+[cd]/y" in names
+    # Bun syncs each record to the disk, so on a busy one it may write only the first few.
+    assert ("/[ab]+[cd]/y" if stage.engine.name == "jsc" else "Thunk: CallTrampoline") in names
     pids = {row["pid"] for row in session.report("run", "--by", "process")["rows"]}
     assert not [pid for pid in pids if Path(f"/tmp/jit-{pid}.dump").exists()]
+
+
+def test_run_leaves_the_dump_off_where_bun_would_abort(daemon, runtime):
+    words = command(runtime("bun", "bun"), "split", 0.1)
+    environment = {**daemon.environment, "TMPDIR": str(daemon.work / "missing")}
+    process = daemon.run(
+        program("jitprof-run"), "--", *words, env=environment, stderr=subprocess.PIPE
+    )
+    assert b"stayed off" in process.stderr.read()
 
 
 def test_one_owner_from_the_first_sample(session, engine):

@@ -145,13 +145,13 @@ static uint64_t find_call(const struct jsc_inlining *from, uint32_t index) {
     struct memory *memory = from->memory;
     uint16_t *known = &from->tables->calls;
 
-    for (uint16_t offset = *known; offset < (*known ? *known + 1 : JSC_CODE_SIZE_MAX);
+    for (int offset = *known; offset < (*known ? *known + 1 : JSC_CODE_SIZE_MAX);
          offset += JSC_WORD) {
         uint64_t frame;
 
         if (read_call(memory, jsc_field(memory, from->block->code, offset), index, &frame) &&
             is_block(from, jsc_field(memory, frame, INLINED_BLOCK))) {
-            *known = offset;
+            *known = (uint16_t)offset;
             return frame;
         }
     }
@@ -172,7 +172,7 @@ static bool find_addresses(const struct jsc_inlining *from, struct address_map *
     struct jsc_range range = from->block->range;
     uint16_t *known = &from->tables->addresses;
 
-    for (uint16_t offset = *known; offset < (*known ? *known + 1 : JSC_CODE_SIZE_MAX);
+    for (int offset = *known; offset < (*known ? *known + 1 : JSC_CODE_SIZE_MAX);
          offset += JSC_WORD) {
         uint64_t address = jsc_field(memory, from->block->code, offset);
 
@@ -180,7 +180,7 @@ static bool find_addresses(const struct jsc_inlining *from, struct address_map *
             memory_read(memory, address, map, sizeof(*map)) && jsc_in(range, map->last) &&
             MAX(map->steps_size, map->origins_size) <= TABLE_SIZE_MAX &&
             jsc_peek(memory, map->steps + 1, JSC_WORD) == map->first) {
-            *known = offset;
+            *known = (uint16_t)offset;
             return true;
         }
         memory->failed = memory->allowance < 0;
