@@ -141,7 +141,7 @@ void survey_take(struct survey *survey, char **command) {
         g_string_append_printf(survey->text, "%s\n", *word);
     }
     /* Whole words, which may hold blanks. As in `sh wrapper`, a script need not be executable. */
-    for (guint i = 0; i < MIN(survey->words->len, LEADING_WORDS); i++) {
+    for (guint i = 0; i < LEADING_WORDS && command[i]; i++) {
         g_autofree char *script = read_script(command[i]);
 
         add_program(survey, command[i]);

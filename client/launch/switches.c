@@ -29,20 +29,21 @@ static const char *launch_jsc_objection(const char *engine) {
                : "aborts if /tmp or $TMPDIR is not writable, or is mounted noexec";
 }
 
+#define PHP_QUESTION "\"$0\" -i | grep -aEq 'opcache.jit_debug => (0x)?[1-9]'"
+
 /* Only PHP knows which .ini files it reads. */
 static bool launch_php_keeps_files(const char *program) {
     static char *asked;
     static bool keeps;
-    g_autofree char *settings = NULL;
+    int status = 0;
 
     if (g_strcmp0(program, asked) == 0)
         return keeps;
     g_free(asked);
     asked = g_strdup(program);
-    g_spawn_sync(NULL, (char *[]){asked, "-i", NULL}, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
-                 &settings, NULL, NULL, NULL);
-    keeps =
-        g_regex_match_simple("opcache\\.jit_debug => (0x)?[1-9]", settings ?: "", G_REGEX_RAW, 0);
+    g_spawn_sync(NULL, (char *[]){"/bin/sh", "-c", PHP_QUESTION, asked, NULL}, NULL,
+                 G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL);
+    keeps = status == 0;
     return keeps;
 }
 

@@ -62,6 +62,23 @@ static bool is_inherited_dump(int fd, const struct target *target) {
     return writer && (pid_t)writer != target->inner_pid;
 }
 
+static int ask(const struct discovery *discovery, enum request_kind kind, const char *path) {
+    return request_call(&(struct request){kind, discovery->target}, path, discovery->tmp);
+}
+
+static void note_heap(void *heap, const struct procfs_mapping *mapping) {
+    if (!*(uint64_t *)heap && strcmp(mapping->path, "[heap]") == 0)
+        *(uint64_t *)heap = mapping->start;
+}
+
+static void read_ahead(const struct discovery *discovery, struct source *map) {
+    uint64_t heap = 0;
+
+    procfs_each_mapping(ask(discovery, REQUEST_PROC, "maps"), note_heap, &heap);
+    if (heap)
+        perfmap_read_ahead(map, ask(discovery, REQUEST_PROC, "mem"), heap);
+}
+
 /* Takes over `fd`, which may be -errno. `own` says that this image was seen to map it. */
 static void follow(struct discovery *discovery, int fd, bool is_perf_map, bool own) {
     auto_close int owned = fd;
@@ -75,6 +92,8 @@ static void follow(struct discovery *discovery, int fd, bool is_perf_map, bool o
         found.kind = FEED_PERF_MAP;
         found.source =
             perfmap_source_new(fd_take(&owned), discovery->image_start ?: process_start(discovery));
+        if (perfmap_may_be_buffered((uint64_t)file.st_size))
+            read_ahead(discovery, found.source);
     } else if (registry_recognise(fd)) {
         found.kind = FEED_REGISTRY;
         found.source = registry_source_new(fd_take(&owned), process_start(discovery));
@@ -104,10 +123,6 @@ static void follow_leads(struct discovery *discovery, GArray *leads, bool own) {
 
 static void consider_mapping(void *leads, const struct procfs_mapping *mapping) {
     discover_add_lead(leads, mapping);
-}
-
-static int ask(const struct discovery *discovery, enum request_kind kind, const char *path) {
-    return request_call(&(struct request){kind, discovery->target}, path, discovery->tmp);
 }
 
 void discover(struct discovery *discovery) {

@@ -102,9 +102,9 @@ void roster_note(const struct process *process, const struct procfs_mapping *map
 static json_t *describe(const struct entry *entry) {
     g_autofree char *exe = g_uri_escape_string(entry->exe, "/", false);
     g_autofree char *dump = g_uri_escape_string(entry->dump, "/", false);
+    uint64_t born = entry->born + clock_wall_offset();
 
-    return json_pack("{si sI ss ss ss}", "pid", entry->pid, "born_ns",
-                     (json_int_t)(entry->born + clock_wall_offset()), "runtime",
+    return json_pack("{si sI ss ss ss}", "pid", entry->pid, "born_ns", (json_int_t)born, "runtime",
                      entry->runtime ? entry->runtime->name : "", "exe", exe, "dump", dump);
 }
 

@@ -85,6 +85,8 @@ struct runtime {
     bool hides_functions;
     /* All of its code keeps a frame pointer, which is safer than a rule from a buffered dump. */
     bool frame_pointers;
+    /* It never flushes its perf map, whose end has to be read from its memory. */
+    bool buffers_map;
     /* It lists a function in pieces, and may write over the end of one without freeing the rest. */
     bool fragments;
     /* Processes that it forks go on sharing its generated code, and name that in its file. */

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import WORKLOAD_SOURCES, MissingError, runtime, strings
+from harness import WORKLOAD_SOURCES, MissingError, built, runtime, strings
 from stacks import Stacks
 
 UNNAMED = "[generated code]"
@@ -45,6 +46,11 @@ def mono(folder: Path) -> Command:
     compiler = [runtime("mono", "mcs"), "-optimize", f"-out:{folder}/Split.exe"]
     subprocess.run(strings([*compiler, WORKLOAD_SOURCES / "SplitMono.cs"]), check=True)
     return [runtime("mono", "mono"), folder / "Split.exe"]
+
+
+def luajit(folder: Path) -> Command:
+    shutil.copy(built("agents/jitprof.lua"), folder)
+    return ["luajit", WORKLOAD_SOURCES / "traces.lua", "split"]
 
 
 def java(folder: Path) -> Command:
@@ -135,6 +141,7 @@ SPLITS = {
     "php": Split(script("php", "php", "split.php", *PHP_JIT), {"PHP_INI_SCAN_DIR": "."}),
     "ruby": Split(script("ruby", "ruby", "split.rb", "--yjit"), {"RUBYOPT": "--yjit-perf"}),
     "mono": Split(mono, {"MONO_ENV_OPTIONS": "--jitmap", "MONO_DEBUG": "disable_omit_fp"}),
+    "luajit": Split(luajit, {"LUA_INIT": "@jitprof.lua"}),
 }
 
 
@@ -146,7 +153,7 @@ def switched_on(split: Split, folder: Path) -> dict[str, str]:
 
 def burning(stacks: Stacks, share: int | str = "") -> Stacks:
     """Those that have one of the three functions, or the one with that share."""
-    return stacks.where(lambda stack: f"burn{share}" in " ".join(stack.frames).lower())
+    return stacks.where(lambda stack: re.search(f"[bB]urn_?{share}", " ".join(stack.frames)))
 
 
 def named_percent(stacks: Stacks) -> float:

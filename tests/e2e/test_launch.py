@@ -148,3 +148,9 @@ def test_dotnet_gets_its_switch_only_where_that_is_safe(idle, launch):
     done = launch("sh", "-c", f"true {unsafe}; printenv")
     assert "DOTNET_PerfMapEnabled" not in variables(done)
     assert "can deadlock" in done.stderr
+
+
+def test_a_map_that_is_never_flushed_gives_names(idle, launch):
+    done = launch("prlimit", "--cpu=1", *required(splits.mono, idle.root), 600)
+    assert done.returncode == -signal.SIGKILL
+    assert splits.named_percent(idle.folded("jitprof.data")) >= 99

@@ -3,7 +3,9 @@
 
 #include "daemon/runtime/runtime.h"
 #include "daemon/source/file/follower.h"
+#include "daemon/source/file/unflushed.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -20,6 +22,10 @@ struct perfmap {
     struct follower follower;
     uint64_t skipped;      /* bytes so far of a line that was cut */
     uint64_t unended_read; /* the window, by its `until`, whose unended line was delivered */
+    struct source file;    /* how the follower reads and frees */
+    struct unflushed unflushed;
+    uint64_t unflushed_until; /* the offset that the file will have for what has been read ahead */
+    uint64_t unflushed_looked;
 };
 
 static const char *skip_blanks(const char *text, const char *end) {
@@ -74,7 +80,10 @@ static bool parse_line(struct follower *follower, const char *text, size_t lengt
     const struct runtime *runtime = runtime_parse_name(text, (size_t)(end - text), event.code);
     if (runtime && runtime->derive_unwind)
         event.code->unwind = runtime->derive_unwind(event.code, (struct cursor){0}, event.size);
-    follower_date(follower, next, &event);
+    if (next > follower->size)
+        event.time_latest = follower->looked;
+    else
+        follower_date(follower, next, &event);
     g_array_append_val(batch->events, event);
     return true;
 }
@@ -85,7 +94,8 @@ static void parse_unended_line(struct perfmap *map, struct cursor line,
     struct follower *follower = &map->follower;
 
     if (map->unended_read == follower->until ||
-        follower->looked - follower->modified < QUIET_TIME || follower->size % STDIO_BLOCK == 0)
+        follower->looked - follower->modified < QUIET_TIME ||
+        perfmap_may_be_buffered(follower->size))
         return;
     parse_line(follower, (const char *)line.data, line.size, follower->size, batch);
     map->unended_read = follower->until;
@@ -127,6 +137,65 @@ static int parse_map(struct follower *follower, struct source_batch *batch) {
             return -EFBIG;
     }
     return 0;
+}
+
+/* These lines come again when they are flushed, and then change nothing. */
+static void parse_unflushed(struct perfmap *map, struct source_batch *batch) {
+    struct follower *follower = &map->follower;
+    uint64_t at = follower->offset, unended = follower->size - at;
+    g_autoptr(GString) text = g_string_new(NULL);
+    unsigned known = batch->events->len;
+    struct stat file;
+
+    if (!perfmap_may_be_buffered(follower->size) || unended >= FOLLOWER_PEEK_MAX)
+        return;
+    g_string_set_size(text, unended);
+    if (fd_read_at(follower->fd, text->str, unended, at) != (ssize_t)unended ||
+        !unflushed_read(&map->unflushed, text) || fstat(follower->fd, &file) < 0 ||
+        (uint64_t)file.st_size != follower->size)
+        return;
+
+    const char *line = text->str;
+    for (size_t length, left = text->len; (length = measure_line(cursor_over(line, left)));) {
+        at += length;
+        if (at > map->unflushed_until)
+            parse_line(follower, line, length, at, batch);
+        line += length;
+        left -= length;
+    }
+    map->unflushed_until = at;
+    for (unsigned i = known; i < batch->events->len; i++)
+        g_array_index(batch->events, struct code_event, i).time = map->unflushed_looked;
+    map->unflushed_looked = follower->looked;
+}
+
+static int read_with_memory(struct source *source, struct source_batch *batch) {
+    struct perfmap *map = (struct perfmap *)source;
+    int result = map->file.read(source, batch);
+
+    if (result == 0 && !batch->more && !batch->withdrawn && map->unflushed.memory >= 0)
+        parse_unflushed(map, batch);
+    return result;
+}
+
+static void free_with_memory(struct source *source) {
+    struct perfmap *map = (struct perfmap *)source;
+
+    fd_close(&map->unflushed.memory);
+    map->file.free(source);
+}
+
+bool perfmap_may_be_buffered(uint64_t size) {
+    return size % STDIO_BLOCK == 0;
+}
+
+void perfmap_read_ahead(struct source *source, int memory, uint64_t heap) {
+    struct perfmap *map = (struct perfmap *)source;
+
+    map->file = *source;
+    map->unflushed = (struct unflushed){MAX(memory, -1), heap};
+    source->read = read_with_memory;
+    source->free = free_with_memory;
 }
 
 struct source *perfmap_source_new(int fd, uint64_t started) {

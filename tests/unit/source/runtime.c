@@ -107,7 +107,6 @@ static const char *const other_names[] = {
     "Handler:Run it",
     "RegExp::exec",
     "py::f:/a.py",
-    "JSC-DFG: f#abc",
     "julia_main",
     "TRACE-$f$1",
     "[JIT] f",
