@@ -136,10 +136,13 @@ UNWIND_FUNCTION int v8_find_epoch(struct walk *walk, struct v8_walk *v8, uint64_
     if (bpf_probe_read_user(v8->object, V8_OBJECT_MAX / 2, (void *)(heap + layout->heap_state)))
         return 0;
 
-    /* A collection is counted when it starts. */
+    /*
+     * What is on the stack survives a collection that is under way. If it is then moved, the
+     * daemon finds a forwarding address in place of its map.
+     */
     uint32_t count = v8_u32(v8, layout->heap_count);
     _Bool collecting = v8_u32(v8, 0) == V8_STATE_MARK_COMPACT;
-    seen->epoch = (count - collecting) << V8_EPOCH_SHIFT;
+    seen->epoch = count << V8_EPOCH_SHIFT | collecting * V8_MARK_COLLECTING;
     if (!collecting)
         seen->era =
             v8_mix(v8_mix(v8_mix(walk->sample.start_ns, heap), count), walk->sample.exec_count);

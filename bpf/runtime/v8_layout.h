@@ -126,11 +126,12 @@ union v8_key {
 
 /*
  * A note's detail has these marks, and above them an epoch: how many full collections its heap had
- * finished. Only those move or free code, its tables and what describes a function.
+ * begun. Only those move or free code, its tables and what describes a function.
  */
 #define V8_MARK_WAITING 1
 #define V8_MARK_NOT_OPTIMIZABLE 2
 #define V8_MARK_NO_EPOCH 4
+#define V8_MARK_COLLECTING 8
 #define V8_EPOCH_SHIFT 8
 
 V8_INLINE uint32_t v8_pattern_digest(uint32_t hash, uint32_t length) {

@@ -154,7 +154,7 @@ def test_a_loop_that_is_entered_by_osr(stage):
     assert row["osr_ns"] == row["tiers"]["optimized"] > 0
 
 
-def test_1500_frames(stage):
+def assert_1500_frames(stage):
     with stage.sampling_at(499):
         stacks = stage.folded(*stage.play(SCENES, "deep", 0.15)).having(frame("twoLoops"))
     assert stacks.share(lambda s: sum(f.startswith("descend ") for f in s.frames) == 1501) > 90
@@ -242,7 +242,7 @@ def compiler(typescript):
 def test_typescript_compiler(stage, typescript):
     with stage.sampling_at(999):
         counts = stage.report(*stage.play(*compiler(typescript)), "--counters")
-    print(counts["samples"], counts["frames"], counts["unnamed"])
+    print(counts["frames"], counts["unnamed"])
     assert complete_percent(counts) >= 99, counts["ends"]
     assert counts["named_frames"] >= 0.995 * counts["frames"], counts["unnamed"]
 
@@ -279,7 +279,6 @@ def test_the_top_20_agree_with_v8s_profiler(runtime, typescript):
     # Ranks 15 to 30 lie within a quarter of a point, so which of those make the 20 is chance.
     assert cpu_prof.top(theirs, 3) <= cpu_prof.top(ours, 8)
     assert cpu_prof.top(ours, 3) <= cpu_prof.top(theirs, 8)
-    print(ours.total(), theirs.total(), len(cpu_prof.top(ours) & cpu_prof.top(theirs)))
 
 
 def test_node_as_one_binary():
@@ -289,6 +288,7 @@ def test_node_as_one_binary():
         if stage.has_libnode:
             pytest.skip("this machine's own Node uses libnode")
         assert_split_of_burns(stage)
+        assert_1500_frames(stage)
 
 
 def test_the_builtins_of_a_stripped_libnode(runtime):
@@ -313,12 +313,7 @@ def test_in_a_container(daemon, runtime):
     container.add(SPLIT_JS, "/app/split.js")
     process = daemon.spawn(*container.command("/app/split.js", 600))
     burn = frame("burn50", SPLIT_JS).replace(str(SPLIT_JS), "/app/split.js")
-
-    def has_names():
-        let_run(process, 0.1)
-        return daemon.folded("--all").having(burn).seconds > 0.1
-
-    wait_until(has_names, "it has names")
+    wait_until(lambda: daemon.folded("--all").having(burn).seconds > 0.1, "it has names")
     assert process.poll() is None
     process.kill()
     process.wait()

@@ -30,6 +30,11 @@ bool v8_is_since(uint32_t detail, uint32_t epoch) {
     return !(detail & V8_MARK_NO_EPOCH) && (int32_t)(detail - epoch) >= 0;
 }
 
+bool v8_has_stayed(const struct v8_heap *heap, uint32_t detail, uint64_t start) {
+    return !(detail & V8_MARK_COLLECTING) &&
+           v8_require(heap, v8_is_since(detail, v8_epoch(heap, start)));
+}
+
 static bool is_script_list(const struct v8_build *build, struct memory memory, uint64_t word) {
     struct v8_heap trial = {build, &memory};
 

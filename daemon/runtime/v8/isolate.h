@@ -9,8 +9,11 @@
 /* The full collections that the heap of `object` has begun, as a note's detail counts them. */
 uint32_t v8_epoch(const struct v8_heap *heap, uint64_t object);
 
-/* Whether a note was taken after that many had ended. */
+/* Whether a note was taken after that many had begun, so that its code outlived them. */
 bool v8_is_since(uint32_t detail, uint32_t epoch);
+
+/* Whether machine code is still at the `start` that it had when a note was taken. */
+bool v8_has_stayed(const struct v8_heap *heap, uint32_t detail, uint64_t start);
 
 /*
  * Fails the memory unless the Script is in its isolate's list of them, which a collection puts

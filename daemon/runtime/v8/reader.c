@@ -70,7 +70,7 @@ static void read_regexp_range(struct v8_reading *reading) {
         code = v8_field(&trial, code, V8_STREAM_CODE);
 
     uint32_t size = v8_field_u32(&trial, code, layout->code_size);
-    if (v8_require(&trial, v8_is_since(reading->detail, v8_epoch(&trial, start)))) {
+    if (v8_has_stayed(&trial, reading->detail, start)) {
         reading->code->start = start;
         reading->code->size = size;
     }
@@ -183,7 +183,7 @@ static bool still_has(void *own, struct memory *memory, const struct runtime_not
     const struct v8_reader *reader = own;
     struct v8_heap heap = {&reader->build, memory};
 
-    return v8_require(&heap, v8_is_since(note->detail, v8_epoch(&heap, start)));
+    return v8_has_stayed(&heap, note->detail, start);
 }
 
 static size_t held_by(const struct v8_reader *reader) {
