@@ -28,6 +28,7 @@ workers.push(
   },
 );
 
-while (process.cpuUsage().user < Number(process.argv[2]) * 1e6) {
+const end = process.cpuUsage().user + Number(process.argv[2]) * 1e6;
+while (process.cpuUsage().user < end) {
   for (const worker of workers) worker({ steps: 200000 });
 }
