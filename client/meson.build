@@ -1,6 +1,7 @@
 # Each folder adds to client_sources. A NAME in client_commands makes jitprof-NAME from NAME.c.
 client_sources = []
 client_commands = ['report']
+subdir('annotate')
 subdir('code')
 subdir('control')
 subdir('command')
@@ -11,7 +12,7 @@ subdir('query')
 subdir('render')
 subdir('sourcemap')
 
-client_libraries = [lib_dep, libelf, libiberty]
+client_libraries = [lib_dep, libelf, libiberty, zydis]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

@@ -47,8 +47,8 @@ void compilations_free(struct compilations *compilations) {
     g_free(compilations);
 }
 
-static const struct profile_process *keep_process(struct compilations *compilations,
-                                                  const struct profile_process *process) {
+const struct profile_process *compilations_keep_process(struct compilations *compilations,
+                                                        const struct profile_process *process) {
     struct profile_process *kept = g_hash_table_lookup(compilations->processes, process);
 
     if (kept)
@@ -149,7 +149,8 @@ static void on_record(void *context, const struct profile_batch *tables,
     }
 
     void *process = g_hash_table_lookup(compilations->in_segment, GSIZE_TO_POINTER(code->version));
-    code->process = keep_process(compilations, &tables->processes[GPOINTER_TO_UINT(process)]);
+    code->process =
+        compilations_keep_process(compilations, &tables->processes[GPOINTER_TO_UINT(process)]);
     compilations->bytes += size;
     g_ptr_array_add(compilations->all, code);
     g_hash_table_insert(compilations->by_version, &code->version, code);
@@ -158,4 +159,37 @@ static void on_record(void *context, const struct profile_batch *tables,
 struct profile_visitor compilations_visitor(struct compilations *compilations) {
     return (struct profile_visitor){on_batch, NULL, compilations, on_record,
                                     1U << PROFILE_RECORD_CODE};
+}
+
+struct compiled_line compiled_line_at(const struct compiled *code, uint32_t offset) {
+    size_t low = 0, high = code->n_lines;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (code->lines[middle].offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? code->lines[low - 1] : (struct compiled_line){0};
+}
+
+const char *compiled_target_name(const struct compiled *code, uint64_t address) {
+    size_t low = 0, high = g_variant_n_children(code->targets);
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        uint64_t found;
+        const char *name;
+
+        g_variant_get_child(code->targets, middle, "(t^&ay)", &found, &name);
+        if (found == address)
+            return name;
+        if (found < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
 }

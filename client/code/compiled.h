@@ -41,7 +41,7 @@ struct compiled {
     size_t n_lines;
     struct compiled_inlinee *inlinees;
     size_t n_inlinees;
-    GVariant *targets; /* "a(tay)": addresses outside it that it may refer to, and their names */
+    GVariant *targets; /* "a(tay)": rising addresses that it may refer to, and their names */
     GVariant *record;  /* which holds the strings and tables */
 };
 
@@ -64,10 +64,20 @@ void compilations_free(struct compilations *compilations);
 /* A visitor that fills it. One that does more has to pass on every batch, and the code records. */
 struct profile_visitor compilations_visitor(struct compilations *compilations);
 
+/* A copy of `process` that lives as long as they do. Equal pointers are one process image. */
+const struct profile_process *compilations_keep_process(struct compilations *compilations,
+                                                        const struct profile_process *process);
+
 static inline const struct compiled *compilations_find(const struct compilations *compilations,
                                                        uint64_t version) {
     return g_hash_table_lookup(compilations->by_version, &version);
 }
+
+/* The row that holds `offset`; it is all zeros if none does. */
+struct compiled_line compiled_line_at(const struct compiled *code, uint32_t offset);
+
+/* The name that the daemon had for an address outside the code, or NULL. */
+const char *compiled_target_name(const struct compiled *code, uint64_t address);
 
 /* The owner whose lines those with this `inlinee` are. */
 static inline const struct profile_owner *compiled_owner(const struct compiled *code,

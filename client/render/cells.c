@@ -50,14 +50,19 @@ void cell_paragraph(const struct report *report, const char *style, const char *
     }
 }
 
+char *cell_share_text(uint64_t part, uint64_t whole) {
+    double percent = cell_percent(part, whole);
+
+    if (percent < ROUNDS_TO_ZERO)
+        return g_strdup(part ? " <0.1%" : "");
+    return g_strdup_printf("%*.1f%%", SHARE_WIDTH - 1, percent);
+}
+
 void cell_share(const struct report *report, uint64_t ns) {
     double percent = cell_percent(ns, report->query->counters.cpu_ns);
-    g_autofree char *text = percent < ROUNDS_TO_ZERO
-                                ? g_strdup(" <0.1%")
-                                : g_strdup_printf("%*.1f%%", SHARE_WIDTH - 1, percent);
+    g_autofree char *text = cell_share_text(ns, report->query->counters.cpu_ns);
 
-    cell_print(report, percent >= HOT_PERCENT ? STYLE_BOLD : STYLE_PLAIN, ns ? text : "",
-               SHARE_WIDTH + 1);
+    cell_print(report, percent >= HOT_PERCENT ? STYLE_BOLD : STYLE_PLAIN, text, SHARE_WIDTH + 1);
 }
 
 unsigned cell_main_tier(const uint64_t *tiers) {

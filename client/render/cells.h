@@ -22,6 +22,9 @@ void cell_print(const struct report *report, const char *style, const char *text
 /* Prints `text` on as many lines as it needs. */
 void cell_paragraph(const struct report *report, const char *style, const char *text);
 
+/* A share in SHARE_WIDTH columns (g_free), or "" for none. */
+char *cell_share_text(uint64_t part, uint64_t whole);
+
 /* Prints a share of the report's CPU time, or blanks for none, and one space. */
 void cell_share(const struct report *report, uint64_t ns);
 

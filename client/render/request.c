@@ -128,20 +128,24 @@ static int finish_shape(struct request *request) {
     return 0;
 }
 
+int request_parse_threshold(const char *typed, double *percent) {
+    char *end;
+
+    *percent = g_ascii_strtod(typed, &end);
+    if (end == typed || (*end && !g_str_equal(end, "%")) || !(*percent >= 0 && *percent <= 100))
+        return options_fail("--threshold takes a percentage from 0 to 100, not \"%s\"", typed);
+    return 0;
+}
+
 static int finish_threshold(struct request *request) {
     const char *typed = request->typed.threshold;
-    char *end;
 
     if (!typed) {
         request->threshold = request->format == FORMAT_TEXT ? TEXT_THRESHOLD : 0;
         return 0;
     }
     request->exact = true;
-    request->threshold = g_ascii_strtod(typed, &end);
-    if (end == typed || (*end && !g_str_equal(end, "%")) ||
-        !(request->threshold >= 0 && request->threshold <= 100))
-        return options_fail("--threshold takes a percentage from 0 to 100, not \"%s\"", typed);
-    return 0;
+    return request_parse_threshold(typed, &request->threshold);
 }
 
 int request_finish(struct request *request) {

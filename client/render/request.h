@@ -28,6 +28,9 @@ void request_add_options(struct request *request, GOptionContext *context);
 /* Call after options_parse(). On wrong usage it logs the cause and returns -EINVAL. */
 int request_finish(struct request *request);
 
+/* The value of --threshold. Fails as request_finish() does. */
+int request_parse_threshold(const char *typed, double *percent);
+
 void request_clear(struct request *request);
 
 #define auto_request __attribute__((cleanup(request_clear)))

@@ -1,9 +1,12 @@
 #include "daemon/keeper/fetch.h"
 
 #include "daemon/engine/job.h"
+#include "daemon/keeper/records.h"
 #include "daemon/process/process.h"
 #include "daemon/sampler/sideband.h"
 #include "lib/base/fd.h"
+
+#define NAME_BYTES_FREE 1024 /* of a version's targets, beyond its own size */
 
 struct fetch {
     struct process *process;
@@ -25,6 +28,24 @@ static GBytes *read_bytes(int fd, uint64_t offset, uint64_t size) {
                : NULL;
 }
 
+/* All of one version's share one allowance of reading. */
+static void name_targets(const struct reader *reader, struct wanted_code *wanted) {
+    g_autoptr(GArray) targets = records_possible_targets(wanted);
+    struct memory memory = memory_over(reader->memory);
+    size_t held = 0;
+
+    wanted->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; i < targets->len && held < wanted->version.size + NAME_BYTES_FREE; i++) {
+        uint64_t target = g_array_index(targets, uint64_t, i);
+        char *name = reader->ops->name_at(reader->own, &memory, target);
+
+        if (name)
+            g_hash_table_insert(wanted->names, GSIZE_TO_POINTER(target), name);
+        held += name ? strlen(name) : 0;
+        memory.failed = false;
+    }
+}
+
 static void read_noted(const struct fetch *fetch, struct wanted_code *wanted) {
     const struct version *version = &wanted->version;
     const struct reader *reader = &fetch->process->reader;
@@ -32,6 +53,8 @@ static void read_noted(const struct fetch *fetch, struct wanted_code *wanted) {
     wanted->bytes = read_bytes(reader->memory, version->start, version->size);
     if (wanted->bytes && !reader_still_has(reader, &version->note, version->start))
         g_clear_pointer(&wanted->bytes, g_bytes_unref);
+    if (wanted->bytes && reader->ops->name_at)
+        name_targets(reader, wanted);
 }
 
 static void note_executable(void *context, const struct procfs_mapping *mapping) {

@@ -34,6 +34,7 @@ static void free_wanted(void *data) {
 
     code_unref(wanted->version.code);
     g_bytes_unref(wanted->bytes);
+    g_clear_pointer(&wanted->names, g_hash_table_unref);
     g_free(wanted);
 }
 

@@ -13,8 +13,9 @@ struct process;
 struct wanted_code {
     struct version version;
     uint64_t segment;
-    uint64_t since;   /* the time of the sample that wants it */
-    GBytes *bytes;    /* once they have been fetched */
+    uint64_t since;    /* the time of the sample that wants it */
+    GBytes *bytes;     /* once they have been fetched */
+    GHashTable *names; /* by address, what its runtime's reader says it refers to; or NULL */
     uint64_t checked; /* if not 0, they are right if the code map still has the code at this time */
     int dump;         /* a descriptor of the jitdump that has them, or -1 */
 };

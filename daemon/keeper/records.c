@@ -42,23 +42,42 @@ static const char *name_at(const struct process *process, uint64_t address, uint
     return region && !region_is_ambiguous(region, time) ? region->code->owner.name : symbol;
 }
 
-/* Names go away with the process, and the daemon does not disassemble: it names what might be. */
-static GVariant *new_targets(const struct process *process, const struct wanted_code *fetched) {
+static int by_address(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+GArray *records_possible_targets(const struct wanted_code *fetched) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const struct version *version = &fetched->version;
     const uint8_t *bytes = g_bytes_get_data(fetched->bytes, NULL);
+    GArray *targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+    for (size_t offset = 0; offset < version->size; offset++) {
+        uint64_t target = arch_possible_target(bytes, version->size, version->start, offset);
+
+        if (target && target - version->start >= version->size &&
+            g_hash_table_add(seen, GSIZE_TO_POINTER(target)))
+            g_array_append_val(targets, target);
+    }
+    g_array_sort(targets, by_address);
+    return targets;
+}
+
+/* Names go away with the process, and the daemon does not disassemble: it names what might be. */
+static GVariant *new_targets(const struct process *process, const struct wanted_code *fetched) {
+    g_autoptr(GArray) targets = records_possible_targets(fetched);
     size_t held = 0;
     GVariantBuilder list;
 
     g_variant_builder_init(&list, G_VARIANT_TYPE("a(tay)"));
-    for (size_t offset = 0; offset < version->size && held < TARGET_BYTES_MAX; offset++) {
-        uint64_t target = arch_possible_target(bytes, version->size, version->start, offset);
+    for (guint i = 0; i < targets->len && held < TARGET_BYTES_MAX; i++) {
+        uint64_t target = g_array_index(targets, uint64_t, i);
+        const char *name =
+            fetched->names ? g_hash_table_lookup(fetched->names, GSIZE_TO_POINTER(target)) : NULL;
 
-        if (!target || target - version->start < version->size ||
-            !g_hash_table_add(seen, GSIZE_TO_POINTER(target)))
-            continue;
-
-        const char *name = name_at(process, target, fetched->since);
+        name = name ?: name_at(process, target, fetched->since);
         if (name) {
             g_variant_builder_add(&list, "(t^ay)", target, name);
             held += strlen(name) + 4 * sizeof(target);

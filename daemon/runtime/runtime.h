@@ -55,6 +55,8 @@ struct runtime_reader {
                       uint64_t start);
     /* Bits of a note's detail. When a key first has one, it is read again for its remarks. */
     uint32_t marks;
+    /* The name of the generated code at an address (g_free), or NULL. May be NULL. */
+    char *(*name_at)(void *own, struct memory *memory, uint64_t address);
     /*
      * Notes for the compiled code that there is, if the runtime's jitdump says less of an owner
      * than its reader does. Returns how many, up to `limit`. May be NULL.

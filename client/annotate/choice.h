@@ -1,0 +1,28 @@
+/* Which functions to list, and in what order. */
+#pragma once
+
+#include "client/annotate/tally.h"
+
+enum match {
+    MATCH_NONE,
+    MATCH_END,   /* without its class or namespace: `put` for `java.util.HashMap.put(Object)` */
+    MATCH_WHOLE, /* with or without parameters, mangled, or as FILE:LINE of its definition */
+};
+
+enum match choice_match(struct entries *entries, uint32_t function, const char *name);
+
+/* A tally_filter, whose context is the names that were asked for (char **). */
+bool choice_filter(void *names, struct entries *entries, uint32_t function);
+
+struct chosen {
+    uint32_t function;
+    struct weight weight; /* self time only, of all its copies */
+    uint64_t rank;
+    GPtrArray *copies; /* the heaviest first; the tally owns them */
+};
+
+/*
+ * Returns an array of struct chosen, the hottest first: those that `names` match best, or all if
+ * that is NULL, and at most `limit`. Adds the names that match nothing to `missing`.
+ */
+GPtrArray *choice_make(const struct tally *tally, char **names, uint32_t limit, GPtrArray *missing);

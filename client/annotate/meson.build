@@ -1,0 +1,21 @@
+client_commands += 'annotate'
+client_sources += files(
+  'annotation.c',
+  'arch' / host_machine.cpu_family() + '.c',
+  'arrows.c',
+  'blocks.c',
+  'body.c',
+  'callees.c',
+  'choice.c',
+  'disassembly.c',
+  'generated.c',
+  'json.c',
+  'listing.c',
+  'locus.c',
+  'sources.c',
+  'tally.c',
+  'text.c',
+  'text_blocks.c',
+  'text_instructions.c',
+  'text_lines.c',
+)

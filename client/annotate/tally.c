@@ -1,0 +1,313 @@
+#include "client/annotate/tally.h"
+
+#include <xxhash.h>
+
+#include "client/query/category.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+enum verdict {
+    VERDICT_OPEN,
+    VERDICT_PASSES,
+    VERDICT_FAILS
+};
+
+/* A machine frame with the frames that are inlined at it, known by the innermost of them. */
+struct hit {
+    uint32_t function; /* the outermost, or NO_FUNCTION */
+    uint32_t innermost;
+    uint32_t n_spots;
+    struct spot *spots[];
+};
+
+static guint hash_copy(const void *key) {
+    const struct copy *copy = key;
+
+    return g_int64_hash(&copy->version) ^ copy->function * 31;
+}
+
+static gboolean is_same_copy(const void *left, const void *right) {
+    const struct copy *a = left, *b = right;
+
+    return a->function == b->function && a->host == b->host && a->kind == b->kind &&
+           a->version == b->version && a->build_id == b->build_id && a->tier == b->tier;
+}
+
+static void free_copy(void *data) {
+    struct copy *copy = data;
+
+    g_ptr_array_unref(copy->spots);
+    g_free(copy);
+}
+
+static guint hash_spot(const void *key) {
+    const struct spot *spot = key;
+    const uint64_t words[] = {(uintptr_t)spot->copy, spot->at, (uintptr_t)spot->locus};
+
+    return (guint)XXH3_64bits(words, sizeof(words));
+}
+
+static gboolean is_same_spot(const void *left, const void *right) {
+    const struct spot *a = left, *b = right;
+
+    return a->copy == b->copy && a->at == b->at && a->locus == b->locus;
+}
+
+static guint hash_start(const void *key) {
+    return g_int64_hash(&((const struct start *)key)->address);
+}
+
+static gboolean is_same_start(const void *left, const void *right) {
+    const struct start *a = left, *b = right;
+
+    return a->process == b->process && a->address == b->address;
+}
+
+struct tally *tally_new(bool source_maps, tally_filter *filter, void *context) {
+    struct tally tally = {
+        .compilations = compilations_new(),
+        .copies = g_ptr_array_new_with_free_func(free_copy),
+        .ranks = g_array_new(false, true, sizeof(uint64_t)),
+        .filter = filter,
+        .context = context,
+        .verdicts = g_array_new(false, true, sizeof(uint8_t)),
+        .copy_index = g_hash_table_new(hash_copy, is_same_copy),
+        .spot_index = g_hash_table_new_full(hash_spot, is_same_spot, g_free, NULL),
+        .starts = g_hash_table_new_full(hash_start, is_same_start, g_free, NULL),
+        .hits = g_ptr_array_new_with_free_func(g_free),
+    };
+
+    loci_init(&tally.loci, source_maps);
+    return g_memdup2(&tally, sizeof(tally));
+}
+
+void tally_free(struct tally *tally) {
+    if (!tally)
+        return;
+    loci_clear(&tally->loci);
+    compilations_free(tally->compilations);
+    g_ptr_array_unref(tally->copies);
+    g_array_unref(tally->ranks);
+    g_array_unref(tally->verdicts);
+    g_hash_table_unref(tally->copy_index);
+    g_hash_table_unref(tally->spot_index);
+    g_hash_table_unref(tally->starts);
+    g_ptr_array_unref(tally->hits);
+    g_free(tally);
+}
+
+static bool wants(struct tally *tally, const struct locus *locus) {
+    if (!tally->filter)
+        return true;
+
+    uint8_t *verdict = &g_array_index(tally->verdicts, uint8_t, locus->function);
+    if (*verdict == VERDICT_OPEN)
+        *verdict = tally->filter(tally->context, tally->loci.entries, locus->function)
+                       ? VERDICT_PASSES
+                       : VERDICT_FAILS;
+    return *verdict == VERDICT_PASSES;
+}
+
+/* All of a copy but which function it is of. */
+static struct copy describe_copy(struct tally *tally, const struct profile_process *process,
+                                 const struct profile_owner *owner,
+                                 const struct profile_frame *frame) {
+    struct copy copy = {
+        .kind = frame->tier == PROFILE_TIER_KERNEL        ? COPY_KERNEL
+                : frame->tier == PROFILE_TIER_INTERPRETED ? COPY_INTERPRETED
+                : frame->process                          ? COPY_GENERATED
+                                                          : COPY_NATIVE,
+        .build_id = g_string_chunk_insert_const(tally->loci.strings, owner->build_id),
+        .variant = g_string_chunk_insert_const(tally->loci.strings, frame->variant),
+        .tier = frame->tier,
+        .osr = frame->osr,
+        .process = compilations_keep_process(tally->compilations, process),
+    };
+
+    if (copy.kind == COPY_INTERPRETED)
+        copy.version =
+            XXH3_64bits_withSeed(process->boot_id, sizeof(process->boot_id), process->root);
+    if (copy.kind == COPY_GENERATED) {
+        copy.version = frame->version;
+        copy.address = frame->address - frame->offset;
+    }
+    return copy;
+}
+
+static struct copy *find_copy(struct tally *tally, const struct copy *like) {
+    struct copy *copy = g_hash_table_lookup(tally->copy_index, like);
+
+    if (!copy) {
+        copy = g_memdup2(like, sizeof(*like));
+        copy->spots = g_ptr_array_new();
+        g_ptr_array_add(tally->copies, copy);
+        g_hash_table_add(tally->copy_index, copy);
+    }
+    if (like->process->start_ns < copy->process->start_ns)
+        copy->process = like->process;
+    return copy;
+}
+
+static struct spot *find_spot(struct tally *tally, const struct spot *like) {
+    struct spot *spot = g_hash_table_lookup(tally->spot_index, like);
+
+    if (!spot) {
+        spot = g_memdup2(like, sizeof(*like));
+        g_ptr_array_add(spot->copy->spots, spot);
+        g_hash_table_add(tally->spot_index, spot);
+    }
+    return spot;
+}
+
+const struct start *tally_find_start(const struct tally *tally,
+                                     const struct profile_process *process, uint64_t address) {
+    return g_hash_table_lookup(tally->starts, &(struct start){process, address});
+}
+
+static void note_start(struct tally *tally, const struct copy *copy) {
+    struct start start = {copy->process, copy->address, copy->version, copy->host};
+    struct start *known = g_hash_table_lookup(tally->starts, &start);
+
+    if (known)
+        known->reused |= known->function != start.function;
+    else
+        g_hash_table_add(tally->starts, g_memdup2(&start, sizeof(start)));
+}
+
+static const struct profile_frame *frame_of(const struct profile_batch *batch, uint32_t stack) {
+    return &batch->frames[batch->stacks[stack].frame];
+}
+
+/* Puts the frames from `stack` to its machine frame into `frames`, and returns how many. */
+static size_t gather(const struct profile_batch *batch, uint32_t *stack,
+                     const struct profile_frame *frames[COMPILED_INLINE_DEPTH_MAX]) {
+    size_t count = 0;
+
+    do {
+        count = MIN(count, COMPILED_INLINE_DEPTH_MAX - 1);
+        frames[count++] = frame_of(batch, *stack);
+        *stack = batch->stacks[*stack].parent;
+    } while (*stack && frames[count - 1]->walker == PROFILE_WALKER_INLINED);
+    return count;
+}
+
+static struct hit *new_hit(struct tally *tally, const struct profile_batch *batch,
+                           const struct profile_process *process,
+                           const struct profile_frame **frames, size_t n_frames) {
+    const struct profile_frame *machine = frames[n_frames - 1];
+    struct hit *hit = g_malloc0(sizeof(*hit) + n_frames * sizeof(struct spot *));
+    const struct locus *inner = NULL;
+
+    hit->function = hit->innermost = NO_FUNCTION;
+    tally->full |=
+        g_hash_table_size(tally->spot_index) + g_hash_table_size(tally->starts) > TALLY_SPOTS_MAX;
+    if (machine->unnamed || frame_is_scope(machine) || tally->full)
+        return hit;
+    for (size_t i = n_frames; i--;) {
+        inner = loci_add_frame(&tally->loci, inner, process, &batch->owners[frames[i]->owner],
+                               frames[i]);
+        hit->function = inner->caller ? hit->function : inner->function;
+    }
+    g_array_set_size(tally->verdicts, entries_count(tally->loci.entries));
+    g_array_set_size(tally->ranks, entries_count(tally->loci.entries));
+
+    struct copy like = describe_copy(tally, process, &batch->owners[machine->owner], machine);
+    uint64_t at = machine->process ? machine->offset : machine->address;
+    like.host = hit->function;
+    hit->innermost = inner->function;
+    if (like.address)
+        note_start(tally, &like);
+    for (const struct locus *locus = inner; locus; locus = locus->caller) {
+        like.function = locus->function;
+        if (wants(tally, locus))
+            hit->spots[hit->n_spots++] =
+                find_spot(tally, &(struct spot){find_copy(tally, &like), at, inner});
+    }
+    return hit;
+}
+
+static void note_callee(struct spot *spot, uint32_t callee) {
+    for (size_t i = 0; i < MIN(spot->n_callees, TALLY_CALLEES_MAX); i++)
+        if (spot->callees[i] == callee)
+            return;
+    if (spot->n_callees < TALLY_CALLEES_MAX)
+        spot->callees[spot->n_callees] = callee;
+    spot->n_callees = MIN(spot->n_callees + 1, TALLY_CALLEES_MAX + 1);
+}
+
+static void count_hit(struct tally *tally, const struct hit *hit, struct weight weight,
+                      uint32_t callee, bool interrupted) {
+    for (size_t i = 0; i < hit->n_spots; i++) {
+        struct spot *spot = hit->spots[i];
+
+        spot->interrupted |= interrupted;
+        if (callee != NO_FUNCTION)
+            note_callee(spot, callee);
+        if (spot->copy->stamp == tally->stamp)
+            continue;
+        spot->copy->stamp = tally->stamp;
+        weight_add(&spot->weight, weight);
+        weight_add(&spot->copy->weight, weight);
+    }
+}
+
+static void add_sample(struct tally *tally, const struct profile_batch *batch,
+                       const struct profile_sample *sample) {
+    const struct profile_process *process =
+        &batch->processes[batch->threads[sample->thread].process];
+    const struct profile_frame *frames[COMPILED_INLINE_DEPTH_MAX];
+    uint32_t callee = NO_FUNCTION, charged = NO_FUNCTION;
+    bool is_leaf = true, passed_managed = false;
+
+    tally->stamp++;
+    for (uint32_t stack = sample->stack; stack;) {
+        void **hit = &tally->hits->pdata[batch->stacks[stack].frame];
+        size_t n_frames = gather(batch, &stack, frames);
+        const struct profile_frame *machine = frames[n_frames - 1];
+        bool takes_over = !passed_managed && frame_is_managed(machine);
+        bool is_user = machine->tier != PROFILE_TIER_KERNEL, is_self = is_leaf || takes_over;
+
+        if (frame_is_scope(machine))
+            continue;
+
+        const struct hit *found = *hit ?: (*hit = new_hit(tally, batch, process, frames, n_frames));
+        count_hit(tally, found,
+                  (struct weight){is_self ? sample->weight : 0, sample->weight,
+                                  is_self ? sample->count : 0},
+                  callee, machine->walker == PROFILE_WALKER_REGISTERS);
+        callee = is_user ? found->function : NO_FUNCTION;
+        if (is_leaf || (takes_over && *process->runtime && callee != NO_FUNCTION))
+            charged = is_user ? found->innermost : NO_FUNCTION;
+        passed_managed |= takes_over;
+        is_leaf = false;
+    }
+    if (charged == NO_FUNCTION)
+        tally->unranked_ns += sample->weight;
+    else
+        g_array_index(tally->ranks, uint64_t, charged) += sample->weight;
+}
+
+static void on_batch(void *context, const struct profile_batch *batch) {
+    struct tally *tally = context;
+
+    compilations_visitor(tally->compilations).batch(tally->compilations, batch);
+    if (batch->new_names)
+        g_ptr_array_set_size(tally->hits, 0);
+    g_ptr_array_set_size(tally->hits, (int)batch->n_frames);
+    for (size_t i = 0; i < batch->n_samples; i++) {
+        tally->samples += batch->samples[i].count;
+        tally->cpu_ns += batch->samples[i].weight;
+        add_sample(tally, batch, &batch->samples[i]);
+    }
+}
+
+static void on_record(void *context, const struct profile_batch *tables,
+                      const struct profile_record *record) {
+    struct tally *tally = context;
+
+    compilations_visitor(tally->compilations).record(tally->compilations, tables, record);
+}
+
+struct profile_visitor tally_visitor(struct tally *tally) {
+    return (struct profile_visitor){on_batch, NULL, tally, on_record, 1U << PROFILE_RECORD_CODE};
+}

@@ -1,0 +1,34 @@
+// Nearly all of its time is on the line marked HOT. It runs in Node and in jsc.
+"use strict";
+
+function scramble(x) {
+  return (((((x * 31) % 1000003) * 37) % 999983) * 41) % 999979; // HOT
+}
+
+function pick(kind, x) {
+  switch (kind) {
+    case 0: return x + 11;
+    case 1: return x ^ 22;
+    case 2: return x + 33;
+    case 3: return x | 44;
+    case 4: return x + 55;
+    case 5: return x ^ 66;
+    case 6: return x + 77;
+    case 7: return x | 88;
+    default: return x;
+  }
+}
+
+function work(rounds, seed) {
+  let x = seed;
+  for (let round = 0; round < rounds; round++) {
+    x = pick(round & 15, x);
+    for (let i = 0; i < 200; i++) {
+      x = scramble(x + 1);
+    }
+  }
+  return x;
+}
+
+let result = 1;
+for (let i = 0; i < 3000; i++) result = work(64, result);
