@@ -124,6 +124,16 @@ def test_stacks_pass_through_the_engine(stage):
     assert stacks.share(lambda s: "truncated" in "".join(s.frames[:2])) < 1, stacks
 
 
+def test_the_present_stack(stage):
+    process = stage.start("split", 600)
+    chain = re.compile(r"burn\d0.*round.*repeat.*\(top level\)", re.DOTALL)
+    found = wait_until(
+        lambda: chain.search(stage.session.command("ctl", "stack", process.pid).stdout), "it burns"
+    )
+    process.kill()
+    assert SCENES.name in found[0]
+
+
 def test_inlined_calls(stage):
     chain = [frame(name) for name in ("outer", "middle", "inner", "burn20")]
     selector = stage.play("inlined", 0.5)
@@ -195,7 +205,10 @@ def test_run(stage, wrapped):
         script.chmod(0o755)
         words = [script]
     before = {*session.work.glob("jit-*")}
-    process = session.run(program("jitprof-run"), "-o", "run", "--", *words, stdout=subprocess.PIPE)
+    # The DFG would work out the match once and for all.
+    environment = {**session.environment, "JSC_useDFGJIT": "0"}
+    run = (program("jitprof-run"), "-o", "run", "--")
+    process = session.run(*run, *words, env=environment, stdout=subprocess.PIPE)
     assert process.stdout.read() == (b"done\n" if wrapped else b"")
     assert {*session.work.glob("jit-*")} == before
 
