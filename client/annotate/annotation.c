@@ -6,7 +6,7 @@
 
 static bool is_over(double threshold, struct weight part, struct weight whole) {
     return !(threshold > 0) || cell_percent(part.self_ns, whole.self_ns) > threshold ||
-           cell_percent(part.total_ns, whole.total_ns) > threshold;
+           cell_percent(part.total_ns - part.self_ns, whole.total_ns) > threshold;
 }
 
 bool annotation_keeps(const struct annotation *annotation, struct weight part,

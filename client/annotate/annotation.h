@@ -22,7 +22,7 @@ struct annotation {
 void annotation_text(const struct annotation *annotation);
 void annotation_json(const struct annotation *annotation);
 
-/* Whether `part` is over the threshold in either of its times. */
+/* Whether `part` is over the threshold in its self time, or in that of its calls. */
 bool annotation_keeps(const struct annotation *annotation, struct weight part, struct weight whole);
 
 typedef void annotation_visitor(const struct annotation *annotation, const struct listing *listing,

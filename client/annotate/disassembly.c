@@ -2,6 +2,7 @@
 
 #define DATA_ROW 8
 #define SHORT_JUMP_SIZE 2
+#define CASES_GUESSED 512 /* in a table outside the code, whose length no range check tells */
 
 /* Hostile code can have every byte start a long run that fails, or share one large table. */
 #define STEPS_PER_BYTE 8
@@ -11,7 +12,8 @@ enum byte_kind {
     BYTE_UNKNOWN,
     BYTE_START,
     BYTE_INSIDE,
-    BYTE_DATA
+    BYTE_LOADED, /* data, or part of an instruction: V8 loads one's constant from another */
+    BYTE_DATA,
 };
 
 struct step {
@@ -35,12 +37,13 @@ static bool is_inside(const struct machine_code *code, uint64_t address) {
     return address - code->address < code->size;
 }
 
-static struct cursor bytes_at(const struct machine_code *code, uint64_t address) {
+static struct cursor bytes_at(const struct machine_code *code, uint64_t address, size_t size) {
     uint64_t offset = address - code->address;
 
     if (offset < code->size)
         return cursor_over(code->bytes + offset, code->size - offset);
-    return code->outside ? code->outside(code->context, address) : cursor_over(code->bytes, 0);
+    return code->outside ? code->outside(code->context, address, size)
+                         : cursor_over(code->bytes, 0);
 }
 
 static void push(GArray *offsets, uint64_t offset) {
@@ -54,11 +57,18 @@ static bool is_unknown(const struct sweep *sweep, size_t offset, size_t size) {
     return true;
 }
 
-static void mark_data(struct sweep *sweep, uint64_t address, size_t size) {
+static bool has_room(const struct sweep *sweep, size_t offset, size_t size) {
+    for (size_t i = offset + 1; i < offset + size; i++)
+        if (sweep->kinds[i] != BYTE_UNKNOWN && sweep->kinds[i] != BYTE_LOADED)
+            return false;
+    return sweep->kinds[offset] == BYTE_UNKNOWN;
+}
+
+static void mark(struct sweep *sweep, uint64_t address, size_t size, enum byte_kind kind) {
     uint64_t offset = address - sweep->code->address;
 
     if (is_inside(sweep->code, address) && is_unknown(sweep, offset, size))
-        memset(sweep->kinds + offset, BYTE_DATA, size);
+        memset(sweep->kinds + offset, (int)kind, size);
 }
 
 static bool can_start_at(const struct sweep *sweep, uint64_t address) {
@@ -68,7 +78,8 @@ static bool can_start_at(const struct sweep *sweep, uint64_t address) {
 
 static void take_table(struct sweep *sweep, struct jump_table table, struct instruction *jump) {
     const struct machine_code *code = sweep->code;
-    struct cursor entries = bytes_at(code, table.address);
+    struct cursor entries = bytes_at(code, table.address,
+                                     (size_t)(table.n_entries ?: CASES_GUESSED) * table.entry_size);
 
     jump->first_case = sweep->cases->len;
     for (uint64_t i = 0; (!table.n_entries || i < table.n_entries) && sweep->steps_left-- > 0;
@@ -87,7 +98,7 @@ static void take_table(struct sweep *sweep, struct jump_table table, struct inst
                 continue;
             break;
         }
-        mark_data(sweep, entry, table.entry_size);
+        mark(sweep, entry, table.entry_size, BYTE_DATA);
         push(sweep->cases, target - code->address);
         push(table.n_entries ? sweep->sure : sweep->likely, target - code->address);
     }
@@ -100,13 +111,14 @@ static void take_step(struct sweep *sweep, const struct step *step) {
     struct instruction taken = {step->offset, decoded->size, decoded->flow,
                                 .target = decoded->target, .mention = decoded->mentions};
 
-    if (is_inside(code, decoded->slot)) {
-        struct cursor slot = bytes_at(code, decoded->slot);
+    if (decoded->accessed == sizeof(uint64_t) && is_inside(code, decoded->mentions)) {
+        struct cursor constant = bytes_at(code, decoded->mentions, decoded->accessed);
 
-        taken.target = cursor_u64(&slot);
+        taken.mention = cursor_u64(&constant);
+        taken.target = decoded->slot ? taken.mention : 0;
     }
     if (decoded->accessed)
-        mark_data(sweep, decoded->mentions, decoded->accessed);
+        mark(sweep, decoded->mentions, decoded->accessed, BYTE_LOADED);
     if (decoded->table.address)
         take_table(sweep, decoded->table, &taken);
     if (is_inside(code, taken.target))
@@ -146,7 +158,7 @@ static bool decode_run(struct sweep *sweep, uint32_t offset, bool sure) {
         if (sweep->steps_left-- <= 0 ||
             !arch_decode(code->bytes + offset, code->size - offset, code->address + offset,
                          &sweep->memory, &step.decoded) ||
-            !is_unknown(sweep, offset, step.decoded.size) ||
+            !has_room(sweep, offset, step.decoded.size) ||
             (!sure && !is_likely(sweep, &step.decoded)))
             return false;
         g_array_append_val(sweep->run, step);
@@ -201,11 +213,11 @@ static void add_data(struct sweep *sweep) {
     for (uint32_t offset = 0; offset < code->size; offset++) {
         struct instruction data = {offset, .flow = FLOW_DATA};
 
-        if (sweep->kinds[offset] != BYTE_DATA)
+        if (sweep->kinds[offset] < BYTE_LOADED)
             continue;
         do
             data.size++;
-        while (offset + data.size < code->size && sweep->kinds[offset + data.size] == BYTE_DATA &&
+        while (offset + data.size < code->size && sweep->kinds[offset + data.size] >= BYTE_LOADED &&
                (code->address + offset + data.size) % DATA_ROW);
 
         struct cursor value = cursor_over(code->bytes + offset, data.size);

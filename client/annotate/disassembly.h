@@ -19,8 +19,8 @@ struct machine_code {
     const uint8_t *bytes;
     size_t size; /* from 1 to DISASSEMBLY_SIZE_MAX */
     uint64_t address;
-    /* The constant bytes from an address outside it onwards, if any. May be NULL. */
-    struct cursor (*outside)(void *context, uint64_t address);
+    /* Up to `size` constant bytes at an address outside it. May be NULL. */
+    struct cursor (*outside)(void *context, uint64_t address, size_t size);
     void *context;
 };
 

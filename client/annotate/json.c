@@ -68,7 +68,8 @@ static void put_lines(const struct annotation *annotation, const struct listing 
         const struct section *section = line->section;
 
         no_line_ns += line->number ? 0 : line->weight.self_ns;
-        if (!line->number || !annotation_keeps(annotation, line->weight, listing->weight))
+        if (!line->number ||
+            !annotation_keeps(annotation, line_whole_weight(line), listing->weight))
             continue;
 
         g_autofree char *text = source_line(section->source, line->number);
@@ -76,6 +77,7 @@ static void put_lines(const struct annotation *annotation, const struct listing 
             json_pack("{so so sI sb ss?}", "function", new_name(annotation, section->function),
                       "script", message_text(section->script), "line", (json_int_t)line->number,
                       "inlined", section->inlined, "text", text);
+        set_number(object, "inlined_ns", line->inlined_ns);
         put_element(annotation->page.out, with_weight(object, line->weight, listing->weight),
                     &count);
     }

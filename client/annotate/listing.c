@@ -82,6 +82,7 @@ static void add_to_lines(struct making *making, const struct spot *spot,
         if (line->counted == spot)
             continue;
         line->counted = spot;
+        line->inlined_ns += spot->weight.self_ns - weight.self_ns;
         weight_add(&line->weight, weight);
         weight_add(&section->weight, weight);
     }
@@ -158,7 +159,7 @@ static void add_spot(struct making *making, const struct spot *spot) {
             locus = listing->rows[index].locus;
     }
     weight_add(&listing->weight, spot->weight);
-    listing->has_inlined_time |= locus->caller != NULL;
+    listing->has_inlined_time |= locus->caller && spot->weight.self_ns;
     if (spot->weight.total_ns)
         add_to_lines(making, spot, locus);
 }

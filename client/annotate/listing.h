@@ -7,9 +7,10 @@
 
 struct line {
     const struct section *section;
-    uint32_t number;      /* 0 stands for the code that has no line */
-    struct weight weight; /* what is inlined at it adds only to the total */
-    const void *counted;  /* the last spot that did */
+    uint32_t number; /* 0 stands for the code that has no line */
+    struct weight weight;
+    uint64_t inlined_ns; /* the self time of what is inlined at it, which is in its total too */
+    const void *counted; /* the last spot that did */
 };
 
 /* The lines that one function has in one file. */
@@ -22,6 +23,11 @@ struct section {
     struct weight weight;
     GPtrArray *lines; /* of struct line: those with samples, by number */
 };
+
+/* With what is inlined at it as its own. */
+static inline struct weight line_whole_weight(const struct line *line) {
+    return (struct weight){line->weight.self_ns + line->inlined_ns, line->weight.total_ns};
+}
 
 struct row {
     struct weight weight;

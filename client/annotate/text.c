@@ -13,34 +13,36 @@
 #define WARM_PERCENT 2
 #define STYLE_HOT "1;31"
 
-static bool needs_total(const struct listing *listing) {
-    return listing->weight.total_ns > listing->weight.self_ns || listing->has_inlined_time;
+static bool has_calls(const struct listing *listing) {
+    return listing->weight.total_ns > listing->weight.self_ns;
 }
 
-static void print_share(const struct report *page, uint64_t part, uint64_t whole, bool stressed) {
+size_t text_share(const struct annotation *annotation, uint64_t part, uint64_t whole,
+                  const char *style) {
     double percent = cell_percent(part, whole);
     g_autofree char *text = cell_share_text(part, whole);
 
-    cell_print(page,
-               !stressed                 ? STYLE_FAINT
-               : percent >= HOT_PERCENT  ? STYLE_HOT
-               : percent >= WARM_PERCENT ? STYLE_BOLD
-                                         : STYLE_PLAIN,
-               text, SHARE_WIDTH + 1);
+    if (!style)
+        style = percent >= HOT_PERCENT    ? STYLE_HOT
+                : percent >= WARM_PERCENT ? STYLE_BOLD
+                                          : STYLE_PLAIN;
+    cell_print(&annotation->page, style, text, SHARE_WIDTH + 1);
+    return SHARE_WIDTH + 1;
 }
 
 size_t text_shares(const struct annotation *annotation, const struct listing *listing,
                    struct weight weight) {
-    print_share(&annotation->page, weight.self_ns, listing->weight.self_ns, true);
-    if (!needs_total(listing))
-        return SHARE_WIDTH + 1;
-    print_share(&annotation->page, weight.total_ns, listing->weight.total_ns, false);
-    return (size_t)2 * (SHARE_WIDTH + 1);
+    size_t used = text_share(annotation, weight.self_ns, listing->weight.self_ns, NULL);
+
+    if (has_calls(listing))
+        used += text_share(annotation, weight.total_ns - weight.self_ns, listing->weight.total_ns,
+                           STYLE_PLAIN);
+    return used;
 }
 
 size_t text_heading(const struct annotation *annotation, const struct listing *listing,
                     const char *rest) {
-    const char *shares = needs_total(listing) ? "  Self  Total " : "  Self ";
+    const char *shares = has_calls(listing) ? "  Self  Calls " : "  Self ";
 
     fputc('\n', annotation->page.out);
     text_rest(annotation, 0, STYLE_BOLD, "%s%s", shares, rest);
@@ -98,11 +100,12 @@ static void print_times(const struct annotation *annotation, const struct listin
     g_string_printf(text, "Self is %s: %" PRIu64 " sample%s, %.1f%% of the profile.", self,
                     listing->weight.samples, text_plural(listing->weight.samples),
                     cell_percent(listing->weight.self_ns, annotation->tally->cpu_ns));
-    if (listing->weight.total_ns > listing->weight.self_ns)
-        g_string_append_printf(text, " Total, with all that it calls, is %s.", total);
-    if (listing->body.absence)
-        g_string_append_printf(text, "\nNo instructions: %s.",
-                               absence_texts[listing->body.absence]);
+    if (has_calls(listing))
+        g_string_append_printf(text, " Calls are shares of %s, with all that it calls.", total);
+    cell_paragraph(&annotation->page, STYLE_PLAIN, text->str);
+    if (!listing->body.absence)
+        return;
+    g_string_printf(text, "No instructions: %s.", absence_texts[listing->body.absence]);
     cell_paragraph(&annotation->page, STYLE_PLAIN, text->str);
 }
 

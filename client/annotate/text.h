@@ -11,7 +11,11 @@ void text_lines(const struct annotation *annotation, const struct listing *listi
 void text_blocks(const struct annotation *annotation, const struct listing *listing);
 void text_instructions(const struct annotation *annotation, const struct listing *listing);
 
-/* Each prints the Self column, and Total if the listing needs it, and returns their width. */
+/* Prints one column and returns its width. With no `style`, its heat gives it one. */
+size_t text_share(const struct annotation *annotation, uint64_t part, uint64_t whole,
+                  const char *style);
+
+/* Each prints the Self column, and Calls if the listing needs it, and returns their width. */
 size_t text_shares(const struct annotation *annotation, const struct listing *listing,
                    struct weight weight);
 size_t text_heading(const struct annotation *annotation, const struct listing *listing,

@@ -18,24 +18,35 @@ struct printer {
     uint32_t printed; /* the last line, or 0 */
 };
 
-static void print_line(struct printer *printer, uint32_t number, struct weight weight) {
-    const struct annotation *annotation = printer->annotation;
-    g_autofree char *text = source_line(printer->section->source, number);
-    bool skips = printer->printed && number > printer->printed + 1 && text;
+static size_t print_shares(const struct printer *printer, const struct line *line) {
+    const struct listing *listing = printer->listing;
+    struct weight weight = {line->weight.self_ns, line->weight.total_ns - line->inlined_ns};
+    size_t used = text_shares(printer->annotation, listing, weight);
 
-    if (!text && !weight.total_ns)
+    if (listing->has_inlined_time)
+        used += text_share(printer->annotation, line->inlined_ns, listing->weight.self_ns,
+                           STYLE_INLINED);
+    return used;
+}
+
+static void print_line(struct printer *printer, const struct line *line) {
+    const struct annotation *annotation = printer->annotation;
+    g_autofree char *text = source_line(printer->section->source, line->number);
+    bool skips = printer->printed && line->number > printer->printed + 1 && text;
+
+    if (!text && !line->weight.total_ns)
         return;
     if (skips && !(annotation->threshold > 0))
-        text_rest(annotation, text_shares(annotation, printer->listing, (struct weight){0}),
-                  STYLE_FAINT, "%*s⋮", NUMBER_WIDTH - 1, "");
+        text_rest(annotation, print_shares(printer, &(struct line){0}), STYLE_FAINT, "%*s⋮",
+                  NUMBER_WIDTH - 1, "");
 
-    size_t used = text_shares(annotation, printer->listing, weight);
-    if (number)
-        text_rest(annotation, used, weight.total_ns ? STYLE_PLAIN : STYLE_FAINT, "%*" PRIu32 "  %s",
-                  NUMBER_WIDTH, number, text ?: "");
+    size_t used = print_shares(printer, line);
+    if (line->number)
+        text_rest(annotation, used, line->weight.total_ns ? STYLE_PLAIN : STYLE_FAINT,
+                  "%*" PRIu32 "  %s", NUMBER_WIDTH, line->number, text ?: "");
     else
         text_rest(annotation, used, STYLE_FAINT, "%*s  (code that has no line)", NUMBER_WIDTH, "");
-    printer->printed = number;
+    printer->printed = line->number;
 }
 
 /* Prints lines without samples, from the last one printed or `from`, to just before `end`. */
@@ -53,7 +64,7 @@ static void print_context(struct printer *printer, uint32_t from, uint64_t end, 
                 return;
             number = end - CONTEXT;
         }
-        print_line(printer, (uint32_t)number, (struct weight){0});
+        print_line(printer, &(struct line){.number = (uint32_t)number});
     }
 }
 
@@ -62,11 +73,13 @@ static void print_heading(const struct printer *printer) {
     const struct section *section = printer->section;
     struct source source = section->source;
     g_autofree char *path = text_printable(source.file ? source.path : section->script);
-    g_autofree char *heading =
-        g_strdup_printf("%*s  %s%s in %s", NUMBER_WIDTH, "Line", section->inlined ? "inlined " : "",
-                        entries_name(annotation->tally->loci.entries, section->function),
-                        *path ? path : "a script without a name");
-    size_t used = text_heading(annotation, printer->listing, heading) + NUMBER_WIDTH + 2;
+    const char *inlined = printer->listing->has_inlined_time ? "Inline " : "";
+    g_autofree char *heading = g_strdup_printf(
+        "%s%*s  %s%s in %s", inlined, NUMBER_WIDTH, "Line", section->inlined ? "inlined " : "",
+        entries_name(annotation->tally->loci.entries, section->function),
+        *path ? path : "a script without a name");
+    size_t used =
+        text_heading(annotation, printer->listing, heading) + strlen(inlined) + NUMBER_WIDTH + 2;
 
     if (source.state != SOURCE_FOUND)
         text_rest(annotation, 0, STYLE_FAINT, "%*s%s %s.", (int)used, "",
@@ -83,7 +96,7 @@ static void print_section(const struct annotation *annotation, const struct list
     for (guint i = 0; i < section->lines->len; i++) {
         const struct line *line = section->lines->pdata[i];
 
-        if (!annotation_keeps(annotation, line->weight, listing->weight))
+        if (!annotation_keeps(annotation, line_whole_weight(line), listing->weight))
             continue;
         if (!headed)
             print_heading(&printer);
@@ -91,7 +104,7 @@ static void print_section(const struct annotation *annotation, const struct list
         if (line->number && !first)
             first = line->number - MIN(line->number - 1, CONTEXT);
         print_context(&printer, first, line->number, false);
-        print_line(&printer, line->number, line->weight);
+        print_line(&printer, line);
     }
     if (headed && first)
         print_context(&printer, first, (uint64_t)section->last + 1, true);

@@ -51,6 +51,9 @@ const struct profile_process *compilations_keep_process(struct compilations *com
                                                         const struct profile_process *process) {
     struct profile_process *kept = g_hash_table_lookup(compilations->processes, process);
 
+    /* Its first samples may be from before its runtime was known. */
+    if (kept && !*kept->runtime && *process->runtime)
+        kept->runtime = g_string_chunk_insert_const(compilations->strings, process->runtime);
     if (kept)
         return kept;
     kept = g_memdup2(process, sizeof(*process));

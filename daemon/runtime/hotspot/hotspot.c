@@ -45,5 +45,6 @@ static void free_vm(void *own) {
     g_free(vm);
 }
 
-const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT, hotspot_tables_survey, open_vm,
-                                              read_note, free_vm};
+const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT, hotspot_tables_survey,
+                                              open_vm,         read_note,
+                                              free_vm,         .name_at = hotspot_name_at};

@@ -5,5 +5,6 @@ daemon_sources += files(
   'nmethod.c',
   'stub.c',
   'tables.c',
+  'targets.c',
   'vm.c',
 )

@@ -44,6 +44,9 @@ struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *m
 struct code *hotspot_read_stub(struct hotspot_vm *vm, struct memory *memory,
                                const struct runtime_note *note);
 
+/* As struct runtime_reader's `name_at`. */
+char *hotspot_name_at(void *own, struct memory *memory, uint64_t address);
+
 static inline char *hotspot_intern(const char *text) {
     return text ? code_string(text, strlen(text)) : NULL;
 }
