@@ -19,7 +19,7 @@ static bool is_wanted(const struct survey *survey, const struct launch *runtime)
     g_autofree char *folder = program_expand(runtime->writes_in ?: "/tmp");
 
     return (runtime->variables[0] || runtime->arguments[0]) && folder &&
-           access(folder, W_OK | X_OK) == 0 &&
+           (runtime->writes_in ? launch_can_hold_code(folder) : access(folder, W_OK | X_OK) == 0) &&
            !(runtime->unless && mentions(survey, runtime->unless));
 }
 

@@ -15,7 +15,7 @@ static const char *launch_dotnet_objection(const char *engine) {
     return version_objection(version);
 }
 
-static bool can_hold_code(const char *folder) {
+bool launch_can_hold_code(const char *folder) {
     struct statvfs mount;
 
     return access(folder, W_OK | X_OK) == 0 && statvfs(folder, &mount) == 0 &&
@@ -24,7 +24,7 @@ static bool can_hold_code(const char *folder) {
 
 /* jsc puts its dump in /tmp and Bun in $TMPDIR, and each maps it as code. */
 static const char *launch_jsc_objection(const char *engine) {
-    return can_hold_code("/tmp") && can_hold_code(g_get_tmp_dir())
+    return launch_can_hold_code("/tmp") && launch_can_hold_code(g_get_tmp_dir())
                ? NULL
                : "aborts if /tmp or $TMPDIR is not writable, or is mounted noexec";
 }

@@ -32,7 +32,7 @@ struct launch {
      * break.
      */
     const char *unless;
-    const char *writes_in; /* do nothing unless this folder, or $VARIABLE, is writable */
+    const char *writes_in; /* do nothing unless this folder, or $VARIABLE, can hold a dump */
 
     /*
      * A program is this runtime if it has an engine: a file that defines the marker. That is the
@@ -62,6 +62,9 @@ struct launch {
 
 extern const struct launch launches[];
 extern const size_t n_launches;
+
+/* Whether a jitdump can be written in `folder`, and mapped as code. */
+bool launch_can_hold_code(const char *folder);
 
 /* Whether jitprof-run has a switch for a runtime. */
 bool launch_has_switch(const char *name);

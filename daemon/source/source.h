@@ -31,7 +31,7 @@ struct source *jitdump_source_new(int fd);
 
 /* Has a map that may be buffered also read its writer's buffer. Takes over `memory`, or -errno. */
 bool perfmap_may_be_buffered(uint64_t size);
-void perfmap_read_ahead(struct source *map, int memory, uint64_t heap);
+void perfmap_read_ahead(struct source *source, int memory, uint64_t heap);
 
 /* A new descriptor of the dump, if its code is still what `number` stands for, or else -1. */
 int jitdump_duplicate(const struct source *source, uint32_t number);
