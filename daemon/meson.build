@@ -36,6 +36,7 @@ daemon_sources = files(
   'resolver/namer.c',
   'resolver/resolver.c',
   'resolver/scopes.c',
+  'resolver/timed.c',
   'sampler/peek.c',
   'sampler/recording.c',
   'sampler/sampler.c',
@@ -57,6 +58,7 @@ daemon_sources = files(
   'unwind/remote.c',
   'unwind/table.c',
 )
+subdir('gc')
 subdir('runtime')
 subdir('source')
 subdir('store')

@@ -26,4 +26,5 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_SCOPES_OVER_LIMIT] = "scopes_over_limit",
     [EVENT_LABELS_OVER_LIMIT] = "labels_over_limit",
     [EVENT_SCOPES_UNREADABLE] = "scopes_unreadable",
+    [EVENT_COLLECTIONS_LOST] = "collections_lost",
 };

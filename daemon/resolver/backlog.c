@@ -3,6 +3,7 @@
 #include "daemon/engine/counters.h"
 #include "daemon/process/inspect.h"
 #include "daemon/process/tracker.h"
+#include "daemon/resolver/timed.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/unwind/publish.h"
@@ -38,6 +39,7 @@ static struct {
 void backlog_init(struct store *store) {
     backlog.store = store;
     keeper_init(store);
+    timed_init(store);
 }
 
 size_t backlog_count(void) {
@@ -98,7 +100,7 @@ static void enqueue(struct taken *taken) {
 
     if (taken->sample.unfinished)
         load_early(process, taken);
-    recording_identify(taken);
+    recording_identify(taken->sample.recordings, taken->recordings);
     backlog.count++;
     backlog.bytes += taken->size;
     process->backlog.bytes += taken->size;

@@ -139,7 +139,7 @@ static const uint8_t *boot_id(void) {
     return id.bytes;
 }
 
-static uint32_t define_process(struct profile_writer *writer, const struct process *process) {
+uint32_t resolver_define_process(struct profile_writer *writer, const struct process *process) {
     g_autofree char *hint = process_hint(process);
     struct profile_process described = {.pid = (uint32_t)process->target.pid,
                                         .start_ns = process->target.start_ns,
@@ -219,9 +219,14 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
         return true;
     }
 
-    struct naming naming = {
-        process, segment,          define_process(segment->writer, process), sample->time, overdue,
-        frames,  .scopes = scopes, .context = taken_context(taken)};
+    struct naming naming = {process,
+                            segment,
+                            resolver_define_process(segment->writer, process),
+                            sample->time,
+                            overdue,
+                            frames,
+                            .scopes = scopes,
+                            .context = taken_context(taken)};
     naming.aside = naming.kept = taken->aside;
     if (!taken->aside)
         late_advance(&process->late, segment->serial, sample->time);

@@ -16,3 +16,6 @@ struct aside {
  */
 bool resolver_store(struct store *store, struct process *process, struct taken *taken,
                     bool overdue);
+
+/* The id that the writer has for the process as it now is. */
+uint32_t resolver_define_process(struct profile_writer *writer, const struct process *process);

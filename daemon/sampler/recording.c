@@ -59,7 +59,7 @@ static unsigned kinds_of(uint64_t mask) {
     return kinds;
 }
 
-static uint64_t mask_of(pid_t pid) {
+uint64_t recording_mask(pid_t pid) {
     struct collector_target target = {0};
 
     bpf_map_lookup_elem(recordings.targets, &pid, &target);
@@ -148,7 +148,7 @@ static uint64_t timed_slots(void) {
 }
 
 static bool leave(pid_t pid, uint64_t slots) {
-    uint64_t leaving = mask_of(pid) & slots;
+    uint64_t leaving = recording_mask(pid) & slots;
 
     if (!leaving)
         return false;
@@ -179,7 +179,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
 
         if (end != CLOCK_NEVER)
             leave(pid, slots_of(uid) & timed_slots());
-        if (__builtin_popcountll(mask_of(pid)) >= PROFILE_RECORDINGS_MAX)
+        if (__builtin_popcountll(recording_mask(pid)) >= PROFILE_RECORDINGS_MAX)
             return -EDQUOT;
     }
 
@@ -204,7 +204,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
 
-        if (set_mask(pid, mask_of(pid) | BIT(slot)) < 0) {
+        if (set_mask(pid, recording_mask(pid) | BIT(slot)) < 0) {
             end_slots(BIT(slot));
             return -EDQUOT;
         }
@@ -226,7 +226,7 @@ bool recording_detach(uid_t uid, pid_t pid) {
 }
 
 bool recording_is_attached(uid_t uid, pid_t pid) {
-    return mask_of(pid) & slots_of(uid) & timed_slots();
+    return recording_mask(pid) & slots_of(uid) & timed_slots();
 }
 
 const struct recording *recording_latest(uid_t uid) {
@@ -239,12 +239,12 @@ void recording_each_live(void (*visit)(void *context, const struct recording *re
         visit(context, recordings.slots[slot]);
 }
 
-void recording_identify(struct taken *taken) {
+void recording_identify(uint64_t mask, uint64_t ids[PROFILE_RECORDINGS_MAX]) {
     size_t count = 0;
 
-    FOR_EACH_SLOT (slot, taken->sample.recordings) {
+    FOR_EACH_SLOT (slot, mask) {
         if (count < PROFILE_RECORDINGS_MAX)
-            taken->recordings[count++] = recordings.slots[slot]->id;
+            ids[count++] = recordings.slots[slot]->id;
     }
 }
 

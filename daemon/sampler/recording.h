@@ -38,8 +38,11 @@ const struct recording *recording_latest(uid_t uid);
 void recording_each_live(void (*visit)(void *context, const struct recording *recording),
                          void *context);
 
-/* Turns a sample's bits into ids. */
-void recording_identify(struct taken *taken);
+/* The bits of the live recordings that a process is in. */
+uint64_t recording_mask(pid_t pid);
+
+/* Turns bits into ids, and leaves the rest of `ids` as it is. */
+void recording_identify(uint64_t mask, uint64_t ids[PROFILE_RECORDINGS_MAX]);
 
 /* Ends those whose time is up or whose processes have gone. Returns when to call it again. */
 uint64_t recording_tick(uint64_t now);

@@ -247,6 +247,17 @@ void store_add_sample(struct store_segment *segment, const struct profile_sample
     open->used = MAX(open->used, sample->time);
 }
 
+bool store_add_record(struct store_segment *segment, const struct profile_record *record) {
+    struct open_segment *open = (struct open_segment *)segment;
+
+    if (!profile_writer_record(segment->writer, record))
+        return false;
+    open->entry->span = profile_writer_span(segment->writer);
+    open->unwritten_since = MIN(open->unwritten_since, record->time);
+    open->used = MAX(open->used, record->time);
+    return true;
+}
+
 static int add(struct store *store, uint64_t serial, const struct additions *additions) {
     struct entry *entry = ring_find(&store->ring, serial);
 

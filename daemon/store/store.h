@@ -17,7 +17,7 @@
 
 struct store;
 
-/* An open segment. It stays valid until the next call of anything but store_add_sample(). */
+/* An open segment. It stays valid until the next call of anything but what adds to it. */
 struct store_segment {
     uint64_t serial; /* never used again; the writer's ids hold for as long as it is the same */
     struct profile_writer *writer;
@@ -62,6 +62,9 @@ uint64_t store_spare_serial(struct store *store);
 /* As profile_writer_sample(). */
 void store_add_sample(struct store_segment *segment, const struct profile_sample *sample,
                       const uint32_t *frames, size_t n_frames);
+
+/* As profile_writer_record(), for one with a thread and a time. */
+bool store_add_record(struct store_segment *segment, const struct profile_record *record);
 
 /* Adds late names to a segment, open or closed. Returns -ENOENT if it is gone or has shrunk. */
 int store_rename(struct store *store, uint64_t serial, const struct profile_rename *renames,

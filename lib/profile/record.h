@@ -11,6 +11,9 @@
 enum profile_record_kind {
     PROFILE_RECORD_REMARK,
     PROFILE_RECORD_CODE,
+    PROFILE_RECORD_COLLECTION,
+    PROFILE_RECORD_GC_NOTICE,
+    PROFILE_RECORD_COMPILATION,
     PROFILE_RECORD_COUNT,
 };
 
@@ -33,6 +36,20 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
  */
 #define PROFILE_CODE_TYPE                                                                          \
     "(" PROFILE_OWNER_TYPE "yaybtqaya(uuuu)a(" PROFILE_OWNER_TYPE "uuu)a(tay))"
+
+/*
+ * A garbage collection, at the time of its start: its kind, its cause, its duration, whether the
+ * program ran meanwhile, the heap's bytes before and after, and its phases (name, time from the
+ * collection's start, duration).
+ */
+#define PROFILE_COLLECTION_TYPE "(ayaytbtta(aytt))"
+#define PROFILE_HEAP_UNKNOWN UINT64_MAX
+
+/* What a process's collections lack, or "" for nothing, and how many more have been lost. */
+#define PROFILE_GC_NOTICE_TYPE "(ayt)"
+
+/* An owner, its enum profile_tier and variant, whether it is entered by OSR, and its size. */
+#define PROFILE_COMPILATION_TYPE "(" PROFILE_OWNER_TYPE "yaybu)"
 
 /*
  * A record with a version belongs to the frames that have it, and is kept for as long as one of
