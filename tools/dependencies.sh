@@ -41,6 +41,7 @@ conda_runtimes=(
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
 # shellcheck disable=SC2034
 pypi_packages=(networkx==3.4.2 py-spy==0.4.4 pytest==8.4.2)
+async_profiler=tools.profiler:async-profiler:4.5
 # shellcheck disable=SC2034
 ruff_package=ruff==0.16.9
 
@@ -118,4 +119,11 @@ install_conda_runtimes() {
             --root-prefix "$cache/mamba" --prefix "$cache/${entry%%:*}" \
             --override-channels --channel conda-forge "${entry#*:}" || return
     done
+}
+
+install_async_profiler() {
+    install_packages mvn:maven &&
+        cached async-profiler "$async_profiler" quietly mvn --quiet dependency:copy \
+            -Dartifact="$async_profiler" -Dmdep.stripVersion -Dmaven.repo.local="$cache/maven" \
+            -DoutputDirectory="$cache/async-profiler/bin"
 }
