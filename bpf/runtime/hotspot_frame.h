@@ -34,8 +34,20 @@ struct hotspot_scratch {
     struct hotspot_blob candidate; /* its caller's, perhaps */
     struct hotspot_method method;
     struct hotspot_code code;
+    struct hotspot_anchor anchor;
     struct runtime_note note;
 };
+
+/* What a walk remembers from frame to frame. */
+struct hotspot_walk {
+    uint64_t anchor;      /* the address of the one that applies, if that is not the thread's own */
+    uint64_t java_sp;     /* of the latest frame in the code cache */
+    uint64_t skeleton_pc; /* of interpreted frames that deoptimisation has yet to fill in */
+    /* While it is in the heap: */
+    uint64_t entry, continuation, chunk, chunk_end;
+};
+
+_Static_assert(sizeof(struct hotspot_walk) <= sizeof(((struct walk *)0)->runtime_state), "no room");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -46,6 +58,10 @@ struct {
 
 static __always_inline const struct hotspot_layout *hotspot_layout(const struct walk *walk) {
     return (const void *)&walk->process.layout;
+}
+
+static __always_inline struct hotspot_walk *hotspot_walk(struct walk *walk) {
+    return (void *)walk->runtime_state;
 }
 
 static __always_inline _Bool hotspot_is_leaf(const struct walk *walk) {
@@ -175,4 +191,12 @@ static __always_inline uint64_t hotspot_align_slot(uint64_t address) {
 static __always_inline _Bool hotspot_report(struct walk *walk, struct hotspot_scratch *scratch,
                                             uint64_t address) {
     return walk_report_noted(walk, UNWIND_FRAME(address, walk->state.walker), &scratch->note);
+}
+
+static __always_inline void hotspot_note_stub(const struct walk *walk,
+                                              struct hotspot_scratch *scratch) {
+    scratch->note =
+        (struct runtime_note){{walk->state.registers[ARCH_REGISTER_PC], scratch->blob.name},
+                              scratch->blob.address,
+                              .detail = HOTSPOT_STUB};
 }

@@ -25,11 +25,35 @@ struct hotspot_span {
     uint64_t size;
 };
 
+/* Where virtual threads keep the frames that are not on a stack. All zeros if that is not known. */
+struct hotspot_chunks {
+    struct hotspot_span stubs; /* those that bring frames back */
+    uint64_t barrier;          /* the one that the oldest frame on the stack returns to */
+    uint64_t entry_return;     /* the address of the pc that the oldest of all returns to */
+    uint64_t stale_mask;       /* the address of ZGC's mask for pointers that may be outdated */
+    uint64_t base;
+    uint8_t shift;
+    uint8_t pointers; /* enum hotspot_pointers */
+    uint16_t tail;    /* in a Continuation. The rest are in a StackChunk. */
+    uint16_t parent, owner, sp, bottom, stack;
+};
+
+enum hotspot_pointers {
+    HOTSPOT_PLAIN,
+    HOTSPOT_COMPRESSED,
+    HOTSPOT_COLOURED, /* generational ZGC's */
+};
+
 struct hotspot_layout {
     struct hotspot_heap heaps[HOTSPOT_HEAPS_MAX];
     struct hotspot_span interpreter;
     struct hotspot_span method_entries; /* the part of the interpreter that builds frames */
     uint64_t call_stub_return;
+    struct hotspot_chunks chunks;
+
+    uint16_t thread_slot; /* from the thread pointer to the JVM's Thread; 0 if it is not known */
+    uint16_t stack_base, stack_size, anchor, unpacking; /* in that */
+    uint16_t wrapper_anchor;                            /* in a JavaCallWrapper */
 
     uint16_t segment_bits;
     uint16_t block_size; /* of the heap's own header, which precedes a blob */
@@ -39,6 +63,7 @@ struct hotspot_layout {
     struct hotspot_field compile_id, verified_entry, deopt_handler, deopt_mh_handler, original_pc;
 
     uint16_t method_const;
+    uint16_t method_state, method_state_shift; /* 32 bits that hold an enum hotspot_state */
     uint16_t const_method_size;
     struct hotspot_field pool, const_size, code_size, name_index, signature_index;
     uint16_t pool_size;
@@ -47,6 +72,18 @@ struct hotspot_layout {
 };
 
 _Static_assert(sizeof(struct hotspot_layout) <= sizeof(struct runtime_layout), "it must fit");
+
+/* What stands between a method and its compilation. */
+enum hotspot_state {
+    HOTSPOT_QUEUED = 1 << 0,
+    HOTSPOT_NO_C2 = 1 << 1,
+    HOTSPOT_NO_C1 = 1 << 2,
+    HOTSPOT_NO_OSR = 1 << 3,
+    HOTSPOT_STATES = (1 << 4) - 1,
+};
+
+/* The first key of an innermost interpreted frame has its state too, so that a change is read. */
+#define HOTSPOT_KEY_STATE_SHIFT 56
 
 /*
  * A note's `detail`. Its first key is an address.

@@ -110,6 +110,12 @@ HOTSPOT_INLINE _Bool hotspot_find_method(hotspot_source source, const struct hot
     return method->name && method->signature && method->class_name;
 }
 
+HOTSPOT_INLINE uint64_t hotspot_state(hotspot_source source, const struct hotspot_layout *layout,
+                                      uint64_t method) {
+    return hotspot_word(source, method + layout->method_state) >> layout->method_state_shift &
+           HOTSPOT_STATES;
+}
+
 HOTSPOT_INLINE uint64_t hotspot_mix(uint64_t hash, uint64_t word) {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 
@@ -120,12 +126,21 @@ HOTSPOT_INLINE uint64_t hotspot_mix(uint64_t hash, uint64_t word) {
 /*
  * HotSpot numbers neither classes nor methods, and after unloading or redefinition it puts others
  * at the same addresses. So a method is known by its names. Symbols are interned, but freed too:
- * the first word tells one from the next at its address.
+ * the first word tells one from the next at its address. A redefined method has the same names,
+ * but perhaps other lines, and those follow the bytecode.
  */
-HOTSPOT_INLINE uint64_t hotspot_identity(hotspot_source source,
+HOTSPOT_INLINE uint64_t hotspot_identity(hotspot_source source, const struct hotspot_layout *layout,
                                          const struct hotspot_method *method) {
     uint64_t hash = hotspot_mix(method->const_method, (uint64_t)method->size << 32);
+    uint64_t lines = layout->const_method_size + method->code_size;
+    uint64_t last = (method->size - UINT64_C(1)) * sizeof(uint64_t);
 
+    /* The last word may begin in the bytecode, which the interpreter rewrites. */
+    if (lines <= last)
+        hash = hotspot_mix(hash, hotspot_word(source, method->const_method + lines));
+    else if (lines - last < sizeof(uint64_t))
+        hash = hotspot_mix(hash,
+                           hotspot_word(source, method->const_method + last) >> 8 * (lines - last));
     hash = hotspot_mix(hotspot_mix(hash, method->pool), method->code_size);
     hash = hotspot_mix(hotspot_mix(hash, method->class_name), method->name);
     hash = hotspot_mix(hash, method->signature);

@@ -14,7 +14,28 @@ enum {
 /* How far below its frame pointer an interpreted frame keeps these. */
 #define HOTSPOT_FRAME_SENDER_SP (1 * ARCH_WORD)
 #define HOTSPOT_FRAME_METHOD (3 * ARCH_WORD)
+#define HOTSPOT_FRAME_LOCALS (7 * ARCH_WORD)
 #define HOTSPOT_FRAME_BYTECODE (8 * ARCH_WORD)
+/* And the stub by which native code calls Java, this. */
+#define HOTSPOT_FRAME_CALL_WRAPPER (6 * ARCH_WORD)
+
+/* A JavaFrameAnchor: the newest Java frame of a thread that has left Java. */
+struct hotspot_anchor {
+    uint64_t sp;
+    uint64_t pc; /* if 0, it is the return address under `sp` */
+    uint64_t fp;
+};
+
+/* Generational ZGC sets one of four bits, and the address begins just above that one. */
+#define HOTSPOT_COLOUR_FIRST 12
+#define HOTSPOT_COLOURS 4
+
+static __always_inline uint64_t hotspot_uncolour(uint64_t pointer) {
+    for (int bit = HOTSPOT_COLOUR_FIRST; bit < HOTSPOT_COLOUR_FIRST + HOTSPOT_COLOURS; bit++)
+        if (pointer >> bit & 1)
+            return pointer >> (bit + 1);
+    return 0;
+}
 
 #define HOTSPOT_STACK_ALIGNMENT 16
 #define HOTSPOT_CODE_BEHIND 8
@@ -115,4 +136,9 @@ static __always_inline _Bool hotspot_has_just_left(const struct hotspot_code *co
 /* Where the oldest of a virtual thread's frames on the stack returns, to fetch more of them. */
 static __always_inline _Bool hotspot_is_return_barrier(const struct hotspot_code *code) {
     return hotspot_ahead(code, 0, 3) == HOTSPOT_LOAD_SP;
+}
+
+/* That instruction loads the thread's ContinuationEntry. From its bytes, the member's offset. */
+static __always_inline uint32_t hotspot_entry_offset(uint64_t instruction) {
+    return instruction >> 8 * 3;
 }

@@ -47,4 +47,6 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
 static __always_inline void runtime_salvage(struct walk *walk) {
     if (walk->process.runtime == RUNTIME_CPYTHON)
         cpython_salvage(walk);
+    else if (walk->process.runtime == RUNTIME_HOTSPOT)
+        hotspot_salvage(walk);
 }

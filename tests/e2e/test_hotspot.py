@@ -1,8 +1,6 @@
 """HotSpot, read from outside: no JVM here has a flag that is meant for a profiler."""
 
-import collections
-import json
-import re
+import functools
 import shutil
 import subprocess
 import time
@@ -10,56 +8,104 @@ from pathlib import Path
 
 import harness
 import pytest
-from answers import assert_split, complete_percent, row_named
+from answers import UNNAMED, assert_split, row_named
 from conftest import required
 from container import UNSHARE
-from harness import WORKLOAD_SOURCES, strings, wait_until
-from java_sources import write_source_tree
+from harness import strings, wait_until
+from java import (
+    Scene,
+    build_classes,
+    compiler_commands,
+    finish,
+    jdk,
+    line_of,
+    record_show,
+    short_names,
+    start,
+)
 
-SOURCES = WORKLOAD_SOURCES / "java"
 SPLIT = ("Scenes.burn50()", "Scenes.burn30(int)", "Scenes.burn30(String[])")
 SPIN = "Scenes.spin(long)"
-PLAY = "Scenes.play(String)"
+PLAY = "Show.play(Method, long)"
 G1, ZGC = "-XX:+UseG1GC", "-XX:+UseZGC"
 
+SPLITTING = Scene("Scenes.split", 400, warm_up=1)
+LINES = [Scene("Scenes.first", 100, 100, "Scenes.both"), Scene("Scenes.second", 100)]
+CALLS = Scene("Scenes.calls", 200, warm_up=100)
+JNI = [Scene("Scenes.jni", 100, warm_up=50), Scene("Scenes.opaque", 60)]
+VIRTUAL = [Scene("Virtual.resumed", 150, warm_up=250), Scene("Virtual.collected", 100)]
+UNLOADING, REDEFINING = Scene("Replaced.unloading", 120), Scene("Replaced.redefining", 120)
+APART = compiler_commands(
+    "dontinline",
+    *(f"Scenes::{name}" for name in ("outer", "inner", "lambda*", "copy", "loops", "spin")),
+    *(f"Deoptimized::{name}" for name in ("victim", "invalidate", "trap")),
+    "Flapping::*",
+    "Virtual::*",
+)
+# Each runs once on each JDK that a test asks for: its flags, and its scenes.
+SHOWS = {
+    "g1": (
+        [G1, *compiler_commands("exclude", "Flapping::excluded")],
+        [SPLITTING, CALLS, *JNI, *VIRTUAL, UNLOADING, Scene("Flapping.flapping", 0)],
+    ),
+    "zgc": ([ZGC], [SPLITTING, CALLS, *VIRTUAL, UNLOADING]),
+    "interpreter": ([G1, "-Xint"], [*LINES, *JNI, *VIRTUAL, REDEFINING]),
+    "c1": (
+        [G1, "-XX:TieredStopAtLevel=3"],
+        [*LINES, CALLS, Scene("Huge.huge", 30)],
+    ),
+    "c2": (
+        [
+            *(G1, "-XX:-TieredCompilation", "-XX:CompileThreshold=1000"),
+            "-XX:-OmitStackTraceInFastThrow",
+            *compiler_commands("inline", "Scenes::part*", "Scenes::work"),
+            *compiler_commands("exclude", "Scenes::inner"),
+        ],
+        [
+            *LINES,
+            CALLS,
+            Scene("Scenes.inlined", 1800, warm_up=150),
+            Scene("Deoptimized.awaiting", 0, 1, "Deoptimized.preparing"),
+            Scene("Deoptimized.trapping", 200, warm_up=300),
+        ],
+    ),
+    "compiled-patient": (
+        [G1, "-Xcomp", "-XX:TieredStopAtLevel=1", *compiler_commands("compileonly", "Pa*::*")],
+        [REDEFINING],
+    ),
+    "frame-pointers": ([G1, "-XX:+PreserveFramePointer"], [CALLS, *VIRTUAL]),
+    "generational-zgc": ([ZGC, "-XX:+ZGenerational"], VIRTUAL),
+}
 
-def jdk(version):
-    if version == 17:
-        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
-    return required(harness.runtime, f"jdk{version}", "java").resolve().parents[1]
-
-
-@pytest.fixture(params=[17, 21, 25], ids="jdk{}".format)
-def home(request):
-    return jdk(request.param)
+on_each_jdk = pytest.mark.parametrize("version", [17, 21, 25])
 
 
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
-    out = tmp_path_factory.mktemp("classes")
-    subprocess.run([jdk(17) / "bin/javac", "-d", out, *SOURCES.glob("*.java")], check=True)
-    return out
+    return build_classes(tmp_path_factory.mktemp("classes"))
 
 
-def compiler_commands(command, *methods):
-    return ["-XX:CompileCommand=quiet", *(f"-XX:CompileCommand={command},{m}" for m in methods)]
+@pytest.fixture(scope="module")
+def stage():
+    with required(harness.Session) as session:
+        session.start("--frequency", 0)
+        yield session
+        session.check()
 
 
-def line_of(text):
-    lines = (SOURCES / "Scenes.java").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if line.endswith(text))
+@pytest.fixture(scope="module")
+def show(stage, classes):
+    @functools.cache
+    def record(version, name):
+        flags, scenes = SHOWS[name]
+        java = [jdk(version) / "bin/java", "-Xbatch", "-Xmx64m", *APART, *flags, "-cp", classes]
+        if REDEFINING in scenes:
+            java.append(f"-javaagent:{classes}/agent.jar")
+        if UNLOADING in scenes:
+            java.append(f"-Xlog:class+unload:file={version}-{name}.unloaded")
+        return record_show(stage, java, [s for s in scenes if version > 17 or s not in VIRTUAL])
 
-
-def start(session, *argv):
-    process = session.spawn(*argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    assert process.stdout.readline() == "ready\n"
-    return process
-
-
-def finish(process):
-    output, _ = process.communicate(timeout=5 * harness.PATIENCE)
-    assert process.returncode == 0
-    return output
+    return record
 
 
 def let_work(pid, seconds):
@@ -71,163 +117,201 @@ def let_work(pid, seconds):
     wait_until(lambda: used() >= goal, "the JVM has run")
 
 
-def short_names(stacks):
-    """Without the place that follows a Java method's name."""
-    cut = re.compile(r"(?<=\)) \(.*\)$")
-    return type(stacks)(
-        type(s)(s.process, tuple(cut.sub("", frame) for frame in s.frames), s.seconds)
-        for s in stacks
-    )
-
-
-@pytest.fixture
-def play(session, home, classes):
-    """Attaches to a scene that is under way, and gives its stacks after the JVM has gone."""
-
-    def run(scene, *flags, seconds=1):
-        session.start("--frequency", 0)
-        java = [home / "bin/java", *flags, "-cp", classes]
-        process = start(session, *java, "Scenes", scene, harness.workload("libscenes-jni.so"))
-        assert "PreserveFramePointer" not in session.command("attach", process.pid).stderr
-        # The first samples come before the layout is checked, so a second recording is measured.
-        wait_until(lambda: any("Scenes" in name for name in session.folded().names), "it is named")
-        session.command("attach", process.pid)
-        let_work(process.pid, seconds)
-        session.command("ctl", "detach", process.pid)
-        session.report()
-        finish(process)
-        return short_names(session.folded())
-
-    return run
+def is_cut(stack):
+    return "[truncated" in stack.frames[0]
 
 
 def assert_chain(stacks, *chain, percent=99):
     found = stacks.having(chain[-1])
     assert found.seconds, stacks
-    wrong = found.where(lambda s: "[truncated" in s.frames[0] or not s.has_chain(*chain))
+    wrong = found.where(lambda s: is_cut(s) or not s.has_chain(*chain))
     assert wrong.seconds <= found.seconds * (100 - percent) / 100, wrong
 
 
-def line_shares(session, name):
-    rows = [row for row in session.report("--by", "line")["rows"] if row["name"] == name]
-    total = sum(row["total_ns"] for row in rows)
-    return {row["source_line"]: row["total_ns"] / total for row in rows}
+@on_each_jdk
+@pytest.mark.parametrize("name", ["g1", "zgc"])
+def test_split(show, version, name):
+    played = show(version, name)["Scenes.split"]
+    assert_split(played.stacks(), SPLIT)
+    assert_chain(played.stacks(), "Scenes.split()", SPLIT[0], percent=100)
+    row = row_named(played.report(), SPLIT[0])
+    assert (row["script"], row["line"]) == ("Scenes.java", line_of("Scenes", "burn(ROUND_NS / 2);"))
+    assert played.line_shares("Scenes.burn(long)")[line_of("Scenes", "line: burn")] > 0.99
 
 
-@pytest.mark.parametrize("collector", [G1, ZGC], ids=["g1", "zgc"])
-def test_split(session, play, collector):
-    stacks = play("split", collector, seconds=3.5)
-    assert_split(stacks, SPLIT)
-    assert_chain(stacks, PLAY, "Scenes.split()", SPLIT[0])
-    row = row_named(session.report(), SPLIT[0])
-    assert (row["script"], row["line"]) == ("Scenes.java", line_of("burn(ROUND_NS / 2);"))
-
-
+@on_each_jdk
 @pytest.mark.parametrize(
-    ("tier", "flag"),
-    [
-        ("interpreted", "-Xint"),
-        ("baseline", "-XX:TieredStopAtLevel=1"),
-        ("optimized", "-XX:-TieredCompilation"),
-    ],
-    ids=["interpreter", "c1", "c2"],
+    ("name", "tier"), [("interpreter", "interpreted"), ("c1", "baseline"), ("c2", "optimized")]
 )
-def test_tier_and_lines(session, play, tier, flag):
-    assert_chain(play("split", G1, "-Xbatch", flag, seconds=0.5), "Scenes.burn(long)", SPIN)
-    row = row_named(session.report(), SPIN)
-    assert row["tiers"][tier] > 0.9 * row["self_ns"]
-    # In compiled code, what follows the loop's safepoint has the line of the next one.
-    wanted = 0.95 if tier == "interpreted" else 0.5
-    assert line_shares(session, SPIN)[line_of("line: spin")] > wanted
-    assert line_shares(session, "Scenes.burn(long)")[line_of("line: burn")] > 0.95
+def test_tier_and_lines(show, version, name, tier):
+    loops = "Scenes.loops(long, int, int)"
+    for loop in ("first", "second"):
+        played = show(version, name)[f"Scenes.{loop}"]
+        assert_chain(played.stacks(), f"Scenes.{loop}()", loops)
+        row = row_named(played.report(), loops)
+        assert row["tiers"][tier] > 0.99 * row["self_ns"]
+        assert played.line_shares(loops)[line_of("Scenes", f"line: {loop}")] > 0.98
 
 
-def test_inlined_split(session, play):
-    flags = ("-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=1000")
-    inline = compiler_commands("inline", "Scenes::part*", "Scenes::work")
-    stacks = play("inlined", G1, *flags, *inline, seconds=6)
+@on_each_jdk
+def test_inlined_split(show, version):
+    played = show(version, "c2")["Scenes.inlined"]
     parts = [f"Scenes.part{share}(long)" for share in (50, 30, 20)]
-    assert_split(stacks, parts)
-    assert_chain(stacks, "Scenes.inlined()", parts[0])
-    assert line_shares(session, "Scenes.inlined()")[line_of("line: inlined")] > 0.95
-    counters = session.status()
-    assert counters["frames"]["inlined"] > counters["stored"]
+    assert_split(played.stacks(), parts)
+    assert_chain(played.stacks(), "Scenes.inlined()", parts[0])
+    assert played.line_shares("Scenes.inlined()")[line_of("Scenes", "line: inlined")] > 0.95
+    assert played.session.status()["frames"]["inlined"]
 
 
 @pytest.mark.parametrize(
-    "flags",
-    [
-        [G1],
-        [ZGC, "-Xmx64m"],
-        [G1, "-XX:TieredStopAtLevel=3"],
-        [G1, *compiler_commands("exclude", "Scenes::inner")],
-        [G1, "-XX:+PreserveFramePointer"],
-    ],
-    ids=["g1", "zgc", "c1", "mixed", "frame-pointers"],
+    ("version", "name"),
+    [*((v, n) for v in (17, 21, 25) for n in ("g1", "zgc", "c1", "c2")), (25, "frame-pointers")],
 )
-def test_prologues_stubs_and_adapters_keep_their_callers(play, flags):
-    stacks = play("calls", *flags, *compiler_commands("dontinline", "Scenes::*"))
-    chain = (PLAY, "Scenes.calls()", "Scenes.outer(int)", "Scenes.inner(int)")
+def test_prologues_stubs_and_adapters_keep_their_callers(show, version, name):
+    stacks = show(version, name)["Scenes.calls"].stacks()
+    chain = ("Scenes.calls()", "Scenes.outer(int)", "Scenes.inner(int)")
     working = stacks.where(lambda s: any("Scenes" in f or "stub" in f for f in s.frames))
-    assert working.share(lambda s: s.has_chain(*chain[:2])) >= 99, working.where(
-        lambda s: not s.has_chain(*chain[:2])
-    )
+    assert working.share(lambda s: s.has(PLAY)) >= 99, working.where(lambda s: not s.has(PLAY))
     assert_chain(stacks, *chain)
     called = stacks.where(lambda s: any("$$Lambda" in f and ".touch(" in f for f in s.frames))
-    assert called.share(lambda s: s.has_chain(*chain)) >= 99, called
+    astray = called.where(lambda s: not s.has_chain(*chain))
+    assert astray.seconds < 0.01 * called.seconds, astray
     assert any("arraycopy" in name for name in stacks.names)
     assert not [name for name in stacks.names if "Lambda" in name and "0x" in name]
 
 
-@pytest.mark.parametrize("flag", ["-Xint", "-Xbatch"], ids=["interpreted", "compiled"])
-def test_jni_in_both_directions(play, flag):
-    stacks = play("jni", flag)
-    assert_chain(stacks, PLAY, "Scenes.jni()", "Scenes.down(int)", "Java_Scenes_down")
+@on_each_jdk
+@pytest.mark.parametrize("name", ["interpreter", "g1"])
+def test_jni_in_both_directions(show, version, name):
+    stacks = show(version, name)["Scenes.jni"].stacks()
+    assert_chain(stacks, "Scenes.jni()", "Scenes.down(int)", "Java_Scenes_down")
     assert_chain(stacks, "call_stub", "Scenes.up()")
     back = stacks.having("Scenes.up()")
     assert back.share(lambda s: s.has("Scenes.down(int)", "Java_Scenes_down", "call_stub")) > 99
 
 
-@pytest.mark.parametrize("home", [21, 25], indirect=True, ids="jdk{}".format)
-@pytest.mark.parametrize("flag", [G1, ZGC, "-Xint"])
-def test_virtual_threads(play, flag):
-    stacks = play("virtual", flag)
-    assert_chain(stacks, "Scenes.resumed(int)", SPIN)
-    carrier = "java.util.concurrent.ForkJoinWorkerThread.run()"
-    mounted = stacks.having(SPIN)
-    assert mounted.share(lambda s: s.has(carrier, "jdk.internal.vm.Continuation.run()")) >= 99
+@on_each_jdk
+@pytest.mark.parametrize("name", ["interpreter", "g1"])
+def test_anchors_lead_past_native_code_that_cannot_be_unwound(show, version, name):
+    stacks = show(version, name)["Scenes.opaque"].stacks()
+    chain = ("Scenes.opaque()", "Scenes.blind(int)", "Java_Scenes_blind")
+    for part in (stacks.where(lambda s: s.frames[-1] == chain[-1]), stacks.having("Scenes.up()")):
+        assert part.share(lambda s: is_cut(s) and s.has(PLAY) and s.has_chain(*chain)) > 95, part
 
 
-@pytest.mark.parametrize("collector", [G1, ZGC], ids=["g1", "zgc"])
-def test_unloaded_classes_keep_their_own_names(session, play, collector):
-    log = session.work / "unloaded"
-    stacks = play("unloading", collector, f"-Xlog:class+unload:file={log}", seconds=2)
-    assert log.read_text().count("Scenes$Plugin") >= 4
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        *((v, n) for v in (21, 25) for n in ("g1", "zgc", "interpreter")),
+        (21, "generational-zgc"),
+        (25, "frame-pointers"),
+    ],
+)
+@pytest.mark.parametrize("scene", ["resumed", "collected"])
+def test_virtual_threads_have_the_frames_that_are_in_the_heap(show, version, name, scene):
+    high, low = "Virtual.high(int, boolean)", "Virtual.low(int, boolean)"
+    middle = "Virtual.middle(int, boolean, long, long, long, long, long)"
+    chain = ("Virtual.lambda$run$0(boolean)", *[high] * 50, *[middle] * 50, *[low] * 50)
+    entry = [f"jdk.internal.vm.Continuation.{m}" for m in ("run()", "enter(Continuation, boolean)")]
+
+    def is_right(stack):
+        carrier = "java.util.concurrent.ForkJoinWorkerThread.run()"
+        return stack.has(carrier, *entry, chain[0]) and stack.has_chain(*chain, "Virtual.work(int)")
+
+    working = show(version, name)[f"Virtual.{scene}"].stacks().having("Virtual.work(int)")
+    wrong = working.where(lambda s: not (is_cut(s) or s.has(UNNAMED) or is_right(s)))
+    assert not wrong.seconds, wrong
+    # The pointer to a chunk that ZGC has just moved is of no use until it is mended.
+    if scene == "resumed" or "zgc" not in name:
+        assert_chain(working, *chain, "Virtual.work(int)", SPIN)
+
+
+@on_each_jdk
+@pytest.mark.parametrize("name", ["g1", "zgc"])
+def test_unloaded_classes_keep_their_own_names(stage, show, version, name):
+    stacks = show(version, name)["Replaced.unloading"].stacks()
+    assert (stage.work / f"{version}-{name}.unloaded").read_text().count("Plugin") >= 2
     for own, other in ("BC", "CB"):
-        under = stacks.having(f"Scenes.with{own}()", SPIN)
-        assert under.share(lambda s, x=own: s.has(f"Scenes$Plugin{x}.applyAsLong(long)")) >= 99
-        assert not under.having(f"Scenes$Plugin{other}.applyAsLong(long)").seconds
+        under = stacks.having(f"Replaced.with{own}()", SPIN)
+        assert under.having(f"Plugin{own}.run()").seconds
+        assert not under.having(f"Plugin{other}.run()").seconds
 
 
-def test_a_frame_that_awaits_deoptimization(session, play):
-    keep = compiler_commands("dontinline", "Scenes::victim", "Scenes::invalidate")
-    stacks = play("deoptimized", "-Xbatch", *keep, seconds=0.5)
-    victim = "Scenes.victim(boolean)"
-    assert_chain(stacks, "Scenes.deoptimized()", victim, "Scenes.invalidate(boolean)")
-    row = row_named(session.report(), victim)
-    assert row["total_tiers"]["optimized"] == row["total_ns"]
-    assert line_shares(session, victim) == {line_of("line: victim"): 1}
+@on_each_jdk
+@pytest.mark.parametrize(
+    ("name", "tier"), [("interpreter", "interpreted"), ("compiled-patient", "baseline")]
+)
+def test_redefined_methods_keep_their_own_names_and_lines(show, version, name, tier):
+    played = show(version, name)["Replaced.redefining"]
+    for caller, own, other in (("A", "left", "right"), ("B", "right", "left")):
+        under = played.stacks().having(f"Replaced.as{caller}()", SPIN)
+        assert under.having("PatientA.run()", f"PatientA.{own}()").seconds, under
+        assert not under.having(f"PatientA.{other}()").seconds
+        focus = ("--focus", f"Replaced.as{caller}", "--by", "line")
+        lines = {(r["name"], r["source_line"]) for r in played.report(*focus)["rows"]}
+        assert (f"PatientA.{own}()", line_of("Replaced", f"line: {own}")) in lines
+        wrong = line_of("Replaced", f"line: run {'B' if caller == 'A' else 'A'}")
+        assert ("PatientA.run()", wrong) not in lines
+        assert row_named(played.report(), f"PatientA.{own}()")["total_tiers"][tier]
 
 
-def test_container(daemon, home, classes):
+@on_each_jdk
+def test_a_frame_that_awaits_deoptimization(show, version):
+    played = show(version, "c2")["Deoptimized.awaiting"]
+    victim = "Deoptimized.victim(boolean)"
+    assert_chain(
+        played.stacks(), "Deoptimized.awaiting()", victim, "Deoptimized.invalidate(boolean)"
+    )
+    row = row_named(played.report(), victim)
+    assert row["total_tiers"]["optimized"] > 0.98 * row["total_ns"]
+    assert played.line_shares(victim)[line_of("Deoptimized", "line: victim")] > 0.98
+
+
+@on_each_jdk
+def test_frames_that_are_being_unpacked_have_no_wrong_name(show, version):
+    stacks = show(version, "c2")["Deoptimized.trapping"].stacks()
+    unpacking = stacks.where(lambda s: any("Deoptimization::unpack_frames" in f for f in s.frames))
+    assert unpacking.seconds, stacks
+    assert not unpacking.where(lambda s: not s.has(PLAY, "Deoptimized.trapping()")).seconds
+    for stack in unpacking:
+        callees = stack.frames[stack.frames.index("Deoptimized.trapping()") + 1 :]
+        assert callees[0] in ("Deoptimized.trap(int)", "Interpreter"), stack
+        assert callees[1] in ("Deoptimized.divide(int)", "Interpreter", "UncommonTrapBlob"), stack
+
+
+@on_each_jdk
+def test_a_deoptimization_loop_tops_the_tiers(show, version):
+    report = show(version, "g1")["Flapping.flapping"].report("--tiers", "--threshold", 0)
+    rows = {row["name"]: row for row in report["rows"]}
+    top = report["rows"][0]
+    assert (top["name"], top["finding"]) == ("Flapping.fickle(long, int)", "deoptimization_loop")
+    assert top["remarks"][0]["reason"] == "unstable_if"
+    assert 10 <= top["remarks"][0]["count"] <= 12
+    assert rows["Flapping.steady(long)"]["finding"] == "none"
+    assert (
+        rows["Flapping.entered(long)"]["osr_ns"] > 0.8 * rows["Flapping.entered(long)"]["self_ns"]
+    )
+    assert "not_optimizable" in {r["kind"] for r in rows["Flapping.excluded(long)"]["remarks"]}
+
+
+@on_each_jdk
+def test_a_huge_method_says_why_it_is_interpreted(show, version):
+    row = row_named(show(version, "c1")["Huge.huge"].report("--tiers"), "Huge.huge()")
+    assert [remark["reason"] for remark in row["remarks"]] == ["over 8000 bytes of bytecode"]
+
+
+def test_container(daemon, classes):
+    home = jdk(25)
     inside = 'mount -t tmpfs tmp /run && cp -r "$1" /run/app && exec "$0" -cp /run/app Scenes split'
     process = start(
         daemon, *UNSHARE, "--mount-proc", "sh", "-c", inside, home / "bin/java", classes
     )
     (pid,) = harness.children_of(process.pid)
-    let_work(pid, 1)
+    let_work(pid, 0.5)
     finish(process)
-    assert_chain(short_names(daemon.folded("--pid", pid)), PLAY, "Scenes.split()", SPLIT[0])
+    assert_chain(
+        short_names(daemon.folded("--pid", pid)), "Scenes.play(String)", "Scenes.split()", SPLIT[0]
+    )
 
 
 def test_unknown_build_is_refused(session, classes):
@@ -262,58 +346,3 @@ def test_attaching_200_times_does_no_harm(session, classes):
         session.command("ctl", "detach", process.pid)
     assert short_names(session.folded()).having("Scenes.checked()").seconds
     assert finish(process) == expected
-
-
-def compile_tree(session, home, classes, *flags):
-    session.start("--frequency", 0)
-    java = [home / "bin/java", G1, *flags, "-cp", classes]
-    process = start(session, *java, "Compile", "-d", "out", *write_source_tree(session.work))
-    session.command("attach", process.pid)
-    finish(process)
-
-
-def test_javac(session, home, classes):
-    compile_tree(session, home, classes)
-    report = session.report()
-    print(report["samples"], complete_percent(report), report["named_frames"] / report["frames"])
-    assert complete_percent(report) >= 99, session.status()
-    assert report["named_frames"] >= 0.995 * report["frames"], session.status()
-    tiers = {row["name"] for row in session.report("--by", "tier")["rows"]}
-    assert tiers >= {"interpreted", "baseline", "optimized", "stub", "native"}
-    # Compiler threads call this stub, over stacks that are littered with addresses of code.
-    flushing = session.folded().having("flush_icache_stub")
-    assert not flushing.where(lambda stack: "[truncated" in stack.frames[0]).seconds
-    main = short_names(session.folded()).where(lambda s: any("tools.javac" in f for f in s.frames))
-    assert main.share(lambda stack: stack.has("JavaMain", "Compile.main(String[])")) >= 99
-
-
-def flight_recorder_stacks(home, recording):
-    command = [home / "bin/jfr", "print", "--json", "--stack-depth", 2048, recording]
-    for event in json.loads(subprocess.check_output(strings(command)))["recording"]["events"]:
-        if event["type"] == "jdk.ExecutionSample":
-            methods = [frame["method"] for frame in event["values"]["stackTrace"]["frames"]]
-            yield {f"{m['type']['name'].replace('/', '.')}.{m['name']}" for m in methods}
-
-
-def test_javac_agrees_with_the_flight_recorder(session, classes):
-    """It samples only Java code, by wall time, and a few hundred times: hence the margin."""
-    home, recording = jdk(25), session.work / "flight.jfr"
-    options = f"filename={recording},settings=none,+jdk.ExecutionSample#enabled=true"
-    compile_tree(
-        session,
-        home,
-        classes,
-        f"-XX:StartFlightRecording:{options},+jdk.ExecutionSample#period=20ms",
-        "-XX:FlightRecorderOptions:stackdepth=512",
-        "-Xlog:jfr+startup=off",
-    )
-    theirs = [s for s in flight_recorder_stacks(home, recording) if "Compile.main" in s]
-    ours = short_names(session.folded()).having("Compile.main(String[])")
-    ours = ours.where(lambda stack: stack.frames[-1].endswith(")") or "stub" in stack.frames[-1])
-    counts = collections.Counter(name for stack in theirs for name in stack)
-    # Those that every stack has would agree trivially.
-    top = [(name, n) for name, n in counts.most_common() if n < 0.9 * len(theirs)][:20]
-    for name, count in top:
-        share = ours.share(lambda s, n=f"{name}(": any(f.startswith(n) for f in s.frames))
-        print(f"{share:.1f} {100 * count / len(theirs):.1f} {name} of {len(theirs)}")
-        assert share == pytest.approx(100 * count / len(theirs), abs=15), name

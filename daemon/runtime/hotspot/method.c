@@ -119,7 +119,7 @@ struct hotspot_described *hotspot_describe(const struct hotspot_vm *vm, struct m
     described->lines = read_lines(vm, memory, &method, &header);
     /* Last, so that it vouches for what was read before. */
     if (identity)
-        *identity = hotspot_identity(memory, &method);
+        *identity = hotspot_identity(memory, &vm->layout, &method);
     if (!described->name || !described->lines || memory->failed)
         g_clear_pointer(&described, hotspot_described_free);
     return described;
@@ -161,6 +161,8 @@ struct code *hotspot_read_interpreted(const struct hotspot_vm *vm, struct memory
         code->variant = hotspot_intern("Interpreter");
         code->n_lines = described->lines->len;
         code->lines = g_memdup2(described->lines->data, code->n_lines * sizeof(*code->lines));
+        hotspot_add_remarks(vm, memory, note->pointer, note->key[0] >> HOTSPOT_KEY_STATE_SHIFT,
+                            code);
     }
     hotspot_described_free(described);
     return code;

@@ -2,10 +2,13 @@
  * Compiled methods. An nmethod has a PcDesc for each safepoint and call, which points to a chain of
  * scopes from the innermost inlined method outwards. A scope names its method by an index.
  */
+#include "daemon/runtime/hotspot/flow.h"
 #include "daemon/runtime/hotspot/method.h"
 #include "lib/profile/vocabulary.h"
 
 #define TABLE_MAX (4 << 20)
+#define CODE_MAX (2 << 20)
+#define CODE_BYTE_COST 32
 #define SCOPE_COST 128 /* decoding one is about as much work as copying this many bytes */
 #define INLINING_MAX 255
 #define NO_SCOPE 0
@@ -19,6 +22,7 @@ struct decoder {
     GHashTable *methods; /* struct hotspot_described, by address */
     GHashTable *known;   /* the number of an inlinee, by struct call */
     GArray *inlinees;
+    GArray *marks; /* a struct code_line for each PcDesc */
     GArray *lines;
 };
 
@@ -88,34 +92,66 @@ static bool decode_scope(struct decoder *decoder, uint32_t offset, int depth,
     return true;
 }
 
-static void add_line(GArray *lines, struct code_line line) {
-    const struct code_line *last = &g_array_index(lines, struct code_line, lines->len - 1);
-
-    if (last->line != line.line || last->inlinee != line.inlinee)
-        g_array_append_val(lines, line);
-}
-
-/* A PcDesc stands at the end of what it describes: the code since the one before it. */
-static bool decode_pcs(struct decoder *decoder, struct cursor pcs, uint32_t start) {
+/* Takes those above `start` and up to `size`. */
+static bool decode_pcs(struct decoder *decoder, struct cursor pcs, uint32_t start, uint32_t size) {
     const struct hotspot_vm *vm = decoder->vm;
 
     while (cursor_left(&pcs) >= vm->pc_size) {
         struct cursor pc = cursor_slice(&pcs, vm->pc_size);
-        struct code_line line = {start};
 
         cursor_seek(&pc, vm->pc_offset);
-        int32_t end = (int32_t)cursor_u32(&pc);
+        struct code_line mark = {cursor_u32(&pc)};
         cursor_seek(&pc, vm->pc_scope);
         uint32_t scope = cursor_u32(&pc);
-        if (scope == NO_SCOPE || end <= (int64_t)start)
+        if (scope == NO_SCOPE || mark.offset <= start || mark.offset > size)
             continue;
-        if (!decode_scope(decoder, scope, 0, &line))
+        if (!decode_scope(decoder, scope, 0, &mark))
             return false;
-        add_line(decoder->lines, line);
-        start = end;
+        g_array_append_val(decoder->marks, mark);
+        start = mark.offset;
     }
-    add_line(decoder->lines, (struct code_line){start});
     return true;
+}
+
+/* Each safepoint has a map of its pointers. More marks than that mean DebugNonSafepoints. */
+static bool marks_everything(struct decoder *decoder, const struct hotspot_header *header) {
+    const struct hotspot_vm *vm = decoder->vm;
+    uint64_t maps = hotspot_get(header, vm->oop_maps);
+
+    return decoder->marks->len >
+           (maps ? memory_uint(decoder->memory, maps + vm->oop_map_count, sizeof(uint32_t)) : 0);
+}
+
+/* 0 unless the method has just one. */
+static uint32_t only_line(const struct hotspot_described *method) {
+    const struct code_line *lines = (const void *)method->lines->data;
+
+    for (guint i = 1; i < method->lines->len; i++)
+        if (lines[i].line != lines[0].line)
+            return 0;
+    return hotspot_line_at(method, 0);
+}
+
+static void place_marks(struct decoder *decoder, const struct hotspot_header *header,
+                        const struct code *code, uint32_t start, uint32_t last_line) {
+    if (marks_everything(decoder, header)) {
+        /* Then each stands at the end of what it describes: the code since the one before it. */
+        for (guint i = 0; i < decoder->marks->len; i++) {
+            struct code_line line = g_array_index(decoder->marks, struct code_line, i);
+            uint32_t end = line.offset;
+
+            line.offset = start;
+            hotspot_add_line(decoder->lines, line);
+            start = end;
+        }
+        hotspot_add_line(decoder->lines, (struct code_line){start, last_line});
+        return;
+    }
+
+    memory_spend(decoder->memory, (uint64_t)code->size * CODE_BYTE_COST);
+    g_autofree void *bytes = memory_copy(decoder->memory, code->start, code->size);
+    if (bytes)
+        hotspot_spread_marks(bytes, start, code->size, decoder->marks, last_line, decoder->lines);
 }
 
 /* Returns the bytes (g_free) that `table` is over. */
@@ -132,7 +168,8 @@ static void *copy_table(struct memory *memory, const struct hotspot_header *head
 }
 
 static bool decode_tables(struct decoder *decoder, uint64_t address,
-                          const struct hotspot_header *header, uint32_t first_line) {
+                          const struct hotspot_header *header, const struct code *code,
+                          uint32_t last_line) {
     const struct hotspot_vm *vm = decoder->vm;
     struct memory *memory = decoder->memory;
     uint64_t immutable =
@@ -147,9 +184,13 @@ static bool decode_tables(struct decoder *decoder, uint64_t address,
     g_ptr_array_add(copies, copy_table(memory, header, mutable, vm->metadata, vm->metadata_end,
                                        &decoder->metadata));
 
-    /* Offset 0 is also what the collector gives an epilogue. */
-    g_array_append_val(decoder->lines, ((struct code_line){.line = first_line}));
-    return decode_pcs(decoder, pcs, MAX(hotspot_get(header, vm->layout.frame_complete), 1));
+    /* The prologue has the first line. */
+    uint32_t start = MAX(hotspot_get(header, vm->layout.frame_complete), 1);
+    g_array_append_val(decoder->lines, ((struct code_line){.line = code->owner.line}));
+    if (!decode_pcs(decoder, pcs, start, code->size))
+        return false;
+    place_marks(decoder, header, code, start, last_line);
+    return true;
 }
 
 static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t address,
@@ -158,8 +199,14 @@ static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t 
     g_autoptr(GHashTable) known = g_hash_table_new_full(hash_call, equal_calls, g_free, NULL);
     g_autoptr(GArray) inlinees = g_array_new(FALSE, FALSE, sizeof(struct code_inlinee));
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
-    struct decoder decoder = {
-        vm, memory, .methods = methods, .known = known, .inlinees = inlinees, .lines = lines};
+    g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+    struct decoder decoder = {vm,
+                              memory,
+                              .methods = methods,
+                              .known = known,
+                              .inlinees = inlinees,
+                              .marks = marks,
+                              .lines = lines};
     const struct hotspot_described *method = find_method(&decoder, hotspot_get(header, vm->method));
 
     if (!method)
@@ -167,7 +214,9 @@ static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t 
     code->owner = hotspot_owner(method);
 
     bool decoded = code->tier == PROFILE_TIER_STUB ||
-                   decode_tables(&decoder, address, header, code->owner.line);
+                   decode_tables(&decoder, address, header, code, only_line(method));
+    if (code->tier != PROFILE_TIER_STUB)
+        hotspot_add_remarks(vm, memory, hotspot_get(header, vm->method), 0, code);
     code->n_inlinees = inlinees->len;
     code->inlinees = g_memdup2(inlinees->data, inlinees->len * sizeof(*code->inlinees));
     code->n_lines = lines->len;
@@ -196,6 +245,9 @@ struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *m
                                    : PROFILE_TIER_STUB;
     code->variant = hotspot_intern(level == LEVEL_C2 ? "C2" : level > 0 ? "C1" : "Native wrapper");
     code->osr = hotspot_get(&header, vm->entry_bci) != NORMAL_ENTRY;
+    code->start = hotspot_get_address(&header, vm->layout.code, note->pointer);
+    code->size =
+        MIN(hotspot_get_address(&header, vm->code_end, note->pointer) - code->start, CODE_MAX);
 
     /* The JVM frees an nmethod, or takes its method away, before any class that it refers to. */
     if (!decode(vm, memory, note->pointer, &header, code) ||

@@ -6,6 +6,25 @@
 #define ENTRIES_MAX 4096
 #define STRIDE_MAX 128
 
+static const char *const variable_symbols[HOTSPOT_VARIABLE_COUNT] = {
+    [HOTSPOT_STUB_LIST] = "_ZN12StubCodeDesc5_listE",
+    [HOTSPOT_HUGE_METHODS_EXCLUDED] = "DontCompileHugeMethods",
+    [HOTSPOT_USE_COMPRESSED] = "UseCompressedOops",
+    [HOTSPOT_USE_Z] = "UseZGC",
+    [HOTSPOT_Z_GENERATIONAL] = "ZGenerational",
+    [HOTSPOT_Z_STALE_MASK] = "ZPointerLoadBadMask",
+    [HOTSPOT_X_STALE_MASK] = "XAddressBadMask",
+    [HOTSPOT_THAW_STUB] = "_ZN12StubRoutines10_cont_thawE",
+    [HOTSPOT_BARRIER_STUB] = "_ZN12StubRoutines19_cont_returnBarrierE",
+    [HOTSPOT_ENTRY_RETURN] = "_ZN17ContinuationEntry10_return_pcE",
+    [HOTSPOT_CONTINUATION_TAIL] = "_ZN28jdk_internal_vm_Continuation12_tail_offsetE",
+    [HOTSPOT_CHUNK_PARENT] = "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE",
+    [HOTSPOT_CHUNK_OWNER] = "_ZN26jdk_internal_vm_StackChunk12_cont_offsetE",
+    [HOTSPOT_CHUNK_SP] = "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE",
+    [HOTSPOT_CHUNK_BOTTOM] = "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE",
+    [HOTSPOT_CHUNK_STACK] = "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
+};
+
 void hotspot_tables_survey(const struct runtime_probe *probe, struct runtime_facts *facts) {
     struct hotspot_facts found = {
         .fields = {probe->address(probe, "gHotSpotVMStructs"),
@@ -19,9 +38,14 @@ void hotspot_tables_survey(const struct runtime_probe *probe, struct runtime_fac
                   probe->address(probe, "gHotSpotVMTypeEntryArrayStride"),
                   probe->address(probe, "gHotSpotVMTypeEntryTypeNameOffset"),
                   .value = probe->address(probe, "gHotSpotVMTypeEntrySizeOffset")},
-        .stub_list = probe->address(probe, "_ZN12StubCodeDesc5_listE"),
+        .constants = {probe->address(probe, "gHotSpotVMIntConstants"),
+                      probe->address(probe, "gHotSpotVMIntConstantEntryArrayStride"),
+                      probe->address(probe, "gHotSpotVMIntConstantEntryNameOffset"),
+                      .value = probe->address(probe, "gHotSpotVMIntConstantEntryValueOffset")},
     };
 
+    for (size_t i = 0; i < HOTSPOT_VARIABLE_COUNT; i++)
+        found.variables[i] = probe->address(probe, variable_symbols[i]);
     memcpy(facts, &found, sizeof(found));
 }
 
@@ -52,7 +76,7 @@ static void read_table(GHashTable *values, const struct hotspot_table_facts *at,
             break;
 
         char *name = hotspot_c_string(memory, type_name);
-        uint64_t value = member(&entry, table.value, sizeof(uint64_t));
+        uint64_t value = member(&entry, table.value, sizeof(uint32_t));
         if (table.field_name) {
             g_autofree char *type = name;
             g_autofree char *field =
@@ -72,6 +96,9 @@ struct hotspot_tables hotspot_tables_read(const struct hotspot_facts *facts, uin
 
     read_table(tables.values, &facts->fields, bias, memory);
     read_table(tables.values, &facts->types, bias, memory);
+    read_table(tables.values, &facts->constants, bias, memory);
+    for (size_t i = 0; i < HOTSPOT_VARIABLE_COUNT; i++)
+        tables.variables[i] = facts->variables[i] ? facts->variables[i] + bias : 0;
     return tables;
 }
 
@@ -84,6 +111,13 @@ uint64_t hotspot_tables_address(struct hotspot_tables *tables, const char *name)
 
     tables->lacking |= !g_hash_table_lookup_extended(tables->values, name, NULL, &value);
     return GPOINTER_TO_SIZE(value);
+}
+
+uint16_t hotspot_tables_far_offset(struct hotspot_tables *tables, const char *name) {
+    uint64_t offset = hotspot_tables_address(tables, name);
+
+    tables->lacking |= offset > UINT16_MAX;
+    return (uint16_t)offset;
 }
 
 uint16_t hotspot_tables_offset(struct hotspot_tables *tables, const char *name) {

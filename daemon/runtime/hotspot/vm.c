@@ -3,14 +3,11 @@
 #include <errno.h>
 
 #include "daemon/runtime/hotspot/names.h"
+#include "daemon/runtime/hotspot/threads.h"
 
 #define CODELETS_MAX 1024
 #define SEGMENT_BITS_MAX 16
 #define METHOD_ENTRY "method entry point"
-
-#define OFFSET(name) hotspot_tables_offset(tables, name)
-#define FIELD(name, type) ((struct hotspot_field){OFFSET(name), sizeof(type)})
-#define STATIC(name) hotspot_tables_address(tables, name)
 
 static void describe_methods(struct hotspot_vm *vm, struct hotspot_tables *tables) {
     struct hotspot_layout *layout = &vm->layout;
@@ -77,6 +74,9 @@ static void describe_blobs(struct hotspot_vm *vm, struct hotspot_tables *tables)
     layout->compile_id = FIELD("nmethod::_compile_id", int32_t);
     layout->original_pc = FIELD("nmethod::_orig_pc_offset", int32_t);
     vm->block_used = OFFSET("HeapBlock::Header::_used");
+    vm->code_end = FIELD("CodeBlob::_data_offset", int32_t);
+    vm->oop_maps = FIELD("CodeBlob::_oop_maps", uint64_t);
+    vm->oop_map_count = OFFSET("ImmutableOopMapSet::_count");
     vm->level = FIELD("nmethod::_comp_level", int8_t);
     vm->entry_bci = FIELD("nmethod::_entry_bci", int32_t);
     vm->pcs = FIELD("nmethod::_scopes_pcs_offset", int32_t);
@@ -199,13 +199,16 @@ int hotspot_vm_open(const struct hotspot_facts *facts, uint64_t bias, struct mem
     describe_methods(vm, tables);
     describe_blobs(vm, tables);
     find_heaps(&vm->layout, tables, memory);
+    hotspot_describe_history(vm, tables, memory);
     bool started = find_interpreter(&vm->layout, tables, memory);
+    started &= hotspot_describe_threads(&vm->layout, tables, memory);
+    started &= hotspot_describe_chunks(vm, tables, memory);
     if (tables->lacking)
         return refuse(problem, "its structures are not those of its version");
     if (!started || memory->failed)
         return -EAGAIN;
     if (!finds_the_interpreter(vm, memory))
         return memory->failed ? -EAGAIN : refuse(problem, "its code cache is not as it describes");
-    vm->stub_list = facts->stub_list ? facts->stub_list + bias : 0;
+    vm->stub_list = tables->variables[HOTSPOT_STUB_LIST];
     return 0;
 }

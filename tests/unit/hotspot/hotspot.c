@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/codemap/describe.h"
+#include "daemon/runtime/hotspot/flow.h"
 #include "daemon/runtime/hotspot/method.h"
 #include "daemon/runtime/hotspot/names.h"
 #include "tests/unit/unit.h"
@@ -70,6 +71,7 @@ struct fake_symbol {
 
 struct fake_method {
     uint64_t const_method;
+    uint64_t state, data;
     struct fake_const {
         uint64_t pool;
         uint16_t size, flags, code_size, name, signature;
@@ -86,11 +88,18 @@ struct fake {
     struct {
         uint64_t holder, source_file, entries[5];
     } pool;
+    struct fake_data {
+        uint64_t method;
+        uint32_t discarded, overflow;
+        uint8_t traps[HOTSPOT_REASONS_MAX];
+    } data;
+    uint64_t oop_maps;
+    uint8_t code[40];
     struct fake_method methods[2];
     uint64_t used;
     struct fake_nmethod {
-        uint64_t method;
-        int32_t size, id, level, entry_bci, complete, metadata, scopes, pcs, end;
+        uint64_t method, oop_maps;
+        int32_t size, id, level, entry_bci, code, code_end, complete, metadata, scopes, pcs, end;
     } nmethod;
     uint64_t metadata[2];
     uint8_t scopes[8];
@@ -99,7 +108,7 @@ struct fake {
 
 #define AT(member) offsetof(struct fake, member)
 #define IN_BLOB(member) (AT(member) - AT(nmethod))
-#define FIELD(type, member)                                                                        \
+#define MEMBER(type, member)                                                                       \
     { offsetof(struct type, member), sizeof(((struct type *)0)->member) }
 
 static const struct fake sound = {
@@ -108,11 +117,12 @@ static const struct fake sound = {
     .pool = {AT(class_name),
              4,
              {0, AT(symbols[1]), AT(symbols[2]), AT(symbols[3]), AT(symbols[4])}},
-    .methods = {{AT(methods[0].header), {AT(pool), 5, 1, 8, 1, 3}, .lines = LINES},
-                {AT(methods[1].header), {AT(pool), 5, 1, 8, 2, 3}, .lines = LINES}},
+    .methods = {{AT(methods[0].header), .header = {AT(pool), 5, 1, 8, 1, 3}, .lines = LINES},
+                {AT(methods[1].header), .header = {AT(pool), 5, 1, 8, 2, 3}, .lines = LINES}},
     .used = 1,
-    .nmethod = {AT(methods[0]), sizeof(struct fake_nmethod), 7, 4, -1, 4, IN_BLOB(metadata),
-                IN_BLOB(scopes), IN_BLOB(pcs), sizeof(struct fake) - AT(nmethod)},
+    .nmethod = {AT(methods[0]), AT(oop_maps), sizeof(struct fake_nmethod), 7, 4, -1,
+                (int)IN_BLOB(code), (int)IN_BLOB(methods), 4, IN_BLOB(metadata), IN_BLOB(scopes),
+                IN_BLOB(pcs), sizeof(struct fake) - AT(nmethod)},
     .metadata = {AT(methods[0]), AT(methods[1])},
     .scopes = {0xff, 0, 1, 3, 1, 2, 6},
     .pcs = {{-1, 0}, {20, 4}, {30, 1}, {99, 0}},
@@ -121,32 +131,39 @@ static const struct fake sound = {
 static const struct hotspot_vm vm = {
     .layout = {.block_size = sizeof(uint64_t),
                .nmethod_size = sizeof(struct fake_nmethod),
-               .header_size = FIELD(fake_nmethod, size),
-               .frame_complete = FIELD(fake_nmethod, complete),
-               .compile_id = FIELD(fake_nmethod, id),
+               .header_size = MEMBER(fake_nmethod, size),
+               .frame_complete = MEMBER(fake_nmethod, complete),
+               .compile_id = MEMBER(fake_nmethod, id),
+               .code = MEMBER(fake_nmethod, code),
+               .method_state = offsetof(struct fake_method, state),
                .const_method_size = sizeof(struct fake_const),
-               .pool = FIELD(fake_const, pool),
-               .const_size = FIELD(fake_const, size),
-               .code_size = FIELD(fake_const, code_size),
-               .name_index = FIELD(fake_const, name),
-               .signature_index = FIELD(fake_const, signature),
+               .pool = MEMBER(fake_const, pool),
+               .const_size = MEMBER(fake_const, size),
+               .code_size = MEMBER(fake_const, code_size),
+               .name_index = MEMBER(fake_const, name),
+               .signature_index = MEMBER(fake_const, signature),
                .pool_size = AT(pool.entries) - AT(pool)},
     .version = 17,
+    .history = {offsetof(struct fake_method, data), offsetof(struct fake_data, method),
+                offsetof(struct fake_data, discarded), offsetof(struct fake_data, overflow),
+                offsetof(struct fake_data, traps), .reasons = {"", "null_check", "range_check"}},
+    .code_end = MEMBER(fake_nmethod, code_end),
+    .oop_maps = MEMBER(fake_nmethod, oop_maps),
     .const_flags = offsetof(struct fake_const, flags),
     .pool_source_file = AT(pool.source_file) - AT(pool),
     .symbol_length = offsetof(struct fake_symbol, length),
     .symbol_body = offsetof(struct fake_symbol, body),
     .pc_size = 2 * sizeof(int32_t),
     .pc_scope = sizeof(int32_t),
-    .method = FIELD(fake_nmethod, method),
-    .level = FIELD(fake_nmethod, level),
-    .entry_bci = FIELD(fake_nmethod, entry_bci),
-    .metadata = FIELD(fake_nmethod, metadata),
-    .metadata_end = FIELD(fake_nmethod, scopes),
-    .scopes = FIELD(fake_nmethod, scopes),
-    .scopes_end = FIELD(fake_nmethod, pcs),
-    .pcs = FIELD(fake_nmethod, pcs),
-    .pcs_end = FIELD(fake_nmethod, end),
+    .method = MEMBER(fake_nmethod, method),
+    .level = MEMBER(fake_nmethod, level),
+    .entry_bci = MEMBER(fake_nmethod, entry_bci),
+    .metadata = MEMBER(fake_nmethod, metadata),
+    .metadata_end = MEMBER(fake_nmethod, scopes),
+    .scopes = MEMBER(fake_nmethod, scopes),
+    .scopes_end = MEMBER(fake_nmethod, pcs),
+    .pcs = MEMBER(fake_nmethod, pcs),
+    .pcs_end = MEMBER(fake_nmethod, end),
 };
 
 static struct memory memory_of(const struct fake *fake) {
@@ -189,12 +206,68 @@ START_TEST(test_inlining) {
     ck_assert_uint_eq(describe_at(code, 20).inlinee, 0);
     ck_assert_uint_eq(describe_at(code, 20).line, 41);
     ck_assert_uint_eq(describe_at(code, 30).line, 0);
+    ck_assert_uint_eq(code->start, AT(code));
+    ck_assert_uint_eq(code->size, sizeof(sound.code));
+    ck_assert_uint_eq(code->n_remarks, 0);
+    code_unref(code);
+}
+END_TEST
+
+#define NOP "\x90"
+#define POLL "\x41\x85\x02"
+#define CALL "\xe8\0\0\0\0"
+
+/* A loop whose poll lies before its body, a call, a return, and then the loop's slow path. */
+START_TEST(test_instructions_have_the_line_that_they_run_into) {
+    static const uint8_t bytes[] =
+        NOP NOP POLL NOP "\x74\x0a" NOP "\x7c\xf7" CALL NOP "\xc3" NOP "\xeb\xf3";
+    const char *expected = "01111111112222229911";
+    const struct code_line known[] = {{2, 1}, {16, 2}};
+    g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(struct code_line));
+    g_autoptr(GArray) lines = g_array_new(FALSE, TRUE, sizeof(struct code_line));
+
+    hotspot_spread_marks(bytes, 1, sizeof(bytes) - 1, g_array_append_vals(marks, known, 2), 9,
+                         g_array_set_size(lines, 1));
+
+    struct code code = {.lines = (void *)lines->data, .n_lines = lines->len};
+    for (size_t at = 0; expected[at]; at++)
+        ck_assert_uint_eq(describe_at(&code, at).line, expected[at] - '0');
+}
+END_TEST
+
+static void assert_remark(const struct code *code, size_t index, enum profile_remark kind,
+                          const char *reason, uint32_t total) {
+    ck_assert_uint_gt(code->n_remarks, index);
+    ck_assert_uint_eq(code->remarks[index].kind, kind);
+    ck_assert_str_eq(code->remarks[index].reason, reason);
+    ck_assert_uint_eq(code->remarks[index].total, total);
+}
+
+START_TEST(test_remarks) {
+    struct fake fake = sound;
+
+    fake.methods[0].state = HOTSPOT_QUEUED | HOTSPOT_NO_C2;
+    fake.methods[0].data = AT(data);
+    fake.data = (struct fake_data){AT(methods[0]), 310, 45, {0, 3, UINT8_MAX, 9}};
+
+    struct code *code = read_interpreted(&fake);
+    assert_remark(code, 0, PROFILE_REMARK_NOT_OPTIMIZABLE, "not compilable by C2", 1);
+    assert_remark(code, 1, PROFILE_REMARK_WAITING, "queued for compilation", 1);
+    assert_remark(code, 2, PROFILE_REMARK_DEOPTIMIZED, "null_check", 3);
+    assert_remark(code, 3, PROFILE_REMARK_DEOPTIMIZED, "range_check", 300);
+    assert_remark(code, 4, PROFILE_REMARK_DEOPTIMIZED, "in inlined code, or invalidated", 7);
+    code_unref(code);
+
+    fake.data.method = AT(methods[1]);
+    code = read_interpreted(&fake);
+    ck_assert_uint_eq(code->n_remarks, 2);
     code_unref(code);
 }
 END_TEST
 
 START_TEST(test_what_has_been_replaced_has_no_name) {
     struct fake freed = sound, reused = sound, looping = sound, renamed = sound;
+    struct fake redefined = sound;
     struct code *code = read_interpreted(&sound);
 
     ck_assert_str_eq(code->owner.name, "p.A.outer()");
@@ -203,6 +276,8 @@ START_TEST(test_what_has_been_replaced_has_no_name) {
     reused.nmethod.id++;
     looping.scopes[1] = 4;
     renamed.symbols[0] = (struct fake_symbol){1 << 16, 3, "p/B"};
+    redefined.methods[0].lines[2] += 2;
+    ck_assert_ptr_null(read_interpreted(&redefined));
     ck_assert_ptr_null(read_compiled(&freed));
     ck_assert_ptr_null(read_compiled(&reused));
     ck_assert_ptr_null(read_compiled(&looping));
@@ -216,6 +291,10 @@ START_TEST(test_damaged_memory_gives_sound_code_or_none) {
     for (int round = 0; round < 3000; round++) {
         struct fake fake = sound;
 
+        /* Then its lines come from its instructions. */
+        fake.oop_maps = round % 3 ? 0 : 2;
+        for (size_t i = 0; i < sizeof(fake.code); i++)
+            fake.code[i] = g_rand_int(random);
         for (int i = 0; i <= round % 4; i++)
             ((uint8_t *)&fake)[g_rand_int(random) % sizeof(fake)] = g_rand_int(random);
 
@@ -249,6 +328,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, test_numbers_differ_by_version);
     tcase_add_test(tests, test_line_table);
     tcase_add_test(tests, test_inlining);
+    tcase_add_test(tests, test_instructions_have_the_line_that_they_run_into);
+    tcase_add_test(tests, test_remarks);
     tcase_add_test(tests, test_what_has_been_replaced_has_no_name);
     tcase_add_test(tests, test_damaged_memory_gives_sound_code_or_none);
     tcase_add_test(tests, test_open_waits_for_tables_and_refuses_without);

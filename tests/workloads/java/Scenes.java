@@ -1,11 +1,5 @@
-import java.io.InputStream;
-import java.lang.invoke.MethodHandles;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
-import java.nio.charset.StandardCharsets;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.function.LongUnaryOperator;
 
 /**
  * Scenes SCENE: plays a scene whose profile is known, on a thread of that name. It prints "ready"
@@ -23,7 +17,7 @@ public final class Scenes {
     }
 
     static long spin(long x) {
-        for (int i = 0; i < STEPS; i++) x = x * 31 + (x >>> 7) + i; // line: spin
+        for (int i = 0; i < STEPS; i++) x = x * 31 + (x >>> 7) + i;
         return x;
     }
 
@@ -70,6 +64,25 @@ public final class Scenes {
         sink = part20(part30(part50(sink))); // line: inlined
     }
 
+    static long loops(long x, int first, int second) {
+        for (int i = 0; i < first; i++) x = x * 31 + (x >>> 7) + i; // line: first
+        for (int i = 0; i < second; i++) x = x * 29 + (x >>> 5) + i; // line: second
+        return x;
+    }
+
+    static void first() {
+        sink = loops(sink, STEPS, 0);
+    }
+
+    static void second() {
+        sink = loops(sink, 0, STEPS);
+    }
+
+    static void both() {
+        first();
+        second();
+    }
+
     /** Too many receivers to inline, and so small that most time goes to getting in and out. */
     interface Shape {
         Object touch(Object[] cells);
@@ -100,6 +113,8 @@ public final class Scenes {
 
     static native void down(int steps);
 
+    static native void blind(int steps);
+
     static void up() {
         sink = spin(sink);
     }
@@ -108,92 +123,8 @@ public final class Scenes {
         down(STEPS);
     }
 
-    static void resumed(int depth) {
-        if (depth > 0) {
-            resumed(depth - 1);
-            return;
-        }
-        for (int i = 0; i < 20; i++) {
-            Thread.yield();
-            sink = spin(sink);
-        }
-    }
-
-    static ExecutorService virtualThreads;
-
-    static void virtual() throws Exception {
-        if (virtualThreads == null)
-            virtualThreads =
-                (ExecutorService)
-                    Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
-        virtualThreads.submit(() -> resumed(100)).get();
-    }
-
-    public static final class PluginA implements LongUnaryOperator {
-        @Override
-        public long applyAsLong(long ns) {
-            burn(ns);
-            return 0;
-        }
-    }
-
-    /** Defines a hidden copy of PluginA under the name PluginX, runs it, and has it unloaded. */
-    static void runPlugin(char x) throws Exception {
-        try (InputStream file = Scenes.class.getResourceAsStream("Scenes$PluginA.class")) {
-            byte[] bytes =
-                new String(file.readAllBytes(), StandardCharsets.ISO_8859_1)
-                    .replace("PluginA", "Plugin" + x)
-                    .getBytes(StandardCharsets.ISO_8859_1);
-            Class<?> plugin = MethodHandles.lookup().defineHiddenClass(bytes, true).lookupClass();
-            ((LongUnaryOperator) plugin.getConstructor().newInstance()).applyAsLong(3 * ROUND_NS);
-        }
-    }
-
-    static void withB() throws Exception {
-        runPlugin('B');
-    }
-
-    static void withC() throws Exception {
-        runPlugin('C');
-    }
-
-    static void unloading() throws Exception {
-        withB();
-        System.gc();
-        withC();
-        System.gc();
-    }
-
-    /** Loading a subclass invalidates the compiled frame of victim(), which is on the stack. */
-    static class Base {
-        int value() {
-            return 1;
-        }
-    }
-
-    static final class Late extends Base {
-        @Override
-        int value() {
-            return 2;
-        }
-    }
-
-    static Base base = new Base();
-
-    static void invalidate(boolean really) throws Exception {
-        if (!really) return;
-        Class.forName("Scenes$Late").getDeclaredConstructor().newInstance();
-        System.out.println("ready");
-        while (!over) burn(ROUND_NS);
-    }
-
-    static int victim(boolean really) throws Exception {
-        invalidate(really); // line: victim
-        return base.value();
-    }
-
-    static void deoptimized() throws Exception {
-        for (int i = 0; i <= 10 * STEPS; i++) victim(i == 10 * STEPS);
+    static void opaque() {
+        blind(STEPS);
     }
 
     static void checked() {
@@ -204,12 +135,6 @@ public final class Scenes {
     static void play(String scene) throws Exception {
         switch (scene) {
             case "split" -> split();
-            case "inlined" -> inlined();
-            case "calls" -> calls();
-            case "jni" -> jni();
-            case "virtual" -> virtual();
-            case "unloading" -> unloading();
-            case "deoptimized" -> deoptimized();
             case "checked" -> checked();
             default -> throw new IllegalArgumentException(scene);
         }
