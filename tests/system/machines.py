@@ -167,6 +167,7 @@ class Guest(Machine):
         roots.output("mke2fs", "-q", "-t", "ext4", "-d", self.root, disk, "2G")
         arguments = "root=/dev/nvme0n1 rw init=/lib/systemd/systemd console=ttyS0 quiet"
         arguments += " tsc=reliable"  # or every look at the clock goes to an emulated device
+        arguments += " no_timer_check"  # or a busy host makes the kernel panic as it boots
         arguments += "".join(f" systemd.mask={unit}" for unit in self.MASKED)
         argv = [
             *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1536"),
