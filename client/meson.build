@@ -8,11 +8,12 @@ subdir('command')
 subdir('dotnet')
 subdir('elf')
 subdir('launch')
+subdir('native')
 subdir('query')
 subdir('render')
 subdir('sourcemap')
 
-client_libraries = [lib_dep, libelf, libiberty, zydis]
+client_libraries = [lib_dep, libdw, libelf, libiberty, zlib, zydis]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

@@ -3,6 +3,7 @@ lib_sources = files(
   'base/installed.c',
   'base/log.c',
   'base/options.c',
+  'base/sandbox.c',
   'base/started.c',
   'base/text.c',
   'control/message.c',
@@ -10,7 +11,7 @@ lib_sources = files(
 )
 subdir('profile')
 
-lib_libraries = [glib, jansson, xxhash, zstd]
+lib_libraries = [glib, jansson, libseccomp, xxhash, zstd]
 lib_dep = declare_dependency(
   link_with: static_library(
     'shared',

@@ -10,9 +10,9 @@ PATH=$PATH:/usr/sbin:/sbin
 {
     build_packages=(
         bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
-        libbpf-dev libc6-dev libcap-dev libdw-dev libelf-dev libglib2.0-dev libiberty-dev
-        libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev libzstd-dev
-        libzydis-dev zlib1g-dev
+        libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev
+        libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev
+        libzstd-dev libzydis-dev zlib1g-dev
     )
     demo_packages=(node:nodejs)
     lint_packages=(
@@ -23,7 +23,7 @@ PATH=$PATH:/usr/sbin:/sbin
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
-        sudo systemd-container util-linux xz-utils
+        dwz llvm sudo systemd-container util-linux xz-utils
     )
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.

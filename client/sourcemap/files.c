@@ -76,9 +76,9 @@ int files_open(int root, const char *path, struct stat *about) {
 }
 
 /* A folder's ctime moves with its mtime when its entries change, and alone when it is renamed. */
-static uint64_t folders_moved(int root, const char *path) {
+uint64_t files_changed(int root, const char *path, const struct stat *file) {
     g_autofree char *folder = g_strdup(path);
-    uint64_t latest = 0;
+    uint64_t latest = clock_from_timespec(file->st_ctim);
 
     for (char *slash; (slash = strrchr(folder, '/')) && slash != folder;) {
         struct stat about;
@@ -111,10 +111,9 @@ int files_read(int root, const char *path, struct contents *contents) {
     if (fstat(fd, &about) < 0)
         return -errno;
 
-    uint64_t moved = folders_moved(root, path);
     text[size] = '\0';
     *contents =
         (struct contents){g_steal_pointer(&text), (size_t)size, clock_from_timespec(about.st_mtim),
-                          MAX(clock_from_timespec(about.st_ctim), moved)};
+                          files_changed(root, path, &about)};
     return 0;
 }

@@ -23,11 +23,14 @@ uint64_t files_start_of(const struct profile_process *process);
 /* Opens a regular file at an absolute path. No link leads out of `root`. */
 int files_open(int root, const char *path, struct stat *about);
 
+/* When a file that has been opened was last written, or it or a folder above it was moved there. */
+uint64_t files_changed(int root, const char *path, const struct stat *about);
+
 struct contents {
     char *text; /* with a NUL after it (g_free) */
     size_t size;
     uint64_t written; /* as the file claims, which tools may set */
-    uint64_t changed; /* when it was last written, or it or a folder above it was moved there */
+    uint64_t changed; /* by files_changed() */
 };
 
 /* Returns 0, -EFBIG past the limit, or another -errno. */

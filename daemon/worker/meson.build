@@ -14,7 +14,6 @@ daemon_sources += files(
   'probe.c',
   'result.c',
   'rules.c',
-  'sandbox.c',
   'span.c',
   'spawn.c',
   'symbols.c',

@@ -1,22 +1,9 @@
 #include "daemon/worker/symbols.h"
 
-#include <xxhash.h>
+#include "lib/base/alias.h"
 
 #define SYMBOLS_MAX (4U << 20)
 #define VDSO_NAME "linux-vdso.so.1"
-
-/* Of several symbols at one address the lowest rank wins. Nothing in it depends on their order. */
-enum {
-    RANK_FRAGMENT = 1 << 0, /* not a function's entry. It decides nothing, and only rides here. */
-    RANK_HASH_SHIFT = 1,
-    RANK_HASH_MAX = 0x3ffff,
-    RANK_LENGTH_SHIFT = 19,
-    RANK_LENGTH_MAX = 0xff,
-    RANK_UNDERSCORES_SHIFT = 27,
-    RANK_UNDERSCORES_MAX = 3,
-    RANK_LOCAL = 1 << 29,
-    RANK_SIZELESS = 1 << 30,
-};
 
 struct symbol {
     struct span span; /* the value is an offset in a table's strings, and later a name's number */
@@ -69,15 +56,6 @@ static void settle(struct collection *all) {
     g_array_set_size(all->symbols, kept);
 }
 
-static uint32_t rank_name(const char *name, size_t length) {
-    uint32_t underscores = (uint32_t)strspn(name, "_");
-
-    return MIN(underscores, RANK_UNDERSCORES_MAX) << RANK_UNDERSCORES_SHIFT |
-           (uint32_t)MIN(length, RANK_LENGTH_MAX) << RANK_LENGTH_SHIFT |
-           (uint32_t)(XXH3_64bits(name, length) & RANK_HASH_MAX) << RANK_HASH_SHIFT |
-           (strstr(name, ".cold") ? RANK_FRAGMENT : 0);
-}
-
 /* Writes the names of the symbols from `first` on, reading the strings once from end to end. */
 static void store_names(struct collection *all, size_t first, const struct symtab *table,
                         uint32_t mark) {
@@ -89,7 +67,7 @@ static void store_names(struct collection *all, size_t first, const struct symta
         size_t length;
         const char *name = symtab_name(table, symbol->span.value, &length);
 
-        symbol->rank |= rank_name(name, length);
+        symbol->rank |= alias_rank_name(name, length);
         symbol->span.value = output_name(all->output, name, length) | mark;
     }
 }
@@ -104,15 +82,6 @@ static uint64_t room_at(const struct collection *all, uint64_t offset) {
     if (next < all->fdes->len)
         end = MIN(end, g_array_index(all->fdes, struct span, next).start);
     return end - offset;
-}
-
-static uint32_t rank_entry(const Elf64_Sym *entry) {
-    /* Linkers disagree on whether a hidden symbol stays global. */
-    bool local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL ||
-                 ELF64_ST_VISIBILITY(entry->st_other) == STV_HIDDEN;
-
-    return (entry->st_size ? 0 : RANK_SIZELESS) | (local ? RANK_LOCAL : 0) |
-           (ELF64_ST_TYPE(entry->st_info) == STT_NOTYPE && !entry->st_size ? RANK_FRAGMENT : 0);
 }
 
 /* An address keeps the name that an earlier table gave it, so stripping a file renames nothing. */
@@ -131,7 +100,7 @@ static void add_table(struct collection *all, struct symtab table) {
         uint64_t size = MIN(entry.st_size ?: room_at(all, start), all->image->code_size - start);
         if (size && (!earlier || (entry.st_size && (earlier->rank & RANK_SIZELESS))))
             add(all, (struct symbol){{(uint32_t)start, (uint32_t)size, entry.st_name},
-                                     rank_entry(&entry)});
+                                     alias_rank_entry(&entry)});
     }
     store_names(all, first, &table, 0);
     settle(all);

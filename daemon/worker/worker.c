@@ -6,10 +6,13 @@
 #include "daemon/worker/dart.h"
 #include "daemon/worker/probe.h"
 #include "daemon/worker/rules.h"
-#include "daemon/worker/sandbox.h"
 #include "daemon/worker/symbols.h"
 #include "daemon/worker/v8.h"
 #include "lib/base/fd.h"
+#include "lib/base/sandbox.h"
+
+#define CPU_SECONDS_MAX 10
+#define MEMORY_MAX (UINT64_C(512) << 20)
 
 /* An ELF file, or one inside it. */
 struct unit {
@@ -105,8 +108,10 @@ static int work(void) {
     char byte;
 
     prctl(PR_SET_NAME, WORKER_NAME);
+    alarm(WORKER_SECONDS_MAX);
     if (fd_receive(STDIN_FILENO, &byte, sizeof(byte), &parcel) <= 0 ||
-        !sandbox_enter(STDIN_FILENO, parcel.fds[0]))
+        !sandbox_enter((struct sandbox){STDIN_FILENO, parcel.fds[0], RESULT_SIZE_MAX, MEMORY_MAX,
+                                        CPU_SECONDS_MAX}))
         return EXIT_FAILURE;
 
     struct image *image = image_map(parcel.fds[1]);

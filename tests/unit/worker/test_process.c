@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "daemon/worker/output.h"
-#include "daemon/worker/sandbox.h"
 #include "daemon/worker/span.h"
 #include "lib/base/fd.h"
+#include "lib/base/sandbox.h"
 #include "tests/unit/worker/support.h"
 
 START_TEST(other_files_are_refused) {
@@ -162,7 +162,9 @@ START_TEST(sandbox_allows_only_the_work) {
 
     pid_t pid = fork();
     if (pid == 0)
-        _exit(!sandbox_enter(STDIN_FILENO, result) || !commit(_i, result));
+        _exit(!sandbox_enter(
+                  (struct sandbox){STDIN_FILENO, result, RESULT_SIZE_MAX, 512 << 20, 10}) ||
+              !commit(_i, result));
     ck_assert_int_eq(waitpid(pid, &status, 0), pid);
     ck_assert_int_eq(status, _i < OPEN ? 0 : SIGSYS);
 }

@@ -1,15 +1,13 @@
-#include "daemon/worker/sandbox.h"
+#include "lib/base/sandbox.h"
 
+#include <errno.h>
+#include <glib.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "daemon/worker/result.h"
-
-#define CPU_SECONDS_MAX 10
-#define MEMORY_MAX (UINT64_C(512) << 20)
 #define STATM_DATA_FIELD 5
 
 static bool lower_limit(int resource, rlim_t most) {
@@ -22,7 +20,7 @@ static bool lower_limit(int resource, rlim_t most) {
 }
 
 /* On top of what is reserved already, which under a sanitizer is terabytes. */
-static bool limit_memory(void) {
+static bool limit_memory(uint64_t more) {
     g_autofree char *text = NULL;
 
     if (!g_file_get_contents("/proc/self/statm", &text, NULL, NULL))
@@ -32,7 +30,7 @@ static bool limit_memory(void) {
     uint64_t pages = 0;
     for (int i = 0; i <= STATM_DATA_FIELD; i++)
         pages = g_ascii_strtoull(field, &field, 10);
-    return lower_limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + MEMORY_MAX);
+    return lower_limit(RLIMIT_DATA, pages * (uint64_t)getpagesize() + more);
 }
 
 static bool allow_on(scmp_filter_ctx filter, int call, int fd) {
@@ -60,12 +58,12 @@ static bool allow_calls(scmp_filter_ctx filter, int socket, int result) {
            allow_on(filter, SCMP_SYS(recvmsg), socket) && allow_on(filter, SCMP_SYS(write), result);
 }
 
-bool sandbox_enter(int socket, int result) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);
+bool sandbox_enter(struct sandbox sandbox) {
+    scmp_filter_ctx filter =
+        seccomp_init(sandbox.is_lenient ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_KILL_PROCESS);
 
-    alarm(WORKER_SECONDS_MAX);
-    return filter && limit_memory() && lower_limit(RLIMIT_CPU, CPU_SECONDS_MAX) &&
-           lower_limit(RLIMIT_FSIZE, RESULT_SIZE_MAX) && lower_limit(RLIMIT_CORE, 0) &&
-           prctl(PR_SET_DUMPABLE, 0) == 0 && allow_calls(filter, socket, result) &&
+    return filter && limit_memory(sandbox.memory) && lower_limit(RLIMIT_CPU, sandbox.cpu_seconds) &&
+           lower_limit(RLIMIT_FSIZE, sandbox.result_size) && lower_limit(RLIMIT_CORE, 0) &&
+           prctl(PR_SET_DUMPABLE, 0) == 0 && allow_calls(filter, sandbox.socket, sandbox.result) &&
            seccomp_load(filter) == 0;
 }
