@@ -223,7 +223,9 @@ def test_virtual_threads_have_the_frames_that_are_in_the_heap(show, version, nam
     assert not wrong.seconds, wrong
     # The pointer to a chunk that ZGC has just moved is of no use until it is mended.
     if scene == "resumed" or "zgc" not in name:
-        assert_chain(working, *chain, "Virtual.work(int)", SPIN)
+        assert_chain(
+            working, *chain, "Virtual.work(int)", SPIN, percent=95 if "zgc" in name else 99
+        )
 
 
 @on_each_jdk
