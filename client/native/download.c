@@ -4,6 +4,7 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <glib.h>
+#include <stdbool.h>
 
 #include "client/native/child.h"
 #include "lib/base/clock.h"
