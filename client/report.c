@@ -1,4 +1,4 @@
-/* jitprof-report: shows where CPU time went. */
+/* jitprof-report: shows where CPU time went, or whatever else was sampled. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -75,6 +75,7 @@ static int show(const struct request *request, struct query *query, const struct
         return result;
     renderers[request->format](&(struct report){
         .query = query,
+        .measure = &measures[request->kind],
         .view = request->view,
         .threshold = request->threshold,
         .exact = request->exact,
@@ -88,8 +89,8 @@ static int show(const struct request *request, struct query *query, const struct
     return sink_close(&sink);
 }
 
-static void warn(const struct query *query, const struct selection *selection,
-                 const char *covered) {
+static void warn(const struct query *query, const struct measure *measure,
+                 const struct selection *selection, const char *covered) {
     const struct counters *counters = &query->counters;
 
     if (counters->unmapped_comm)
@@ -100,6 +101,10 @@ static void warn(const struct query *query, const struct selection *selection,
         log_line("no sample in %s passes through a name that --focus matches; "
                  "`--native all --threshold 0` lists the names",
                  covered);
+    else if (counters->samples == 0 && measure->option)
+        log_line("no samples of %s in %s; only `jitprof-attach %s PID` and `jitprof-run %s -- "
+                 "COMMAND` record them",
+                 measure->noun, covered, measure->option, measure->option);
     else if (counters->samples == 0)
         log_line("no samples in %s; %s", covered,
                  selection_has_selector(selection) && !selection->all
@@ -116,6 +121,7 @@ static int report(const struct selection *selection, const struct request *reque
     struct profile_visitor visitor = {
         .batch = on_batch,
         .context = &reading,
+        .sample_kinds = 1U << request->kind,
         .record = on_record,
         .record_kinds = query->tiers ? 1U << PROFILE_RECORD_REMARK : 0,
     };
@@ -133,7 +139,7 @@ static int report(const struct selection *selection, const struct request *reque
     hints_warn(hints);
     if (query->sourcemaps)
         sourcemaps_warn(query->sourcemaps);
-    warn(query, selection, input_covers(input));
+    warn(query, &measures[request->kind], selection, input_covers(input));
     return EXIT_SUCCESS;
 }
 

@@ -24,7 +24,7 @@ static char *format_count(uint64_t count) {
     return g_strdup_printf("%" PRIu64, count);
 }
 
-static char *format_bytes(uint64_t bytes) {
+char *status_format_bytes(uint64_t bytes) {
     return g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
 }
 
@@ -111,8 +111,8 @@ static void print_settings(FILE *out, const json_t *status) {
     const char *scope = json_string_value(json_object_get(status, "scope"));
     const json_t *recordings = json_object_get(status, "recordings");
     g_autofree char *uptime = times_format_span(member(status, "uptime_ns"));
-    g_autofree char *used = format_bytes(member(status, "store_bytes"));
-    g_autofree char *size = format_bytes(member(status, "store_size"));
+    g_autofree char *used = status_format_bytes(member(status, "store_bytes"));
+    g_autofree char *size = status_format_bytes(member(status, "store_size"));
     uint64_t frequency = member(status, "frequency");
 
     print_row(out, "Daemon", "jitprofd %s, pid %" PRIu64 ", up %s", version ? version : "?",
@@ -142,7 +142,7 @@ void status_print(FILE *out, const json_t *status) {
         {"frames", "Frames, by walker", format_count},
         {"unnamed", "Frames without a name", format_count},
         {"cpu_ns", "Own CPU time", times_format_span},
-        {"memory_bytes", "Own memory", format_bytes},
+        {"memory_bytes", "Own memory", status_format_bytes},
     };
     uint64_t samples = member(status, "samples");
     uint64_t finished = member(status, "finished_by_daemon");

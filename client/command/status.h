@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* Counts of zero are left out. */
@@ -9,3 +10,6 @@ void status_print(FILE *out, const json_t *status);
 
 /* A RECORDING in words (g_free): "pid 7 at 999 Hz, 2.5 s from 2027-01-02 14:05:30". */
 char *status_describe_recording(const json_t *recording);
+
+/* "1.5 MiB" (g_free). */
+char *status_format_bytes(uint64_t bytes);

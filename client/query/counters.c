@@ -71,7 +71,7 @@ void counters_add(struct counters *counters, const struct profile_batch *batch) 
 
         stack->samples += sample->count;
         counters->samples += sample->count;
-        counters->cpu_ns += sample->weight;
+        counters->weight += sample->weight;
         counters->ends[sample->end] += sample->count;
         if (profile_end_is_complete(sample->end))
             counters->complete_samples += sample->count;

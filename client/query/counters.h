@@ -9,7 +9,7 @@
 /* Start it zeroed. It owns its members. */
 struct counters {
     uint64_t samples;
-    uint64_t cpu_ns;
+    uint64_t weight; /* their sum, in the unit of their kind */
     uint64_t complete_samples;
     uint64_t ends[PROFILE_END_COUNT];
     uint64_t one_frame[PROFILE_END_COUNT];

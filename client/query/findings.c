@@ -98,7 +98,7 @@ struct findings findings_compute(const struct query *query, uint64_t min_ns) {
 
     for (guint i = 0; i < owners->len; i++) {
         const struct tiers_row *owner = owners->pdata[i];
-        enum finding finding = judge(owner, loop, query->counters.cpu_ns);
+        enum finding finding = judge(owner, loop, query->counters.weight);
 
         /* Remarks are about a whole process, so nothing says that they are in focus. */
         if (query->shape.focus && !owner->sampled)

@@ -1,6 +1,7 @@
 /*
  * Sums the batches of any number of profiles into counters, and either one tree of calls, the
- * times of each entry, or how each owner was compiled.
+ * times of each entry, or how each owner was compiled. It is given samples of one kind, and every
+ * time in it is a sum of their weights, in that kind's unit.
  */
 #pragma once
 

@@ -59,8 +59,8 @@ char *cell_share_text(uint64_t part, uint64_t whole) {
 }
 
 void cell_share(const struct report *report, uint64_t ns) {
-    double percent = cell_percent(ns, report->query->counters.cpu_ns);
-    g_autofree char *text = cell_share_text(ns, report->query->counters.cpu_ns);
+    double percent = cell_percent(ns, report->query->counters.weight);
+    g_autofree char *text = cell_share_text(ns, report->query->counters.weight);
 
     cell_print(report, percent >= HOT_PERCENT ? STYLE_BOLD : STYLE_PLAIN, text, SHARE_WIDTH + 1);
 }
@@ -170,22 +170,30 @@ static void add_legend(GString *text, const struct shape *shape, unsigned folds)
                            built_in ? "; --no-collapse unfolds" : "");
 }
 
+static void add_engine_note(GString *text, const struct report *report) {
+    if (report->query->shape.native == NATIVE_ONE)
+        g_string_append(text, "\nOnly the first engine frame under a function is shown; see "
+                              "--native all, or none.");
+    else
+        g_string_append_printf(text,
+                               "\nEngine %s is charged to the function that caused it; see "
+                               "--native one, or all.",
+                               report->measure->whole);
+}
+
 void cell_footer(const struct report *report, const char *hidden, uint64_t hidden_ns,
                  unsigned folds) {
     const struct query *query = report->query;
     g_autoptr(GString) text = g_string_new(NULL);
 
     if (query->shape.by_default && query->graft.hid_engine)
-        g_string_append(text, query->shape.native == NATIVE_ONE
-                                  ? "\nOnly the first engine frame under a function is shown; see "
-                                    "--native all, or none."
-                                  : "\nEngine time is charged to the function that caused it; see "
-                                    "--native one, or all.");
+        add_engine_note(text, report);
     if (folds)
         add_legend(text, &query->shape, folds);
     if (hidden)
-        g_string_append_printf(text, "\nHidden: %s, where %.1f%% of the time ends up.", hidden,
-                               cell_percent(hidden_ns, query->counters.cpu_ns));
+        g_string_append_printf(text, "\nHidden: %s, where %.1f%% of the %s ends up.", hidden,
+                               cell_percent(hidden_ns, query->counters.weight),
+                               report->measure->whole);
 
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", -1);
     for (char **line = lines; *line; line++) {

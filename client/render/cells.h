@@ -25,7 +25,7 @@ void cell_paragraph(const struct report *report, const char *style, const char *
 /* A share in SHARE_WIDTH columns (g_free), or "" for none. */
 char *cell_share_text(uint64_t part, uint64_t whole);
 
-/* Prints a share of the report's CPU time, or blanks for none, and one space. */
+/* Prints a share of the report's whole weight, or blanks for none, and one space. */
 void cell_share(const struct report *report, uint64_t ns);
 
 /* The tier with the most time, or TIER_NONE. */

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
 #include "client/render/render.h"
-#include "lib/base/clock.h"
 #include "lib/base/text.h"
 
 struct folder {
     FILE *out;
+    uint64_t scale;
     GPtrArray *texts; /* by entry */
     GString *stack;
     GArray *ends; /* of gsize: where each level of `stack` ends */
@@ -40,10 +40,10 @@ static void fold_node(void *context, const struct tree_node *node) {
     g_array_append_val(folder->ends, folder->stack->len);
 
     /* The format cannot say that time is hidden, so it stays with the last frame shown. */
-    uint64_t ns = node->times.self_ns + node->hidden_ns;
-    if (ns) {
+    uint64_t weight = node->times.self_ns + node->hidden_ns;
+    if (weight) {
         fwrite(folder->stack->str, 1, folder->stack->len, folder->out);
-        fprintf(folder->out, " %" PRIu64 "\n", (ns + NS_PER_US / 2) / NS_PER_US);
+        fprintf(folder->out, " %" PRIu64 "\n", (weight + folder->scale / 2) / folder->scale);
     }
 }
 
@@ -65,7 +65,7 @@ void render_folded(const struct report *report) {
         aliases[entry] = GPOINTER_TO_UINT(g_hash_table_lookup(firsts, text));
     }
 
-    struct folder folder = {report->out, texts, stack, ends};
+    struct folder folder = {report->out, report->measure->folded_scale, texts, stack, ends};
     struct tree_shape shape = report_shape(report);
     tree_walk(report->query, &shape, &(struct tree_visitor){fold_node, &folder, aliases});
 }

@@ -18,6 +18,10 @@ static void put_number(FILE *out, const char *key, uint64_t number) {
     fprintf(out, ",\"%s\":%" PRIu64, key, number);
 }
 
+static void put_weight(const struct report *report, const char *key, uint64_t weight) {
+    fprintf(report->out, ",\"%s_%s\":%" PRIu64, key, report->measure->unit, weight);
+}
+
 static void put_text(FILE *out, const char *key, const char *text) {
     json_auto_t *string = message_text(text);
 
@@ -46,11 +50,11 @@ static void put_tiers(FILE *out, const char *key, const uint64_t *tiers) {
     fputc('}', out);
 }
 
-static void put_times(FILE *out, const struct times *times) {
-    put_number(out, "total_ns", times->total_ns);
-    put_number(out, "self_ns", times->self_ns);
-    put_tiers(out, "tiers", times->self_tiers);
-    put_tiers(out, "total_tiers", times->total_tiers);
+static void put_times(const struct report *report, const struct times *times) {
+    put_weight(report, "total", times->total_ns);
+    put_weight(report, "self", times->self_ns);
+    put_tiers(report->out, "tiers", times->self_tiers);
+    put_tiers(report->out, "total_tiers", times->total_tiers);
 }
 
 static void put_function(FILE *out, const struct entry *entry, enum query_by by) {
@@ -99,12 +103,12 @@ static void put_flat(const struct report *report) {
     fputs(",\n\"rows\":[", out);
     for (size_t i = 0; i < flat.n_rows; i++) {
         open_entry(report, flat.rows[i].entry, i == 0);
-        put_times(out, &flat.rows[i].times);
+        put_times(report, &flat.rows[i].times);
         fputc('}', out);
     }
     fputs("\n]", out);
     put_number(out, "hidden_rows", flat.hidden_rows);
-    put_number(out, "hidden_ns", flat.hidden_ns);
+    put_weight(report, "hidden", flat.hidden_ns);
 }
 
 static void put_compiling(FILE *out, const struct tiers_row *owner) {
@@ -142,11 +146,11 @@ static void put_findings(const struct report *report) {
     }
     fputs("\n]", out);
     put_number(out, "hidden_rows", findings.hidden_rows);
-    put_number(out, "hidden_ns", findings.hidden_ns);
+    put_weight(report, "hidden", findings.hidden_ns);
 }
 
 struct node_list {
-    FILE *out;
+    const struct report *report;
     uint64_t n_nodes;
     GArray *path;    /* of uint64_t: the ids of the current node and those above it */
     GArray *used;    /* the entries that nodes refer to */
@@ -166,7 +170,8 @@ static uint32_t entry_index(struct node_list *list, uint32_t entry) {
 static void put_node(void *context, const struct tree_node *node) {
     struct node_list *list = context;
     uint64_t id = list->n_nodes++;
-    FILE *out = list->out;
+    const struct report *report = list->report;
+    FILE *out = report->out;
 
     fprintf(out, "%s\n{\"id\":%" PRIu64, id ? "," : "", id);
     if (node->depth)
@@ -175,8 +180,8 @@ static void put_node(void *context, const struct tree_node *node) {
         fputs(",\"parent\":null", out);
     put_number(out, "depth", node->depth);
     put_number(out, "entry", entry_index(list, node->entry));
-    put_times(out, &node->times);
-    put_number(out, "hidden_ns", node->hidden_ns);
+    put_times(report, &node->times);
+    put_weight(report, "hidden", node->hidden_ns);
     fputc('}', out);
 
     g_array_set_size(list->path, node->depth);
@@ -187,7 +192,7 @@ static void put_tree(const struct report *report) {
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint64_t));
     g_autoptr(GArray) used = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) indexes = g_array_new(false, true, sizeof(uint32_t));
-    struct node_list list = {report->out, 0, path, used, indexes};
+    struct node_list list = {report, 0, path, used, indexes};
     struct tree_shape shape = report_shape(report);
 
     fputs(",\n\"nodes\":[", report->out);
@@ -198,7 +203,7 @@ static void put_tree(const struct report *report) {
         fputc('}', report->out);
     }
     fputs("\n]", report->out);
-    put_number(report->out, "hidden_ns", hidden_ns);
+    put_weight(report, "hidden", hidden_ns);
 }
 
 static void put_counters(const struct report *report) {
@@ -221,13 +226,14 @@ void render_json(const struct report *report) {
 
     fprintf(out, "{\"schema\":%d", SCHEMA_VERSION);
     put_text(out, "view", view_names[report->view]);
+    put_text(out, "measure", report->measure->key);
     put_text(out, "covered", report->covered);
     put_number(out, "samples", counters->samples);
-    put_number(out, "cpu_ns", counters->cpu_ns);
+    put_weight(report, report->measure->key, counters->weight);
     put_number(out, "complete_samples", counters->complete_samples);
     put_number(out, "frames", counters->frames);
     put_number(out, "named_frames", counters->unnamed[PROFILE_NAMED]);
-    put_number(out, "selected_ns", report->query->selected_ns);
+    put_weight(report, "selected", report->query->selected_ns);
     put_counts(out, "categories", category_names, report->query->category_ns, 0, CATEGORY_COUNT);
 
     if (report->view == VIEW_FLAT)

@@ -3,6 +3,7 @@ client_sources += files(
   'fit.c',
   'folded.c',
   'json.c',
+  'measure.c',
   'request.c',
   'sink.c',
   'text.c',

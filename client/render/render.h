@@ -9,6 +9,7 @@
 
 #include "client/query/query.h"
 #include "client/query/tree.h"
+#include "client/render/measure.h"
 
 enum view {
     VIEW_FLAT,
@@ -27,6 +28,7 @@ enum format {
 /* Borrows everything. */
 struct report {
     struct query *query;
+    const struct measure *measure; /* of the samples that the query was given */
     enum view view;
     double threshold;     /* percent */
     bool exact;           /* the threshold was asked for, so it has no exceptions */
@@ -44,7 +46,7 @@ void render_folded(const struct report *report); /* of VIEW_TREE */
 
 /* What the threshold and depth come to. */
 static inline struct tree_shape report_shape(const struct report *report) {
-    long double limit = (long double)report->query->counters.cpu_ns * report->threshold / 100;
+    long double limit = (long double)report->query->counters.weight * report->threshold / 100;
 
     return (struct tree_shape){
         .inverted = report->view == VIEW_CALLERS,

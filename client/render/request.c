@@ -30,6 +30,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show each function's tiers, recompilations and deoptimizations, the worst first"},
         {"counters", 0, 0, G_OPTION_ARG_NONE, &request->typed.counters,
          "Show what was dropped, cut short or left unnamed, and why"},
+        {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->typed.kinds[PROFILE_KIND_OFF_CPU],
+         "Show where threads were blocked, in place of CPU time"},
         {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
          "Show none, one or all of the engine frames under each managed one", "HOW"},
         {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.focus,
@@ -81,6 +83,21 @@ static int finish_view(struct request *request) {
     } else if (request->typed.callers || request->typed.tree || request->format == FORMAT_FOLDED) {
         request->view = request->typed.callers ? VIEW_CALLERS : VIEW_TREE;
         request->by = QUERY_STACKS;
+    }
+    return 0;
+}
+
+static int finish_kind(struct request *request) {
+    for (unsigned kind = PROFILE_KIND_CPU + 1; kind < PROFILE_KIND_COUNT; kind++) {
+        if (!request->typed.kinds[kind])
+            continue;
+        if (request->kind != PROFILE_KIND_CPU)
+            return options_fail("choose one of %s and %s", measures[request->kind].option,
+                                measures[kind].option);
+        if (request->view == VIEW_TIERS)
+            return options_fail("--tiers judges code by its CPU time; with %s, use --by tier",
+                                measures[kind].option);
+        request->kind = kind;
     }
     return 0;
 }
@@ -163,7 +180,8 @@ int request_finish(struct request *request) {
         return options_fail("-o takes the name of a file");
     if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
-    if (finish_view(request) < 0 || finish_shape(request) < 0 || finish_threshold(request) < 0)
+    if (finish_view(request) < 0 || finish_kind(request) < 0 || finish_shape(request) < 0 ||
+        finish_threshold(request) < 0)
         return -EINVAL;
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);

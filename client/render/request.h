@@ -5,6 +5,7 @@
 
 /* Start it zeroed. It owns its members. */
 struct request {
+    enum profile_kind kind; /* of the samples to show */
     enum view view;
     enum query_by by;
     enum format format;
@@ -17,6 +18,7 @@ struct request {
     GRegex *focus, *collapse;
     struct {
         gboolean tree, callers, counters, tiers, no_collapse;
+        gboolean kinds[PROFILE_KIND_COUNT];
         char *by, *format, *threshold, *depth, *native;
         char **focus, **collapse;
     } typed; /* as given, until request_finish() */

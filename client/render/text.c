@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "client/command/status.h"
-#include "client/command/times.h"
 #include "client/render/cells.h"
 #include "lib/base/text.h"
 
@@ -25,7 +24,7 @@ static void print_categories(const struct report *report) {
 
     for (unsigned category = 0; category < CATEGORY_COUNT; category++) {
         uint64_t ns = report->query->category_ns[category];
-        g_autofree char *share = cell_whole_percent(ns, report->query->counters.cpu_ns);
+        g_autofree char *share = cell_whole_percent(ns, report->query->counters.weight);
 
         if (ns)
             g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", share,
@@ -37,21 +36,21 @@ static void print_categories(const struct report *report) {
 static void print_focus(const struct report *report) {
     const struct query *query = report->query;
     g_autofree char *pattern = text_printable(g_regex_get_pattern(query->shape.focus));
-    g_autofree char *whole = times_format_span(query->selected_ns);
+    g_autofree char *whole = report->measure->format(query->selected_ns);
     g_autofree char *text =
         g_strdup_printf("Only what passes through %s, which is %.1f%% of %s", pattern,
-                        share_at_least(query->counters.cpu_ns, query->selected_ns), whole);
+                        share_at_least(query->counters.weight, query->selected_ns), whole);
 
     cell_paragraph(report, STYLE_BOLD, text);
 }
 
 static void print_header(const struct report *report) {
     const struct counters *counters = &report->query->counters;
-    g_autofree char *title = g_strconcat("Profile of ", report->covered, NULL);
-    g_autofree char *cpu = times_format_span(counters->cpu_ns);
+    g_autofree char *title = g_strconcat(report->measure->title, " of ", report->covered, NULL);
+    g_autofree char *sum = report->measure->format(counters->weight);
     g_autofree char *figures = g_strdup_printf(
-        "%" PRIu64 " sample%s, %s of CPU time; %.1f%% of stacks complete, %.1f%% of frames named",
-        counters->samples, counters->samples == 1 ? "" : "s", cpu,
+        "%" PRIu64 " sample%s, %s of %s; %.1f%% of stacks complete, %.1f%% of frames named",
+        counters->samples, counters->samples == 1 ? "" : "s", sum, report->measure->noun,
         share_at_least(counters->complete_samples, counters->samples),
         share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
 
@@ -59,7 +58,7 @@ static void print_header(const struct report *report) {
     if (report->query->shape.focus && report->query->selected_ns)
         print_focus(report);
     cell_paragraph(report, STYLE_PLAIN, counters->samples ? figures : "0 samples");
-    if (counters->cpu_ns)
+    if (counters->weight)
         print_categories(report);
 }
 

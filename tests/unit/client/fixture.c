@@ -12,6 +12,7 @@ static int fd = -1;
 static struct profile_writer *writer;
 static uint32_t process_id;
 static uint32_t thread;
+static enum profile_kind sample_kind;
 static struct ran ran;
 static json_t *parsed;
 
@@ -28,6 +29,7 @@ static void forget_run(void) {
 }
 
 void fixture_setup(void) {
+    sample_kind = PROFILE_KIND_CPU;
     folder = g_dir_make_tmp("jitprof-report-XXXXXX", NULL);
     ck_assert_int_eq(g_chdir(folder), 0);
     fixture_file("a");
@@ -92,9 +94,17 @@ uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
     return profile_writer_frame(writer, &owner, &frame);
 }
 
+void fixture_kind(enum profile_kind kind) {
+    sample_kind = kind;
+}
+
 void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end) {
-    struct profile_sample sample = {
-        .time = clock_now(), .weight = ns, .count = 1, .thread = thread, .end = end};
+    struct profile_sample sample = {.time = clock_now(),
+                                    .weight = ns,
+                                    .count = 1,
+                                    .thread = thread,
+                                    .end = end,
+                                    .kind = sample_kind};
 
     profile_writer_sample(writer, &sample, frames, n_frames);
 }

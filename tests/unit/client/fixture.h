@@ -23,6 +23,9 @@ void fixture_process(struct profile_process process);
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame);
 void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end);
 
+/* Makes this the kind of the samples that follow. */
+void fixture_kind(enum profile_kind kind);
+
 /* Makes another thread of that process the one of the samples that follow. */
 void fixture_thread(uint32_t tid, const char *name);
 

@@ -273,6 +273,22 @@ START_TEST(no_samples_is_not_a_failure) {
     ck_assert_str_eq(fixture_report("a --format folded"), "");
 }
 
+START_TEST(each_kind_of_sample_has_its_own_report) {
+    fixture_stack("main work", 3, ROOT);
+    assert_has(fixture_shell("\"$R\" a --off-cpu")->err, "jitprof-attach --off-cpu PID");
+
+    fixture_kind(PROFILE_KIND_OFF_CPU);
+    fixture_stack("main wait", 40, ROOT);
+    ck_assert_str_eq(fixture_report("a --format folded"), "app;main;work 3000\n");
+    ck_assert_str_eq(fixture_report("a --off-cpu --format folded"), "app;main;wait 40000\n");
+    assert_has(fixture_report("a --off-cpu --tree"), "40 ms of blocked time");
+
+    const json_t *report = fixture_json("a --off-cpu");
+    ck_assert_uint_eq(fixture_number(report, "blocked_ns"), 40 * NS_PER_MS);
+    ck_assert_ptr_null(json_object_get(report, "cpu_ns"));
+    fixture_assert_row(report, "main", 40, 0);
+}
+
 START_TEST(wrong_usage_exits_with_2) {
     static const char *const wrong[] = {
         "--tree --callers",
@@ -288,6 +304,7 @@ START_TEST(wrong_usage_exits_with_2) {
         "--callers --format folded",
         "--tiers --format folded",
         "--tiers --tree",
+        "--tiers --off-cpu",
         "--native some",
         "--focus '('",
         "--focus ''",
@@ -355,6 +372,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, hostile_names_stay_text);
     tcase_add_test(tests, json_keeps_the_full_name);
     tcase_add_test(tests, no_samples_is_not_a_failure);
+    tcase_add_test(tests, each_kind_of_sample_has_its_own_report);
     tcase_add_test(tests, wrong_usage_exits_with_2);
     tcase_add_test(tests, an_output_file_is_private_and_whole);
     tcase_add_test(tests, a_failed_write_is_an_error);
