@@ -143,6 +143,7 @@ static int profile(struct run *run, int *status) {
         return result;
 
     run->plan = plan_new(run->command);
+    plan_show_engines(run->plan);
     result = child_hold(run->plan->argv, run->plan->environment, &run->child);
     if (result < 0)
         return result;

@@ -1,11 +1,14 @@
 #include "client/launch/plan.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "client/launch/program.h"
 #include "client/launch/survey.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 
 static bool mentions(const struct survey *survey, const char *pattern) {
     g_auto(GStrv) environment = g_get_environ();
@@ -24,7 +27,7 @@ static bool is_wanted(const struct survey *survey, const struct launch *runtime)
 }
 
 /* Whether there are engines, and all accept the switch. `remarks` may be NULL. */
-static bool accept(const GPtrArray *engines, const struct launch *runtime, GPtrArray *remarks) {
+static bool all_accept(const GPtrArray *engines, const struct launch *runtime, GPtrArray *remarks) {
     for (guint i = 0; i < engines->len; i++) {
         const char *engine = engines->pdata[i];
         const char *objection = runtime->objection ? runtime->objection(engine) : NULL;
@@ -46,7 +49,7 @@ static bool are_variables_safe(struct plan *plan, const struct survey *survey,
         return true;
     for (guint i = 0; i < survey->programs->len; i++)
         g_ptr_array_extend_and_steal(engines, program_engines(survey->programs->pdata[i], runtime));
-    return accept(engines, runtime, plan->remarks);
+    return all_accept(engines, runtime, plan->remarks);
 }
 
 /* As a new string, or NULL if it is missing, or has a character that would split a variable. */
@@ -98,7 +101,7 @@ static bool add_arguments(struct plan *plan, const struct survey *survey,
 
     g_autoptr(GPtrArray) engines = program_engines(survey->program, runtime);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    if (!accept(engines, runtime, NULL))
+    if (!all_accept(engines, runtime, NULL))
         return false;
     for (guint i = 0; i < survey->words->len; i++) {
         g_strv_builder_add(argv, survey->words->pdata[i]);
@@ -115,9 +118,15 @@ struct plan *plan_new(char **command) {
     g_auto(Survey) survey;
 
     survey_take(&survey, command);
-    *plan = (struct plan){g_strdupv(command), g_get_environ(), g_ptr_array_new(),
-                          clock_read(CLOCK_REALTIME), g_ptr_array_new_with_free_func(g_free)};
+    *plan = (struct plan){g_strdupv(command),
+                          g_get_environ(),
+                          g_ptr_array_new(),
+                          clock_read(CLOCK_REALTIME),
+                          g_ptr_array_new_with_free_func(g_free),
+                          g_ptr_array_new_with_free_func(g_free)};
     for (const struct launch *runtime = launches; runtime < launches + n_launches; runtime++) {
+        if (survey.program)
+            g_ptr_array_extend_and_steal(plan->engines, program_engines(survey.program, runtime));
         if (!is_wanted(&survey, runtime))
             continue;
 
@@ -128,6 +137,17 @@ struct plan *plan_new(char **command) {
     return plan;
 }
 
+void plan_show_engines(const struct plan *plan) {
+    for (guint i = 0; i < plan->engines->len; i++) {
+        struct stat file;
+        auto_close int fd =
+            fd_open_regular(open(plan->engines->pdata[i], O_PATH | O_CLOEXEC), &file);
+
+        if (fd >= 0)
+            (void)mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    }
+}
+
 void plan_free(struct plan *plan) {
     if (!plan)
         return;
@@ -135,5 +155,6 @@ void plan_free(struct plan *plan) {
     g_strfreev(plan->environment);
     g_ptr_array_unref(plan->switched);
     g_ptr_array_unref(plan->remarks);
+    g_ptr_array_unref(plan->engines);
     g_free(plan);
 }

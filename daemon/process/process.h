@@ -18,6 +18,7 @@ struct process_backlog {
     uint64_t latest_sample;
     uint64_t wanted;   /* someone waits for its names to be read as of this time */
     bool introduce;    /* and to hear which runtime it has */
+    bool preloads;     /* or just for its large binaries, since it is about to exec */
     bool bid_farewell; /* its names have been asked for since it ended */
 };
 

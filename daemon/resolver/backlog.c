@@ -20,6 +20,7 @@
 
 /* A runtime is never small. */
 #define RUNTIME_CANDIDATES 6
+#define PRELOADED_SIZE_MIN (2U << 20)
 
 struct sync {
     uint64_t time;
@@ -158,6 +159,13 @@ static int by_falling_size(const void *left, const void *right) {
     return (a->end - a->start < b->end - b->start) - (a->end - a->start > b->end - b->start);
 }
 
+static bool is_loaded(struct process *process, struct mapping *mapping) {
+    if (!process->backlog.preloads)
+        return process_place(process, mapping).place != UNWIND_PLACE_PENDING;
+    return mapping->span.end - mapping->span.start < PRELOADED_SIZE_MIN ||
+           mapping_place(mapping, &process->target).place != UNWIND_PLACE_PENDING;
+}
+
 static bool largest_binaries_are_loaded(struct process *process) {
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     bool loaded = true;
@@ -168,7 +176,7 @@ static bool largest_binaries_are_loaded(struct process *process) {
             g_ptr_array_add(files, mapping);
     g_ptr_array_sort(files, by_falling_size);
     for (guint i = 0; i < MIN(files->len, RUNTIME_CANDIDATES); i++)
-        loaded &= process_place(process, files->pdata[i]).place != UNWIND_PLACE_PENDING;
+        loaded &= is_loaded(process, files->pdata[i]);
     return loaded;
 }
 
@@ -253,7 +261,8 @@ static void want_names(struct process *process) {
     make_busy(process);
 }
 
-void backlog_introduce(struct process *process) {
+void backlog_introduce(struct process *process, bool preloads) {
+    process->backlog.preloads = preloads;
     process->backlog.introduce = true;
     want_names(process);
 }

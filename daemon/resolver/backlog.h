@@ -20,8 +20,11 @@ void backlog_advance(void);
 size_t backlog_count(void);
 bool backlog_is_idle(void);
 
-/* Has the process's runtime and sources of names found out, by the end of the next sync. */
-void backlog_introduce(struct process *process);
+/*
+ * Has the process's runtime and sources of names found out, by the end of the next sync. One that
+ * `preloads` has only mapped what it is about to exec, so that is loaded and not taken for its own.
+ */
+void backlog_introduce(struct process *process, bool preloads);
 
 /*
  * Calls `done`, perhaps at once, when every sample so far is stored, with every name there is for

@@ -44,7 +44,7 @@ static void answer(void *data) {
     json_t *found = json_array();
 
     for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
-        if (each->process)
+        if (each->process && attaching->inspect)
             json_array_append_new(found, candidate_describe(each));
     command_answer(attaching->connection,
                    json_pack("{so so}", "recording", attaching->recording, "processes", found),
@@ -97,16 +97,12 @@ static void start_and_answer(void *attaching) {
 static void on_identified(void *data) {
     struct attaching *attaching = data;
 
-    if (!attaching->inspect) {
-        start_and_answer(attaching);
-        return;
-    }
     for (struct candidate *each = attaching->candidates; each < END(attaching); each++) {
         if (!candidate_admit(each, attaching->connection, false)) {
             free_attaching(attaching);
             return;
         }
-        candidate_introduce(each);
+        candidate_introduce(each, !attaching->inspect);
     }
     backlog_sync(attaching->connection->uid, start_and_answer, attaching);
 }

@@ -62,7 +62,7 @@ bool candidate_admit(const struct candidate *candidate, struct connection *conne
     return false;
 }
 
-bool candidate_introduce(struct candidate *candidate) {
+bool candidate_introduce(struct candidate *candidate, bool preloads) {
     sideband_drain();
 
     struct process *process = tracker_get(candidate->target.pid, clock_now());
@@ -76,7 +76,7 @@ bool candidate_introduce(struct candidate *candidate) {
         process->published.wanted = false;
     }
     candidate->process = process_ref(process);
-    backlog_introduce(process);
+    backlog_introduce(process, preloads);
     return true;
 }
 

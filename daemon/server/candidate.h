@@ -23,7 +23,7 @@ bool candidate_admit(const struct candidate *candidate, struct connection *conne
                      bool anyones);
 
 /* As backlog_introduce(). Returns false if there are too many processes. */
-bool candidate_introduce(struct candidate *candidate);
+bool candidate_introduce(struct candidate *candidate, bool preloads);
 
 /* The FOUND of lib/control/message.h, for one that has been introduced. */
 json_t *candidate_describe(const struct candidate *candidate);

@@ -56,7 +56,7 @@ static void on_identified(void *data) {
     }
 
     int r = -ENOMEM;
-    if (candidate_introduce(&asking->candidate))
+    if (candidate_introduce(&asking->candidate, false))
         r = snapshot_start(&(struct snapshot_order){server->loop, server->store, connection->viewer,
                                                     asking->candidate.target, answer, asking});
     if (r < 0) {
