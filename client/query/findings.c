@@ -111,6 +111,7 @@ struct findings findings_compute(const struct query *query, uint64_t min_ns) {
         g_array_sort(owner->remarks, most_frequent_first);
         findings.rows[findings.n_rows++] = (struct findings_row){owner, finding};
         findings.n_findings += finding != FINDING_NONE;
+        findings.n_unseen += is_unseen_and_stuck(owner);
     }
     qsort(findings.rows, findings.n_rows, sizeof(*findings.rows), worst_first);
     return findings;

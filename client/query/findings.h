@@ -22,6 +22,7 @@ struct findings_row {
 struct findings {
     struct findings_row *rows; /* those with a finding, the worst first; then the rest by time */
     size_t n_rows;
+    size_t n_unseen; /* rows that cannot be optimized, and whose time no sample shows */
     size_t n_findings;
     size_t hidden_rows;
     uint64_t hidden_ns;

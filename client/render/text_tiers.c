@@ -22,6 +22,8 @@ static void print_summary(const struct report *report, const struct findings *fi
 
     cell_paragraph(report, STYLE_BOLD,
                    findings->n_findings ? count
+                   : findings->n_unseen ? "Some functions cannot be optimized. They may be hot, in "
+                                          "an interpreter that does not name them."
                                         : "Nothing wrong: no function keeps being recompiled, and "
                                           "no hot one is stuck in a low tier.");
     fputc('\n', report->out);
