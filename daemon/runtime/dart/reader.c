@@ -4,6 +4,7 @@
 #include "daemon/runtime/dart/stubs.h"
 
 #define CODE_OPTIMIZED 1
+#define FUNCTION_RECOGNIZED 0x1fe0 /* after the kind: which of the methods that the VM knows */
 #define TYPE_TEST "TypeTest"
 
 static void read_shared_stub(const GArray *stubs, struct code *code, uint64_t address) {
@@ -24,6 +25,9 @@ static void read_function(struct memory *memory, struct code *code, uint64_t obj
     int8_t deoptimizations = (int8_t)dart_uint(memory, function, DART_FUNCTION_DEOPTIMIZATIONS, 1);
 
     code->tier = is_optimized ? PROFILE_TIER_OPTIMIZED : PROFILE_TIER_BASELINE;
+    /* The VM compiles an intrinsic such as `_Double.+` once, and never has to optimize it. */
+    if (!is_optimized && dart_word(memory, function, DART_FUNCTION_KIND) & FUNCTION_RECOGNIZED)
+        code->tier = PROFILE_TIER_STUB;
     if (deoptimizations > 0)
         code_add_remark(code, PROFILE_REMARK_DEOPTIMIZED, NULL, (uint32_t)deoptimizations);
     if (!is_optimized && !dart_uint(memory, function, DART_FUNCTION_IS_OPTIMIZABLE, 1))
