@@ -1,5 +1,6 @@
 lib_sources += files(
   'block.c',
+  'census.c',
   'columns.c',
   'intern.c',
   'reader.c',

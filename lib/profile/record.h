@@ -14,6 +14,7 @@ enum profile_record_kind {
     PROFILE_RECORD_COLLECTION,
     PROFILE_RECORD_GC_NOTICE,
     PROFILE_RECORD_COMPILATION,
+    PROFILE_RECORD_CENSUS,
     PROFILE_RECORD_COUNT,
 };
 
@@ -50,6 +51,12 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
 
 /* An owner, its enum profile_tier and variant, whether it is entered by OSR, and its size. */
 #define PROFILE_COMPILATION_TYPE "(" PROFILE_OWNER_TYPE "yaybu)"
+
+/*
+ * A census of a heap, from lib/profile/census.h: its source, whether it has live objects only, its
+ * duration, the bytes in no class, a caveat, and its classes (name, origin, objects, bytes).
+ */
+#define PROFILE_CENSUS_TYPE "(aybttaya(ayaytt))"
 
 /*
  * A record with a version belongs to the frames that have it, and is kept for as long as one of
