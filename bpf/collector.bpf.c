@@ -59,7 +59,7 @@ static __always_inline _Bool is_due(struct collector_stats *cpu, struct collecto
     if (target && sample->recordings)
         period = target->period_ns;
     cpu->clock_ns += tick;
-    sample->cpu_ns = period > tick ? period : tick;
+    sample->weight = period > tick ? period : tick;
     return period && cpu->clock_ns % period < tick;
 }
 

@@ -74,7 +74,7 @@ struct collector_sample {
     uint64_t start_ns; /* of the process, since boot */
     uint64_t cgroup;
     uint64_t recordings;
-    uint32_t cpu_ns;
+    uint64_t weight; /* in the unit of its kind */
     uint32_t pid;
     uint32_t tid;
     uint32_t inner_pid; /* as the process sees itself */
@@ -93,7 +93,7 @@ struct collector_sample {
     uint8_t due;     /* it is for the store */
     uint8_t awaited; /* it is for someone who asked where the thread is */
     uint8_t may_have_context;
-    uint8_t reserved[5];
+    uint8_t kind;  /* enum profile_kind */
     uint32_t root; /* a profile_root() */
     char comm[COLLECTOR_COMM_SIZE];
     char thread[COLLECTOR_COMM_SIZE];

@@ -19,6 +19,7 @@ daemon_sources = files(
   'monitor/monitor.c',
   'monitor/opener.c',
   'monitor/privilege.c',
+  'monitor/programs.c',
   'monitor/request.c',
   'monitor/session.c',
   'process/discover.c',

@@ -167,5 +167,4 @@ void collector_close(struct grant *grant) {
         close(g_array_index(grant->cpus, struct grant_cpu, i).sideband);
     }
     g_clear_pointer(&grant->cpus, g_array_unref);
-    g_clear_pointer(&grant->collector, collector_bpf__destroy);
 }

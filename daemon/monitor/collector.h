@@ -10,4 +10,5 @@ int collector_open(const struct config *config, struct grant *grant);
 /* A fork does not inherit these mappings, so the engine makes them before it drops its rights. */
 int collector_map_rings(struct grant *grant);
 
+/* Closes the perf events. */
 void collector_close(struct grant *grant);

@@ -15,13 +15,14 @@
 #include "daemon/engine/job.h"
 #include "daemon/monitor/collector.h"
 #include "daemon/monitor/opener.h"
+#include "daemon/monitor/programs.h"
 #include "daemon/monitor/session.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 
 #define VIEWERS_GROUP "jitprof"
 
-/* The parcel holds the socket for the answer, and perhaps a directory. */
+/* The parcel holds the socket for the answer, and perhaps a directory or a program. */
 struct errand {
     struct request request;
     struct fd_parcel parcel;
@@ -133,6 +134,7 @@ int monitor_main(struct config *config) {
     close(pair[1]);
     close(grant.listener);
     close(grant.store);
+    programs_init(g_steal_pointer(&grant.collector));
     collector_close(&grant);
     if (privilege_drop_monitor() == 0)
         serve(pair[0], signals);

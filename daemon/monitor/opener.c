@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/monitor/programs.h"
 #include "daemon/process/procfs.h"
 #include "daemon/source/source.h"
 #include "lib/base/clock.h"
@@ -205,6 +206,13 @@ static int open_held_dump(const struct target *target) {
     return -ENOENT;
 }
 
+static int open_uprobe(const struct request *request, int program) {
+    auto_close int file = open_mapped(request);
+
+    return file < 0 ? file
+                    : programs_link_uprobe(program, request->target.pid, file, request->uprobe);
+}
+
 int opener_open(const struct request *request, int directory) {
     switch (request->kind) {
     case REQUEST_PROC:
@@ -219,6 +227,12 @@ int opener_open(const struct request *request, int directory) {
         return open_perf_map(&request->target, directory);
     case REQUEST_OPEN_DUMP:
         return open_held_dump(&request->target);
+    case REQUEST_PROGRAM:
+        return programs_load(request->path);
+    case REQUEST_TRACEPOINT:
+        return programs_link_tracepoint(directory);
+    case REQUEST_UPROBE:
+        return open_uprobe(request, directory);
     }
     return -EINVAL;
 }

@@ -48,7 +48,10 @@ struct account privilege_engine_account(pid_t private_pid) {
     return user ? (struct account){user->pw_uid, user->pw_gid} : (struct account){NOBODY, NOBODY};
 }
 
-static int keep_only(const cap_value_t *wanted, size_t n_wanted) {
+/* Uprobes need the last, as does any perf event under Debian's perf_event_paranoid. */
+static const cap_value_t for_probes[] = {CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN};
+
+static int keep_only(const cap_value_t *wanted, size_t n_wanted, bool may_probe) {
     g_autoptr(capabilities) held = cap_get_proc();
     g_autoptr(capabilities) kept = cap_init();
 
@@ -58,6 +61,9 @@ static int keep_only(const cap_value_t *wanted, size_t n_wanted) {
         cap_set_flag(kept, CAP_PERMITTED, 1, &wanted[i], CAP_SET);
         cap_set_flag(kept, CAP_EFFECTIVE, 1, &wanted[i], CAP_SET);
     }
+    for (size_t i = 0; may_probe && i < G_N_ELEMENTS(for_probes); i++)
+        if (holds(held, for_probes[i]))
+            cap_set_flag(kept, CAP_PERMITTED, 1, &for_probes[i], CAP_SET);
     if (cap_set_proc(kept) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return log_fail(-errno, "cannot drop capabilities: %m");
@@ -69,7 +75,19 @@ int privilege_drop_monitor(void) {
     static const cap_value_t wanted[] = {CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
                                          CAP_CHECKPOINT_RESTORE};
 
-    return keep_only(wanted, G_N_ELEMENTS(wanted));
+    return keep_only(wanted, G_N_ELEMENTS(wanted), true);
+}
+
+void privilege_for_probes(bool raised) {
+    g_autoptr(capabilities) set = cap_get_proc();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(for_probes); i++) {
+        cap_flag_value_t permitted = CAP_CLEAR;
+
+        cap_get_flag(set, for_probes[i], CAP_PERMITTED, &permitted);
+        cap_set_flag(set, CAP_EFFECTIVE, 1, &for_probes[i], raised ? permitted : CAP_CLEAR);
+    }
+    cap_set_proc(set);
 }
 
 int privilege_drop_engine(struct account account) {
@@ -77,5 +95,5 @@ int privilege_drop_engine(struct account account) {
         (setgroups(0, NULL) < 0 || setgid(account.gid) < 0 || setuid(account.uid) < 0))
         return log_fail(-errno, "cannot become uid %u: %m; it needs CAP_SETUID and CAP_SETGID",
                         account.uid);
-    return keep_only(NULL, 0);
+    return keep_only(NULL, 0, false);
 }

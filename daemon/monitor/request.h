@@ -1,4 +1,5 @@
-/* What the engine may ask the monitor to open. The answer is one read-only descriptor. */
+/* What the engine may ask the monitor to open. The answer is one descriptor, read-only for a file.
+ */
 #pragma once
 
 #include <limits.h>
@@ -32,6 +33,16 @@ enum request_kind {
     REQUEST_TMP,        /* the target's /tmp, which outlasts a container while it is held */
     REQUEST_PERF_MAP,   /* in the /tmp passed along; -EPERM if it is not the target's own */
     REQUEST_OPEN_DUMP,  /* a jitdump that the target holds open */
+    REQUEST_PROGRAM,    /* loads the collector's optional program `path`, with scratch of its own */
+    REQUEST_TRACEPOINT, /* a link from the program passed along to the tracepoint that it names */
+    REQUEST_UPROBE,     /* one from it to `uprobe` in REQUEST_MAPPED's file, in the target alone */
+};
+
+/* Offsets in a file. */
+struct uprobe {
+    uint64_t offset;
+    uint64_t semaphore; /* of a USDT probe, or 0 */
+    uint64_t cookie;    /* for bpf_get_attach_cookie() */
 };
 
 struct request {
@@ -42,6 +53,7 @@ struct request {
     uint64_t end;
     uint64_t inode;
     uint64_t mapped_wall_ns; /* a binary that changed after this is not the one that was mapped */
+    struct uprobe uprobe;
     char path[PATH_MAX];
 };
 

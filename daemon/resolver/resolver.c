@@ -161,7 +161,8 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
     const struct collector_sample *from = &taken->sample;
     g_autofree char *labels = scopes_labels(naming->context);
     struct profile_thread thread = {naming->process_id, from->tid, from->thread, .labels = labels};
-    struct profile_sample sample = {from->time, from->cpu_ns, 1, .end = (uint8_t)walk->end};
+    struct profile_sample sample = {from->time, from->weight, 1, .end = (uint8_t)walk->end,
+                                    .kind = from->kind};
 
     memcpy(thread.recordings, taken->recordings, sizeof(thread.recordings));
     sample.thread = profile_writer_thread(naming->segment->writer, &thread);
@@ -179,6 +180,8 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
                 from->time);
     store_add_sample(naming->segment, &sample, naming->frames, naming->n_frames);
 
+    if (from->kind != PROFILE_KIND_CPU)
+        return;
     counters.ends[walk->end]++;
     counters.one_frame[walk->end] += walk->n_frames == 1 && !profile_end_is_complete(walk->end);
     counters.finished_by_daemon += from->unfinished;

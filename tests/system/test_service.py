@@ -56,7 +56,9 @@ def test_privileges_after_start(container):
     engine = process_status(container, engine_of(container))
 
     kept = 1 << CAP_DAC_READ_SEARCH | 1 << CAP_SYS_PTRACE | 1 << CAP_CHECKPOINT_RESTORE
-    assert int(monitor["CapPrm"], 16) == kept
+    for_probes = 1 << 21 | 1 << 38 | 1 << 39  # SYS_ADMIN, PERFMON and BPF
+    assert int(monitor["CapEff"], 16) == kept
+    assert int(monitor["CapPrm"], 16) == kept | for_probes
     assert [int(engine[name], 16) for name in ("CapPrm", "CapEff", "CapAmb")] == [0, 0, 0]
     assert engine["Uid"].split() == [container.output("id -u jitprofd")] * 4
     assert engine["NoNewPrivs"] == "1"
