@@ -1,7 +1,10 @@
 libjitprof_sources = files(
   'libjitprof/context.c',
+  'libjitprof/counters.c',
   'libjitprof/encode.c',
   'libjitprof/jitprof.c',
+  'libjitprof/ledger.c',
+  'libjitprof/ledger_cells.c',
   'libjitprof/offer.c',
   'libjitprof/regions.c',
   'libjitprof/registry.c',
@@ -32,6 +35,7 @@ libjitprof_static_dep = declare_dependency(
 )
 
 install_headers('../include/jitprof/jitprof.h', '../include/jitprof/wire.h', subdir: 'jitprof')
+install_headers('../include/jitprof/counters.h', subdir: 'jitprof')
 import('pkgconfig').generate(
   libjitprof,
   name: 'libjitprof',

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT */
+#include "agents/libjitprof/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "agents/libjitprof/backoff.h"
+#include "agents/libjitprof/offer.h"
+
+#define SIZE_MIN (UINT64_C(256) << 10)
+#define PAGE 4096
+
+struct private_pages {
+    union {
+        atomic_bool ours; /* the kernel clears it in a forked child */
+        char page[PAGE];
+    } wiped;
+    struct ledger ledger;
+};
+
+static struct private_pages *_Atomic current;
+static struct backoff backoff;
+
+static void start_area(struct ledger_area *area, uint64_t first, uint64_t limit, uint32_t *shown) {
+    *area = (struct ledger_area){(uint32_t)first, (uint32_t)limit, shown};
+    *shown = (uint32_t)first;
+}
+
+static void start_ledger(struct ledger *ledger, struct ledger_header *header, uint64_t size) {
+    uint64_t units = size / LEDGER_UNIT;
+
+    *ledger = (struct ledger){header, size};
+    header->created = clock_now();
+    header->pid = (uint32_t)getpid();
+    header->guarded = prctl(PR_GET_DUMPABLE) != 1;
+    prctl(PR_GET_NAME, header->comm);
+    start_area(&ledger->tallies, LEDGER_FIRST_TALLY, units / LEDGER_TALLY_SHARE,
+               &header->tallies_end);
+    start_area(&ledger->descriptions, units / LEDGER_TALLY_SHARE, units, &header->descriptions_end);
+}
+
+/* Passing RLIMIT_FSIZE would be fatal. */
+static int map_file(struct ledger *ledger, int fd, uint64_t size) {
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size > limit.rlim_cur)
+        return -EFBIG;
+    /* Inaccessible at first, or a host that called mlockall() would fault all of it in. */
+    void *file = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
+    if (file == MAP_FAILED)
+        return -errno;
+    munlock(file, size);
+    madvise(file, size, MADV_DONTDUMP);
+    if (ftruncate(fd, (off_t)size) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
+        mprotect(file, size, PROT_READ | PROT_WRITE) < 0) {
+        int error = -errno;
+
+        munmap(file, size);
+        return error;
+    }
+    start_ledger(ledger, file, size);
+    return 0;
+}
+
+static void publish(struct ledger *ledger, int fd) {
+    shared_store(&ledger->header->magic, LEDGER_MAGIC);
+    /* The kernel tells a running daemon of executable mappings, even from inside a container. */
+    void *beacon = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+    if (beacon != MAP_FAILED)
+        madvise(beacon, PAGE, MADV_DONTFORK);
+    offer_registry(fd);
+}
+
+static int open_file(void) {
+    int fd = memfd_create(LEDGER_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    return fd < 0 ? -errno : fd;
+}
+
+/* Threads that start together each make one, so that none waits, and all but one throw it away. */
+static int create_in(struct private_pages *pages, int fd) {
+    struct private_pages *none = NULL;
+    int error = -EFBIG;
+
+    if (madvise(&pages->wiped, sizeof(pages->wiped), MADV_WIPEONFORK) < 0)
+        return -errno;
+    for (uint64_t size = LEDGER_SIZE_MAX; error && size >= SIZE_MIN; size /= 2)
+        error = map_file(&pages->ledger, fd, size);
+    if (error)
+        return error;
+    pages->wiped.ours = true;
+    if (atomic_compare_exchange_strong(&current, &none, pages))
+        publish(&pages->ledger, fd);
+    else
+        munmap(pages->ledger.header, pages->ledger.size);
+    return 0;
+}
+
+static int create_ledger(void) {
+    struct private_pages *pages =
+        mmap(NULL, sizeof(*pages), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return -errno;
+
+    int fd = open_file();
+    int error = fd < 0 ? fd : create_in(pages, fd);
+    if (fd >= 0)
+        close(fd);
+    if (current != pages)
+        munmap(pages, sizeof(*pages));
+    return error;
+}
+
+static uint32_t copy_description(struct ledger *to, const struct ledger *from, uint32_t unit) {
+    const struct ledger_description *description = ledger_at(from, unit);
+    size_t size = sizeof(*description) + description->size;
+    uint32_t copy = ledger_take(to, &to->descriptions, size);
+
+    if (copy)
+        memcpy(ledger_at(to, copy), description, size);
+    return copy;
+}
+
+/* The parent goes on meanwhile. Serials tell what it has done since the fork. */
+static void copy_tallies(struct ledger *to, const struct ledger *from) {
+    uint32_t next = LEDGER_FIRST_TALLY;
+
+    for (const struct ledger_tally *tally; (tally = ledger_next_tally(from, &next));) {
+        struct ledger_tally copy = *tally;
+
+        if (!copy.serial || copy.serial > from->serial ||
+            (copy.freed_serial && copy.freed_serial <= from->serial))
+            continue;
+        copy.born = to->header->created;
+        copy.zeroed = copy.freed = copy.freed_serial = 0;
+        copy.inherited = true;
+        if (copy.description)
+            copy.description = copy_description(to, from, copy.description);
+        *(struct ledger_tally *)ledger_at(to, next - (1U << copy.cell.order)) = copy;
+    }
+    to->serial = from->serial;
+    to->header->tallies_end = to->tallies.end = from->tallies.end;
+}
+
+static int replace_file(struct ledger *ledger, int fd) {
+    struct ledger_header *home = ledger->header;
+    struct ledger fresh;
+    int error = map_file(&fresh, fd, ledger->size);
+
+    if (error)
+        return error;
+    copy_tallies(&fresh, ledger);
+    if (mremap(fresh.header, fresh.size, fresh.size, MREMAP_MAYMOVE | MREMAP_FIXED, home) != home) {
+        munmap(fresh.header, fresh.size);
+        return -ENOMEM;
+    }
+    *ledger = fresh;
+    ledger->header = home;
+    ledger->tallies.shown_end = &home->tallies_end;
+    ledger->descriptions.shown_end = &home->descriptions_end;
+    publish(ledger, fd);
+    return 0;
+}
+
+/* Generated code has the counters' addresses, so a child's own take the same place. */
+static void leave_parent(void *unused) {
+    struct private_pages *pages = current;
+
+    if (atomic_exchange(&pages->wiped.ours, true))
+        return;
+
+    struct ledger *ledger = &pages->ledger;
+    int fd = ledger->error ?: open_file();
+    ledger->error = fd < 0 ? fd : replace_file(ledger, fd);
+    if (fd >= 0)
+        close(fd);
+    if (ledger->error)
+        (void)mmap(ledger->header, ledger->size / LEDGER_TALLY_SHARE, PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+struct ledger *ledger_get(bool create, int *error) {
+    *error = -EINVAL;
+    if (!current && create && !(*error = backoff_error(&backoff)) && (*error = create_ledger()))
+        backoff_start(&backoff, *error);
+    if (!current)
+        return NULL;
+    /* _Fork() and clone() run no handler. */
+    if (!current->wiped.ours)
+        leave_parent(NULL);
+    *error = current->ledger.error;
+    return *error ? NULL : &current->ledger;
+}
+
+static void on_fork_in_child(void) {
+    if (current)
+        registry_undisturbed(leave_parent, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+}
