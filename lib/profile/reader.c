@@ -32,7 +32,8 @@ struct reader {
 static bool may_hold_selected(const struct reader *reader, const struct block_header *block) {
     return block->type == BLOCK_SAMPLES &&
            (reader->selection->inverted ||
-            profile_selection_overlaps(reader->selection, block_span(block)));
+            (!reader->selection->only_records &&
+             profile_selection_overlaps(reader->selection, block_span(block))));
 }
 
 static bool has_wanted_records(const struct reader *reader, const struct block_header *block) {
@@ -40,9 +41,12 @@ static bool has_wanted_records(const struct reader *reader, const struct block_h
            reader->visitor->record_kinds >> block->flags & 1;
 }
 
-static bool is_selected(const struct reader *reader, uint32_t thread, uint64_t wall) {
+/* `kinds` is a record's bit, or 0 for a sample. */
+static bool is_selected(const struct reader *reader, unsigned kinds, uint32_t thread,
+                        uint64_t wall) {
     const struct profile_selection *selection = reader->selection;
     bool matches = reader->matches->data[thread] &&
+                   (!selection->only_records || selection->only_records & kinds) &&
                    profile_selection_overlaps(selection, (struct profile_span){wall, wall});
 
     return matches != selection->inverted;
@@ -145,7 +149,7 @@ static void read_samples(struct reader *reader, const struct block_header *block
         struct profile_sample sample = reader->samples[i];
         uint64_t wall = sample.time + block->wall_offset;
 
-        if (!(kinds >> sample.kind & 1) || !is_selected(reader, sample.thread, wall))
+        if (!(kinds >> sample.kind & 1) || !is_selected(reader, 0, sample.thread, wall))
             continue;
         if (stacks_out_is_full(&reader->stacks)) {
             deliver(reader, n_selected);
@@ -193,7 +197,7 @@ static void read_records(struct reader *reader, const struct block_header *block
         record.time = record.version ? 0 : record.time + block->wall_offset;
         if (record.version
                 ? g_hash_table_contains(reader->versions, GSIZE_TO_POINTER(record.version))
-                : is_selected(reader, record.thread, record.time))
+                : is_selected(reader, 1U << record.kind, record.thread, record.time))
             deliver_record(reader, record, data, size);
     }
 }

@@ -15,11 +15,16 @@ enum profile_record_kind {
     PROFILE_RECORD_GC_NOTICE,
     PROFILE_RECORD_COMPILATION,
     PROFILE_RECORD_CENSUS,
+    PROFILE_RECORD_TALLY,
+    PROFILE_RECORD_LISTING,
     PROFILE_RECORD_COUNT,
 };
 
 #define PROFILE_RECORD_SIZE_MAX (4U << 20)
 #define PROFILE_RECORDS_ALL ((1U << PROFILE_RECORD_COUNT) - 1)
+#define PROFILE_RECORDS_OF_COUNTERS (1U << PROFILE_RECORD_TALLY | 1U << PROFILE_RECORD_LISTING)
+/* Code can hold secrets. */
+#define PROFILE_RECORDS_OF_CODE (1U << PROFILE_RECORD_CODE | 1U << PROFILE_RECORD_LISTING)
 
 /* In these, "ay" is a string with its NUL, unless it is said to be bytes. */
 extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
@@ -57,6 +62,16 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
  * duration, the bytes in no class, a caveat, and its classes (name, origin, objects, bytes).
  */
 #define PROFILE_CENSUS_TYPE "(aybttaya(ayaytt))"
+
+/*
+ * A reading of one array of block counters: its id; the wall times when it was made, last zeroed
+ * and freed (or 0); the code's address; its owner, enum profile_tier and variant; the counts; the
+ * blocks (id, offset, size, how many successors); all their successors; and its schedule.
+ */
+#define PROFILE_TALLY_TYPE "(ttttt" PROFILE_OWNER_TYPE "yayata(uuuu)auay)"
+
+/* The id of an array of block counters, and its code as text. It follows that array's reading. */
+#define PROFILE_LISTING_TYPE "(tay)"
 
 /*
  * A record with a version belongs to the frames that have it, and is kept for as long as one of

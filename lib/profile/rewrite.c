@@ -207,13 +207,12 @@ int profile_rewrite(struct profile_rewrite *rewrite) {
                                 .frames = frames,
                                 .stacks = stacks,
                                 .totals = totals};
-    struct profile_visitor visitor = {.batch = on_batch,
-                                      .context = &rewriter,
-                                      .record = on_record,
-                                      .sample_kinds = PROFILE_KINDS_ALL,
-                                      .record_kinds =
-                                          PROFILE_RECORDS_ALL &
-                                          ~((unsigned)!rewrite->with_code << PROFILE_RECORD_CODE)};
+    struct profile_visitor visitor = {
+        .batch = on_batch,
+        .context = &rewriter,
+        .record = on_record,
+        .sample_kinds = PROFILE_KINDS_ALL,
+        .record_kinds = PROFILE_RECORDS_ALL & ~(rewrite->with_code ? 0 : PROFILE_RECORDS_OF_CODE)};
     int result = profile_read(rewrite->from, rewrite->selection, &visitor, &rewrite->damage);
 
     end_segment(&rewriter);

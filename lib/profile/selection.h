@@ -15,9 +15,10 @@ struct profile_selection {
     char **threads; /* names, compared like comms, or thread ids */
     char **labels;  /* "KEY=VALUE", sorted by key; one item must match for each key */
     uint64_t recording;
-    uint64_t since; /* wall nanoseconds, inclusive; 0 is open */
-    uint64_t until; /* exclusive; 0 is open */
-    bool inverted;  /* selects all the other samples instead; the JSON form leaves it out */
+    uint64_t since;        /* wall nanoseconds, inclusive; 0 is open */
+    uint64_t until;        /* exclusive; 0 is open */
+    unsigned only_records; /* unless 0, no samples and just these kinds; not in the JSON form */
+    bool inverted;         /* selects all the other samples instead; the JSON form leaves it out */
 };
 
 void profile_selection_clear(struct profile_selection *selection);
