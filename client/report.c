@@ -5,6 +5,7 @@
 
 #include "client/command/hint.h"
 #include "client/command/input.h"
+#include "client/heap/view.h"
 #include "client/render/request.h"
 #include "client/render/sink.h"
 #include "lib/base/options.h"
@@ -149,5 +150,7 @@ int main(int argc, char **argv) {
 
     if (parse(argc, argv, &selection, &request) < 0)
         return EXIT_USAGE;
+    if (request.heap)
+        return heap_report(&selection, &request);
     return report(&selection, &request);
 }

@@ -32,6 +32,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show what was dropped, cut short or left unnamed, and why"},
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->typed.kinds[PROFILE_KIND_OFF_CPU],
          "Show where threads were blocked, in place of CPU time"},
+        {"heap", 0, 0, G_OPTION_ARG_NONE, &request->heap,
+         "Show the latest census of each heap, and what grew since the first"},
         {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
          "Show none, one or all of the engine frames under each managed one", "HOW"},
         {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.focus,
@@ -99,6 +101,19 @@ static int finish_kind(struct request *request) {
                                 measures[kind].option);
         request->kind = kind;
     }
+    return 0;
+}
+
+static int finish_heap(const struct request *request) {
+    if (!request->heap)
+        return 0;
+    if (request->format != FORMAT_TEXT && request->format != FORMAT_JSON)
+        return options_fail("--heap is written as text or json");
+    if (request->view != VIEW_FLAT || request->kind != PROFILE_KIND_CPU || request->typed.by ||
+        request->typed.focus || request->typed.collapse || request->typed.native ||
+        request->typed.depth)
+        return options_fail("--heap lists classes, so it takes no other view and no option that "
+                            "shapes stacks");
     return 0;
 }
 
@@ -181,7 +196,7 @@ int request_finish(struct request *request) {
     if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
     if (finish_view(request) < 0 || finish_kind(request) < 0 || finish_shape(request) < 0 ||
-        finish_threshold(request) < 0)
+        finish_threshold(request) < 0 || finish_heap(request) < 0)
         return -EINVAL;
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);

@@ -13,6 +13,7 @@ struct request {
     bool exact;       /* that threshold was given */
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
+    gboolean heap; /* censuses, in place of any view of samples */
     gboolean no_source_maps;
     struct shape shape; /* borrows the next two */
     GRegex *focus, *collapse;

@@ -1,0 +1,1 @@
+client_sources += files('censuses.c', 'text.c', 'view.c')
