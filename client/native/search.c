@@ -96,11 +96,12 @@ char *search_shared_id(const struct file *debug) {
 struct file *search_shared_file(const struct search *search, const struct file *debug) {
     struct cursor link = file_section_bytes(file_section(debug, ".gnu_debugaltlink"));
     const char *name = cursor_string(&link);
-    g_autofree char *folder = g_path_get_dirname(debug->path);
     g_autofree char *id = search_shared_id(debug);
 
     if (!id || !*id)
         return NULL;
+
+    g_autofree char *folder = g_path_get_dirname(debug->path);
     return try_build_id(search, (struct proof){id})
                ?: try_path(search, g_canonicalize_filename(name, folder), (struct proof){id}) ?: try_servers(search, DOWNLOAD_DEBUG_FILE, id);
 }
