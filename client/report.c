@@ -116,7 +116,8 @@ static void warn(const struct query *query, const struct measure *measure,
 
 static int report(const struct selection *selection, const struct request *request) {
     g_autoptr(Input) input = NULL;
-    g_autoptr(Query) query = query_new(request->by, request->shape, !request->no_source_maps);
+    g_autoptr(Query) query =
+        query_new(request->by, request->shape, !request->no_source_maps, !request->no_debug_info);
     g_autoptr(Hints) hints = hints_new();
     struct reading reading = {query, hints};
     struct profile_visitor visitor = {
@@ -140,6 +141,8 @@ static int report(const struct selection *selection, const struct request *reque
     hints_warn(hints);
     if (query->sourcemaps)
         sourcemaps_warn(query->sourcemaps);
+    if (query->natives)
+        natives_warn(query->natives);
     warn(query, &measures[request->kind], selection, input_covers(input));
     return EXIT_SUCCESS;
 }

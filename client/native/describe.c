@@ -10,17 +10,19 @@
 
 struct describer {
     struct debug_files files;
+    bool with_lines;
     struct units *units;     /* or NULL */
     struct symbols *symbols; /* once they are needed */
     GHashTable *names;       /* by the place of an origin in memory */
     GHashTable *paths;       /* by libdw's own string */
 };
 
-struct describer *describer_new(const struct debug_files *files) {
+struct describer *describer_new(const struct debug_files *files, bool with_lines) {
     const struct file *source = file_has_dwarf(files->binary) ? files->binary : files->debug;
     Dwarf *dwarf = file_has_dwarf(source) ? sections_open(source) : NULL;
     struct describer describer = {
         .files = *files,
+        .with_lines = with_lines,
         .names = g_hash_table_new(NULL, NULL),
         .paths = g_hash_table_new(NULL, NULL),
     };
@@ -87,10 +89,34 @@ static bool is_cplusplus(int language) {
            language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
-/*
- * A C function goes by its symbol, which is the alias that people know: malloc, not __libc_malloc.
- * What follows a dot marks a clone or a part, as in "f.constprop.0" and "f.cold".
- */
+/* Its length without what marks a clone or a part, as in "f.constprop.0" and "f.cold". */
+static size_t stem_length(const char *symbol) {
+    static const char *const marks[] = {".cold",  ".constprop.", ".isra.",     ".llvm.",
+                                        ".part.", ".lto_priv.",  ".localalias"};
+    size_t length = strlen(symbol);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        const char *mark = strstr(symbol, marks[i]);
+
+        length = mark ? MIN(length, (size_t)(mark - symbol)) : length;
+    }
+    return length;
+}
+
+/* That of the function itself is the alias that people know: malloc, not __libc_malloc. */
+static const char *symbol_of(struct describer *describer, const Dwarf_Die *origin) {
+    const char *clone = NULL;
+
+    for (const GSList *copy = units_copies_of(describer->units, origin); copy; copy = copy->next) {
+        const char *symbol = symbol_at(describer, GPOINTER_TO_SIZE(copy->data));
+
+        if (symbol && !symbol[stem_length(symbol)])
+            return symbol;
+        clone = symbol ?: clone;
+    }
+    return clone ? g_strndup(clone, stem_length(clone)) : NULL;
+}
+
 static const char *function_name(struct describer *describer, Dwarf_Die *entry, int language) {
     const char *linkage =
         string_of(entry, DW_AT_linkage_name) ?: string_of(entry, DW_AT_MIPS_linkage_name);
@@ -105,14 +131,10 @@ static const char *function_name(struct describer *describer, Dwarf_Die *entry, 
     if (name)
         return name;
 
-    uint64_t copy = units_copy_of(describer->units, &origin);
-    name = copy ? symbol_at(describer, copy) : NULL;
-    if (name)
-        name = g_strndup(name, strchrnul(name + 1, '.') - name);
-    else if (dwarf_diename(&origin) && is_cplusplus(language))
+    name = symbol_of(describer, &origin);
+    if (!name && dwarf_diename(&origin) && is_cplusplus(language))
         name = qualified_name(&origin);
-    else
-        name = dwarf_diename(&origin) ?: "";
+    name = name ?: dwarf_diename(&origin) ?: "";
     g_hash_table_insert(describer->names, origin.addr, (void *)name);
     return name;
 }
@@ -143,7 +165,8 @@ static const char *file_of(struct describer *describer, Dwarf_Attribute *attribu
     Dwarf_Half version;
     Dwarf_Die unit;
 
-    if (!attribute || !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+    if (!attribute || !describer->with_lines ||
+        !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
         (version < 5 && !number_of(attribute)) || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
         return "";
     return full_path(describer, &unit, dwarf_filesrc(files, number_of(attribute), NULL, NULL));
@@ -175,9 +198,9 @@ static size_t describe_entries(struct describer *describer, struct finding *find
                 file_of(describer, dwarf_attr(entry, DW_AT_call_file, &file));
             places[i - 1].source_line = number_of(dwarf_attr(entry, DW_AT_call_line, &line));
         }
-        /* Its name is in a file that is missing, so its time stays with the line that calls it. */
-        if (i && !*places[i].name) {
-            finding->line = NULL;
+        /* Too deep, or named in a file that is missing: its time stays with the calling line. */
+        if (i && (!*places[i].name || i == NATIVE_DEPTH_MAX - 1)) {
+            finding->has_line = false;
             return i;
         }
     }
@@ -189,15 +212,18 @@ size_t describer_find(struct describer *describer, uint64_t address,
     struct finding finding;
     bool found = describer->units && units_find(describer->units, address, &finding);
     size_t count = found ? describe_entries(describer, &finding, places) : 0;
+    Dwarf_Line *row = found && finding.has_line && describer->with_lines
+                          ? dwarf_getsrc_die(finding.unit, address)
+                          : NULL;
     int line;
 
     if (!count)
         places[count++] = (struct native_place){"", "", ""};
     if (!*places[0].name)
         places[0].name = symbol_at(describer, address) ?: "";
-    if (found && dwarf_lineno(finding.line, &line) == 0 && line > 0) {
+    if (row && dwarf_lineno(row, &line) == 0 && line > 0) {
         places[count - 1].source_script =
-            full_path(describer, finding.unit, dwarf_linesrc(finding.line, NULL, NULL));
+            full_path(describer, finding.unit, dwarf_linesrc(row, NULL, NULL));
         places[count - 1].source_line = (uint32_t)line;
     }
     return *places[0].name || places[0].source_line ? count : 0;

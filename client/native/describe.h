@@ -17,7 +17,7 @@ struct debug_files {
 struct describer;
 
 /* Returns NULL if there is DWARF, but libdw cannot read it. */
-struct describer *describer_new(const struct debug_files *files);
+struct describer *describer_new(const struct debug_files *files, bool with_lines);
 
 /* Returns how many places it set, in the order of a struct native_chain. */
 size_t describer_find(struct describer *describer, uint64_t address,

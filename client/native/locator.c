@@ -9,6 +9,11 @@
 #define MEMORY_MAX (UINT64_C(4) << 30)
 #define REPLY_MAX (128 << 10)
 
+struct task {
+    const struct debug_files *files;
+    bool with_lines;
+};
+
 static void put_string(GByteArray *reply, const char *text) {
     g_byte_array_append(reply, (const uint8_t *)text, (guint)strnlen(text, PROFILE_NAME_MAX));
     g_byte_array_append(reply, (const uint8_t *)"", 1);
@@ -29,7 +34,7 @@ static void put_places(GByteArray *reply, const struct native_place *places, siz
 }
 
 static void prepare(void *context) {
-    const struct debug_files *files = context;
+    const struct debug_files *files = ((const struct task *)context)->files;
 
     file_map(files->binary);
     file_map(files->debug);
@@ -37,11 +42,13 @@ static void prepare(void *context) {
 }
 
 static void serve(void *context) {
+    const struct task *task = context;
+
     if (!sandbox_enter((struct sandbox){CHILD_SOCKET, -1, .memory = MEMORY_MAX,
                                         .cpu_seconds = CPU_SECONDS_MAX, .is_lenient = true}))
         return;
 
-    struct describer *describer = describer_new(context);
+    struct describer *describer = describer_new(task->files, task->with_lines);
     struct native_place places[NATIVE_DEPTH_MAX];
     GByteArray *reply = g_byte_array_new();
     uint64_t address;
@@ -52,8 +59,9 @@ static void serve(void *context) {
     }
 }
 
-struct child locator_start(const struct debug_files *files) {
-    return child_start(prepare, serve, (void *)files, PATIENCE_SECONDS * NS_PER_S);
+struct child locator_start(const struct debug_files *files, bool with_lines) {
+    return child_start(prepare, serve, &(struct task){files, with_lines},
+                       PATIENCE_SECONDS * NS_PER_S);
 }
 
 static struct native_chain *take_places(struct cursor reply, GStringChunk *strings) {

@@ -5,7 +5,7 @@
 #include "client/native/describe.h"
 
 /* The files are not needed afterwards. */
-struct child locator_start(const struct debug_files *files);
+struct child locator_start(const struct debug_files *files, bool with_lines);
 
 /*
  * Sets *chain (g_free), perhaps to NULL, with strings in `strings`. Returns false if the child has

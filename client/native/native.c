@@ -34,7 +34,7 @@ struct native {
 };
 
 struct natives {
-    bool debug_info;
+    bool debug_info, skips_lines;
     int root;
     struct download download;
     GStringChunk *strings;
@@ -85,6 +85,10 @@ void natives_free(struct natives *natives) {
     g_string_chunk_free(natives->strings);
     fd_close(&natives->root);
     g_free(natives);
+}
+
+void natives_skip_lines(struct natives *natives) {
+    natives->skips_lines = true;
 }
 
 void natives_warn(const struct natives *natives) {
@@ -236,7 +240,7 @@ static bool start_locator(struct native *native) {
         natives->unshared_path = natives->unshared_path ?: native->path;
     make_room(natives);
     g_queue_push_tail(&natives->locating, native);
-    native->locator = locator_start(&files);
+    native->locator = locator_start(&files, !natives->skips_lines);
     return true;
 }
 

@@ -11,7 +11,8 @@
 #include "lib/base/cursor.h"
 #include "lib/profile/model.h"
 
-#define NATIVE_DEPTH_MAX 128 /* outermost functions kept at one address */
+#define NATIVE_DEPTH_MAX 128 /* fewer functions than this are kept at one address, the outermost   \
+                              */
 
 struct native_symbol {
     const char *name; /* mangled */
@@ -39,6 +40,10 @@ struct native;
 /* Without `debug_info`, no debug file is looked for and nothing is located. */
 struct natives *natives_new(bool debug_info);
 void natives_free(struct natives *natives);
+
+/* Has places carry names alone, which takes a fraction of the time. Call it before anything else.
+ */
+void natives_skip_lines(struct natives *natives);
 
 /* Says which debug information could not be used, and why. */
 void natives_warn(const struct natives *natives);

@@ -24,7 +24,7 @@ struct range {
 
 struct units {
     GArray *ranges;     /* of the units themselves, since clang writes no .debug_aranges */
-    GHashTable *copies; /* from an origin's place in memory to an address */
+    GHashTable *copies; /* from an origin's place in memory to a list of addresses */
 };
 
 static GArray *new_ranges(void) {
@@ -109,8 +109,8 @@ Dwarf_Die units_origin(Dwarf_Die *entry) {
     return origin;
 }
 
-uint64_t units_copy_of(const struct units *units, const Dwarf_Die *origin) {
-    return GPOINTER_TO_SIZE(g_hash_table_lookup(units->copies, origin->addr));
+const GSList *units_copies_of(const struct units *units, const Dwarf_Die *origin) {
+    return g_hash_table_lookup(units->copies, origin->addr);
 }
 
 static void add_function(struct units *units, struct node *unit, Dwarf_Die *entry) {
@@ -120,8 +120,10 @@ static void add_function(struct units *units, struct node *unit, Dwarf_Die *entr
         return;
 
     Dwarf_Die origin = units_origin(entry);
+    GSList *copies = g_hash_table_lookup(units->copies, origin.addr);
+    uint64_t start = g_array_index(unit->ranges, struct range, first).start;
     g_hash_table_insert(units->copies, origin.addr,
-                        GSIZE_TO_POINTER(g_array_index(unit->ranges, struct range, first).start));
+                        g_slist_prepend(copies, GSIZE_TO_POINTER(start)));
 }
 
 static bool may_hold_functions(int tag) {
@@ -173,7 +175,6 @@ static void find_entries(struct node *function, uint64_t address, struct finding
     }
 
     const struct node *node = find_node(function->ranges, address) ?: function;
-    finding->is_cut = node->depth >= NATIVE_DEPTH_MAX;
     finding->depth = MIN(node->depth + 1, NATIVE_DEPTH_MAX);
     for (; node; node = node->caller)
         if (node->depth < NATIVE_DEPTH_MAX)
@@ -194,12 +195,9 @@ bool units_find(struct units *units, uint64_t address, struct finding *finding) 
     struct node *function = find_node(unit->ranges, address);
     finding->unit = &unit->entry;
     finding->depth = 0;
-    finding->is_cut = false;
     if (function)
         find_entries(function, address, finding);
     /* libdw sorts the lines of discarded code in among those that it overlaps. */
-    finding->line = address < unit->discarded_end || finding->is_cut
-                        ? NULL
-                        : dwarf_getsrc_die(&unit->entry, address);
+    finding->has_line = address >= unit->discarded_end;
     return true;
 }

@@ -1,5 +1,5 @@
 /*
- * Finds the DWARF entries and the line that describe an address. Only the units that are asked
+ * Finds the DWARF entries that describe an address. Only the units that are asked
  * about are read. It runs in the sandbox, so nothing is ever freed.
  */
 #pragma once
@@ -13,10 +13,9 @@ struct units;
 /* What is known of one address. */
 struct finding {
     Dwarf_Die *unit;
-    Dwarf_Line *line; /* or NULL */
+    bool has_line; /* the unit's line table is to be believed there */
     size_t depth;
     Dwarf_Die entries[NATIVE_DEPTH_MAX]; /* a function, then the calls that are inlined in it */
-    bool is_cut;                         /* more are inlined there */
 };
 
 struct units *units_new(Dwarf *dwarf);
@@ -25,5 +24,5 @@ bool units_find(struct units *units, uint64_t address, struct finding *finding);
 /* The entry that all inlined and other copies of a function lead back to. */
 Dwarf_Die units_origin(Dwarf_Die *entry);
 
-/* Where a copy of that function begins, if a unit that has been read has one; otherwise 0. */
-uint64_t units_copy_of(const struct units *units, const Dwarf_Die *origin);
+/* The addresses at which copies of that function begin, in the units that have been read. */
+const GSList *units_copies_of(const struct units *units, const Dwarf_Die *origin);

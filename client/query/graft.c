@@ -60,19 +60,37 @@ static uint32_t mark_end(struct graft *graft, uint32_t node, struct graft_way wa
 }
 
 static bool keeps_engine_frame(const struct graft *graft, uint32_t above, unsigned marks,
-                               enum native native) {
+                               enum native_shown native) {
     return marks & graft->spared || (native == NATIVE_ONE && !(marks & MARK_GLUE) &&
                                      tier_is_managed(graft->calls->nodes[above].site.tier));
 }
 
 static uint32_t add_frame(struct graft *graft, uint32_t node, struct frame_site frame,
-                          enum native native) {
+                          enum native_shown native) {
     if (frame.site.tier == TIER_NONE)
         return graft->scopes ? add_child(graft, node, frame.site) : node;
     if (native == NATIVE_ALL || tier_is_managed(frame.site.tier) ||
         keeps_engine_frame(graft, node, frame.marks, native))
         return add_child(graft, node, frame.site);
     graft->hid_engine = true;
+    return node;
+}
+
+/* What is left out whatever its name is needs no debug information. */
+static uint32_t add_frames(struct graft *graft, uint32_t node, const struct profile_batch *batch,
+                           uint32_t frame, struct graft_way way) {
+    unsigned tier = batch->frames[frame].tier;
+    size_t count;
+
+    if (way.native != NATIVE_ALL && !graft->spared && !tier_is_managed(tier) &&
+        !frame_is_scope(&batch->frames[frame]) && !keeps_engine_frame(graft, node, 0, way.native)) {
+        graft->hid_engine = true;
+        return node;
+    }
+
+    const struct frame_site *sites = sites_expand(graft->sites, frame, way.mapper, &count);
+    for (size_t i = 0; i < count; i++)
+        node = add_frame(graft, node, sites[i], way.native);
     return node;
 }
 
@@ -96,8 +114,7 @@ uint32_t graft_stack(struct graft *graft, const struct profile_batch *batch, uin
 
         if (way.end && is_bare(batch, step->parent) && !is_bare(batch, id))
             node = mark_end(graft, node, way);
-        node =
-            add_frame(graft, node, sites_frame(graft->sites, step->frame, way.mapper), way.native);
+        node = add_frames(graft, node, batch, step->frame, way);
         *memo_slot(graft, way, id) =
             (struct graft_memo){way.top, way.native, node, way.end, way.mapper};
     }

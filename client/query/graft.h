@@ -8,10 +8,10 @@
 
 /* How the frames of one sample are treated. */
 struct graft_way {
-    uint32_t top;       /* the node that they go below */
-    uint32_t mapper;    /* from sites_mapper() */
-    enum native native; /* NATIVE_ALL unless there is a managed frame */
-    uint8_t end;        /* enum profile_end: one that is not complete is marked below the scopes */
+    uint32_t top;             /* the node that they go below */
+    uint32_t mapper;          /* from sites_mapper() */
+    enum native_shown native; /* NATIVE_ALL unless there is a managed frame */
+    uint8_t end; /* enum profile_end: one that is not complete is marked below the scopes */
 };
 
 /* Set the first four members, and zero the rest. It borrows. */

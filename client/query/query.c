@@ -8,23 +8,28 @@ const char *const query_by_names[] = {
     [QUERY_BY_CGROUP] = "cgroup", [QUERY_BY_LABEL] = "label",   [QUERY_STACKS] = NULL,
 };
 
-struct query *query_new(enum query_by by, struct shape shape, bool source_maps) {
+struct query *query_new(enum query_by by, struct shape shape, bool source_maps, bool debug_info) {
     struct query *query = g_new0(struct query, 1);
 
     query->by = by;
     query->shape = shape;
     if (source_maps && (query_shows_calls(by) || by == QUERY_TIERS || shape.focus))
         query->sourcemaps = sourcemaps_new();
+    if (debug_info && (query_shows_calls(by) || shape.focus || shape.collapse))
+        query->natives = natives_new(true);
+    if (query->natives && by != QUERY_BY_LINE)
+        natives_skip_lines(query->natives);
     query->entries = entries_new();
     calls_init(&query->calls);
     query->sums = g_array_new(false, true, sizeof(struct times));
-    query->sites = sites_new(by, &query->shape, query->entries, query->sourcemaps);
+    query->sites = sites_new(by, &query->shape, query->entries, query->sourcemaps, query->natives);
     query->categories = categories_new(query->entries);
     query->graft = (struct graft){
         .calls = &query->calls,
         .sites = query->sites,
         .scopes = by == QUERY_BY_OWNER || by == QUERY_STACKS,
-        .spared = shape.by_default ? MARK_FOCUS | MARK_COLLAPSE : 0,
+        .spared =
+            shape.by_default && (shape.focus || shape.collapse) ? MARK_FOCUS | MARK_COLLAPSE : 0,
     };
     query->focused = g_array_new(false, false, sizeof(struct profile_sample));
     if (by == QUERY_TIERS)
@@ -44,12 +49,13 @@ void query_free(struct query *query) {
     calls_clear(&query->calls);
     g_array_unref(query->sums);
     sourcemaps_free(query->sourcemaps);
+    natives_free(query->natives);
     entries_free(query->entries);
     g_free(query);
 }
 
-static enum native native_for(const struct query *query, const struct profile_batch *batch,
-                              const struct profile_sample *sample) {
+static enum native_shown native_for(const struct query *query, const struct profile_batch *batch,
+                                    const struct profile_sample *sample) {
     if (!categories_has_managed(query->categories, sample->stack))
         return NATIVE_ALL;
     if (query->shape.by_default &&

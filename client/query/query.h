@@ -16,6 +16,7 @@ struct query {
     enum query_by by;
     struct shape shape;
     struct sourcemaps *sourcemaps; /* or NULL if none are applied */
+    struct natives *natives;       /* or NULL if no debug information is read */
     struct entries *entries;
     struct calls calls;  /* once finished, empty unless it is QUERY_STACKS */
     GArray *sums;        /* of struct times, by entry; what the QUERY_BY kinds are left with */
@@ -32,7 +33,7 @@ struct query {
     GArray *focused; /* the samples of one batch */
 };
 
-struct query *query_new(enum query_by by, struct shape shape, bool source_maps);
+struct query *query_new(enum query_by by, struct shape shape, bool source_maps, bool debug_info);
 void query_free(struct query *query);
 
 void query_add(struct query *query, const struct profile_batch *batch);

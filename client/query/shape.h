@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Which engine frames stay in a stack that has a managed frame. */
-enum native {
+enum native_shown {
     NATIVE_ALL,
     NATIVE_ONE, /* under each managed frame, the first that is not glue */
     NATIVE_NONE,
@@ -13,7 +13,7 @@ enum native {
 
 /* All zero changes nothing. The patterns are borrowed, may be NULL, and match names as shown. */
 struct shape {
-    enum native native;
+    enum native_shown native;
     /* Nobody chose `native`: it holds only in a recognised runtime, and spares what is matched. */
     bool by_default;
     const GRegex *focus;    /* only samples that pass through a match are kept */

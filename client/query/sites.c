@@ -7,6 +7,12 @@ struct known_frame {
     uint32_t mapper; /* the only one that it holds for, or 0 for all */
 };
 
+struct expansion {
+    const struct native_chain *chain; /* or NULL */
+    uint32_t mapper;                  /* the last that it was looked up for */
+    uint32_t first;                   /* in `expanded` */
+};
+
 struct known_focus {
     uint32_t mapper; /* plus one, so that 0 is not yet known */
     bool passes;
@@ -17,18 +23,21 @@ struct sites {
     const struct shape *shape;
     struct entries *entries;
     struct sourcemaps *sourcemaps;
+    struct natives *natives;
     const struct profile_batch *batch;
     GArray *marks; /* of uint8_t, by entry */
 
     /* By the segment's ids. A bare entry is stored plus one. */
-    GArray *frames; /* of struct known_frame */
+    GArray *frames;     /* of struct known_frame */
+    GArray *expansions; /* by frame */
+    GArray *expanded;   /* of struct frame_site */
     GArray *threads;
     GArray *stacks; /* of struct known_focus */
     uint32_t ends[PROFILE_END_COUNT];
 };
 
 struct sites *sites_new(enum query_by by, const struct shape *shape, struct entries *entries,
-                        struct sourcemaps *sourcemaps) {
+                        struct sourcemaps *sourcemaps, struct natives *natives) {
     struct sites *sites = g_new(struct sites, 1);
 
     *sites = (struct sites){
@@ -36,8 +45,11 @@ struct sites *sites_new(enum query_by by, const struct shape *shape, struct entr
         .shape = shape,
         .entries = entries,
         .sourcemaps = sourcemaps,
+        .natives = natives,
         .marks = g_array_new(false, true, sizeof(uint8_t)),
         .frames = g_array_new(false, true, sizeof(struct known_frame)),
+        .expansions = g_array_new(false, true, sizeof(struct expansion)),
+        .expanded = g_array_new(false, false, sizeof(struct frame_site)),
         .threads = g_array_new(false, true, sizeof(uint32_t)),
         .stacks = g_array_new(false, true, sizeof(struct known_focus)),
     };
@@ -49,6 +61,8 @@ void sites_free(struct sites *sites) {
         return;
     g_array_unref(sites->marks);
     g_array_unref(sites->frames);
+    g_array_unref(sites->expansions);
+    g_array_unref(sites->expanded);
     g_array_unref(sites->threads);
     g_array_unref(sites->stacks);
     g_free(sites);
@@ -58,18 +72,22 @@ void sites_follow(struct sites *sites, const struct profile_batch *batch) {
     sites->batch = batch;
     if (batch->new_names) {
         g_array_set_size(sites->frames, 0);
+        g_array_set_size(sites->expansions, 0);
+        g_array_set_size(sites->expanded, 0);
         g_array_set_size(sites->threads, 0);
     }
     if (batch->new_stacks)
         g_array_set_size(sites->stacks, 0);
     g_array_set_size(sites->frames, batch->n_frames);
     g_array_set_size(sites->threads, batch->n_threads);
+    if (sites->natives)
+        g_array_set_size(sites->expansions, batch->n_frames);
     if (sites->shape->focus)
         g_array_set_size(sites->stacks, batch->n_stacks);
 }
 
 uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample) {
-    return sites->sourcemaps ? sites->batch->threads[sample->thread].process : 0;
+    return sites->sourcemaps || sites->natives ? sites->batch->threads[sample->thread].process : 0;
 }
 
 static struct entry owner_entry(enum query_by by, const struct profile_frame *frame,
@@ -142,7 +160,7 @@ struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper)
     if (!known->found.marks || (known->mapper && known->mapper != mapper)) {
         const struct profile_frame *frame = &sites->batch->frames[id];
         const struct profile_owner *owner = &sites->batch->owners[frame->owner];
-        bool mapped = mapper && sourcemaps_concern(owner);
+        bool mapped = sites->sourcemaps && sourcemaps_concern(owner);
         struct shown shown = mapped
                                  ? sourcemaps_apply(sites->sourcemaps,
                                                     &sites->batch->processes[mapper], owner, frame)
@@ -151,6 +169,54 @@ struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper)
         *known = (struct known_frame){translate(sites, frame, owner, &shown), mapped ? mapper : 0};
     }
     return known->found;
+}
+
+/* A native function is known by its name and its binary, with or without debug information. */
+static void add_expanded(struct sites *sites, struct profile_frame frame,
+                         const struct profile_owner *owner, const struct native_chain *chain) {
+    for (uint32_t i = 0; i < chain->count; i++) {
+        const struct native_place *place = &chain->places[i];
+        struct shown shown = {.name = *place->name ? place->name : owner->name,
+                              .source_script = place->source_script,
+                              .source_line = place->source_line};
+
+        frame.unnamed = *shown.name ? PROFILE_NAMED : frame.unnamed;
+
+        struct frame_site site = translate(sites, &frame, owner, &shown);
+        site.marks |= i ? MARK_GLUE : 0;
+        g_array_append_val(sites->expanded, site);
+    }
+}
+
+const struct frame_site *sites_expand(struct sites *sites, uint32_t id, uint32_t mapper,
+                                      size_t *count) {
+    const struct profile_frame *frame = &sites->batch->frames[id];
+    const struct profile_owner *owner = &sites->batch->owners[frame->owner];
+
+    if (sites->natives && frame_is_in_binary(frame) && !tier_is_managed(frame->tier)) {
+        struct expansion *known = &g_array_index(sites->expansions, struct expansion, id);
+
+        /* Another process may have another file, or still reach the one that was missing. */
+        if (known->mapper != mapper && !(known->chain && *owner->build_id)) {
+            const struct native_chain *chain =
+                native_locate(natives_find(sites->natives, &sites->batch->processes[mapper],
+                                           owner->module, owner->build_id),
+                              frame->address);
+
+            if (chain && chain != known->chain) {
+                known->first = sites->expanded->len;
+                add_expanded(sites, *frame, owner, chain);
+            }
+            *known = (struct expansion){chain, mapper, known->first};
+        }
+        if (known->chain) {
+            *count = known->chain->count;
+            return &g_array_index(sites->expanded, struct frame_site, known->first);
+        }
+    }
+    sites_frame(sites, id, mapper);
+    *count = 1;
+    return &g_array_index(sites->frames, struct known_frame, id).found;
 }
 
 static struct entry thread_entry(enum query_by by, const struct profile_thread *thread,
@@ -205,13 +271,23 @@ bool sites_folds(const struct sites *sites, uint32_t entry) {
     return entry < sites->marks->len && g_array_index(sites->marks, uint8_t, entry) & MARK_FOLDS;
 }
 
+static bool is_focus(struct sites *sites, uint32_t frame, uint32_t mapper) {
+    size_t count;
+    const struct frame_site *all = sites_expand(sites, frame, mapper, &count);
+
+    while (count--)
+        if (all[count].marks & MARK_FOCUS)
+            return true;
+    return false;
+}
+
 bool sites_in_focus(struct sites *sites, const struct profile_sample *sample) {
     const struct profile_stack *stacks = sites->batch->stacks;
     struct known_focus *known = (void *)sites->stacks->data;
     uint32_t mapper = sites_mapper(sites, sample), decider = sample->stack;
 
     for (; decider && known[decider].mapper != mapper + 1; decider = stacks[decider].parent) {
-        if (sites_frame(sites, stacks[decider].frame, mapper).marks & MARK_FOCUS) {
+        if (is_focus(sites, stacks[decider].frame, mapper)) {
             known[decider] = (struct known_focus){mapper + 1, true};
             break;
         }

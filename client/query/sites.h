@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "client/native/native.h"
 #include "client/query/calls.h"
 #include "client/query/entry.h"
 #include "client/query/shape.h"
@@ -40,7 +41,7 @@ enum mark {
     MARK_FOCUS = 1 << 1,
     MARK_COLLAPSE = 1 << 2,
     MARK_DEEP = 1 << 3,
-    MARK_GLUE = 1 << 4,
+    MARK_GLUE = 1 << 4, /* inlined native functions have it too */
     MARK_FOLDS = MARK_COLLAPSE | MARK_DEEP,
 };
 
@@ -51,18 +52,27 @@ struct frame_site {
 
 struct sites;
 
-/* Borrows everything. `sourcemaps` may be NULL. */
+/* Borrows everything. `sourcemaps` and `natives` may be NULL. */
 struct sites *sites_new(enum query_by by, const struct shape *shape, struct entries *entries,
-                        struct sourcemaps *sourcemaps);
+                        struct sourcemaps *sourcemaps, struct natives *natives);
 void sites_free(struct sites *sites);
 
 /* Makes `batch` the one that ids refer to, for as long as it is lent. */
 void sites_follow(struct sites *sites, const struct profile_batch *batch);
 
-/* The process whose source maps apply to a sample, or 0: what its frames' sites depend on. */
+/* The process whose files apply to a sample, or 0: what its frames' sites depend on. */
 uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample);
 
+/* As it was recorded, but for source maps. */
 struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper);
+
+/*
+ * The same by debug information, and then each function that is inlined in it. Only this opens a
+ * binary. The array lasts until the next call.
+ */
+const struct frame_site *sites_expand(struct sites *sites, uint32_t id, uint32_t mapper,
+                                      size_t *count);
+
 struct site sites_thread(struct sites *sites, uint32_t id, unsigned tier);
 struct site sites_truncated(struct sites *sites, enum profile_end end);
 

@@ -49,6 +49,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show at most N frames of each stack", "N"},
         {"no-source-maps", 0, 0, G_OPTION_ARG_NONE, &request->no_source_maps,
          "Show JavaScript as it ran, and read no script or source map"},
+        {"no-debug-info", 0, 0, G_OPTION_ARG_NONE, &request->no_debug_info,
+         "Show native code as it was recorded, and read no binary or debug file"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.format,
          "Write text (the default), json or folded", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,

@@ -14,7 +14,7 @@ struct request {
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
     gboolean heap; /* censuses, in place of any view of samples */
-    gboolean no_source_maps;
+    gboolean no_source_maps, no_debug_info;
     struct shape shape; /* borrows the next two */
     GRegex *focus, *collapse;
     struct {

@@ -143,6 +143,7 @@ class Session:
             directory.mkdir()
             directory.chmod(mode)
         self.environment = {**os.environ, "JITPROF_SESSION_DIR": str(self.dir)}
+        self.environment.pop("DEBUGINFOD_URLS", None)
         self.daemon: subprocess.Popen[bytes] | None = None
         self._workloads: list[subprocess.Popen[Any]] = []
         self._pids: set[int] = set()
@@ -268,12 +269,13 @@ class Session:
         return self._json("ctl", "status", **options)
 
     def report(self, *arguments: object, **options: Any) -> Json:
-        return self._json("report", *arguments, **options)
+        """Of the frames as they were recorded, whichever debug files this machine has."""
+        return self._json("report", *arguments, "--no-debug-info", **options)
 
     def folded(self, *arguments: object, **options: Any) -> Stacks:
         """The selected stacks; there are none if the selection matches nothing."""
-        done = self.command("report", *arguments, "--format", "folded", **options)
-        return Stacks.parse(done.stdout)
+        arguments = (*arguments, "--no-debug-info", "--format", "folded")
+        return Stacks.parse(self.command("report", *arguments, **options).stdout)
 
     def _json(self, name: str, *arguments: object, **options: Any) -> Json:
         done = self.command(name, *arguments, "--format", "json", **options)

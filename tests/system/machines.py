@@ -110,7 +110,8 @@ class Machine:
         return json.loads(self.output("jitprof-ctl status --format json"))
 
     def folded(self, selection, prefix=""):
-        return Stacks.parse(self.run(f"{prefix} jitprof-report {selection} --format folded").stdout)
+        command = f"{prefix} jitprof-report {selection} --no-debug-info --format folded"
+        return Stacks.parse(self.run(command).stdout)
 
     def report(self, arguments, prefix=""):
         return json.loads(self.output(f"{prefix} jitprof-report {arguments} --format json"))

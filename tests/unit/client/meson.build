@@ -10,3 +10,4 @@ foreach name : ['categories', 'shapes', 'tiers', 'totals', 'views']
     },
   }
 endforeach
+executable('locate', 'locate.c', dependencies: client_dep)
