@@ -94,9 +94,15 @@ static bool set_variables(struct plan *plan, const struct survey *survey,
     return any;
 }
 
+static bool is_launcher(const char *program, const struct launch *runtime) {
+    g_autofree char *real = runtime->launcher ? realpath(program, NULL) : NULL;
+
+    return !runtime->launcher || (real && g_str_equal(strrchr(real, '/') + 1, runtime->launcher));
+}
+
 static bool add_arguments(struct plan *plan, const struct survey *survey,
                           const struct launch *runtime) {
-    if (!runtime->arguments[0] || !survey->program)
+    if (!runtime->arguments[0] || !survey->program || !is_launcher(survey->program, runtime))
         return false;
 
     g_autoptr(GPtrArray) engines = program_engines(survey->program, runtime);

@@ -57,6 +57,7 @@ const size_t n_launches = G_N_ELEMENTS(launches);
 bool launch_has_switch(const char *name) {
     for (size_t i = 0; i < n_launches; i++)
         if (g_str_equal(name, launches[i].name))
-            return launches[i].variables[0] || launches[i].arguments[0];
+            return !launches[i].adds_only_lines &&
+                   (launches[i].variables[0] || launches[i].arguments[0]);
     return false;
 }

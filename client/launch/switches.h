@@ -25,6 +25,8 @@ struct launch {
     char *(*compose)(const char *own);
     /* These follow the program's name, if the command or its #! line is the runtime itself. */
     const char *arguments[LAUNCH_LIST_MAX];
+    const char *launcher; /* of the runtime's programs, the only one that takes them */
+    bool adds_only_lines; /* they name no code */
 
     /*
      * A regular expression over the command's words, its scripts and the environment. It finds that
