@@ -138,6 +138,7 @@ static int annotate(const struct selection *selection, const struct options *opt
     g_autoptr(GPtrArray) choice = choice_make(tally, options->functions, options->top, missing);
     if (choice->len && show(options, tally, choice, input_covers(input)) < 0)
         return EXIT_FAILURE;
+    natives_warn(tally->loci.natives);
     if (tally->loci.sourcemaps)
         sourcemaps_warn(tally->loci.sourcemaps);
     return complain(tally, choice, missing, input_covers(input)) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -18,7 +18,7 @@ static struct body body_of(const struct annotation *annotation, const struct cop
     if (copy->kind == COPY_GENERATED)
         return body_of_generated(annotation->tally, copy);
     if (copy->kind == COPY_NATIVE)
-        return (struct body){ABSENCE_NO_BINARY};
+        return body_of_binary(annotation->tally, copy);
     return (struct body){copy->kind == COPY_KERNEL ? ABSENCE_KERNEL : ABSENCE_INTERPRETED};
 }
 

@@ -14,8 +14,9 @@ const char *const absence_names[ABSENCE_COUNT] = {
 
 const char *const absence_texts[ABSENCE_COUNT] = {
     [ABSENCE_INTERPRETED] = "it was interpreted",
-    [ABSENCE_NOT_KEPT] = "its code is not in the profile. It was gone before it could be copied, "
-                         "is old enough to have been dropped, or was dumped without --with-code",
+    [ABSENCE_NOT_KEPT] = ("its code is not in the profile. It had no samples of its own, was gone "
+                          "before it could be copied, "
+                          "has aged out, or was dumped without --with-code"),
     [ABSENCE_OTHER_MACHINE] = "its code is for another kind of machine",
     [ABSENCE_KERNEL] = "profiles hold no addresses in the kernel",
     [ABSENCE_NO_BINARY] = "its binary is missing, or is no longer the build that ran",

@@ -24,9 +24,10 @@ extern const char *const absence_texts[ABSENCE_COUNT];
 struct body {
     enum absence absence;
     struct machine_code code;
-    uint64_t base;         /* the `at` of a spot on its first byte */
-    bool spots_lack_lines; /* so that `locate` has to give them */
-    /* The position of the code at an offset. */
+    uint64_t base; /* the `at` of a spot on its first byte */
+
+    bool lacks_table; /* of positions, so that only its samples tell what is inlined where */
+                      /* The position of the code at an offset. */
     const struct locus *(*locate)(const struct body *body, uint32_t offset);
     /* A printable name for an address outside it (g_free), or NULL. */
     char *(*name)(const struct body *body, uint64_t address);
@@ -36,6 +37,7 @@ struct body {
 };
 
 struct body body_of_generated(struct tally *tally, const struct copy *copy);
+struct body body_of_binary(struct tally *tally, const struct copy *copy);
 
 /* `symbol`, demangled and printable, with "+0x10" if `past` is not 0 (g_free). */
 char *body_name(const char *symbol, uint64_t past);

@@ -116,6 +116,7 @@ GPtrArray *choice_make(const struct tally *tally, char **names, uint32_t limit,
         struct chosen *chosen = all->pdata[i];
 
         if (chosen && (names ? marks[i] : chosen->rank)) {
+            chosen->rank = names ? chosen->weight.self_ns : chosen->rank;
             g_ptr_array_sort(chosen->copies, by_weight);
             g_ptr_array_add(choice, g_steal_pointer(&all->pdata[i]));
         }

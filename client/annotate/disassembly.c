@@ -2,6 +2,7 @@
 
 #define DATA_ROW 8
 #define SHORT_JUMP_SIZE 2
+#define CONVINCING_RUN 4  /* instructions */
 #define CASES_GUESSED 512 /* in a table outside the code, whose length no range check tells */
 
 /* Hostile code can have every byte start a long run that fails, or share one large table. */
@@ -195,15 +196,42 @@ static void follow_interrupted(struct sweep *sweep, const GArray *interrupted) {
     }
 }
 
-/* Exception handlers, other entries and padding. What fails is data, up to the next known byte. */
+static bool is_start(const struct sweep *sweep, uint64_t offset) {
+    return offset < sweep->code->size && sweep->kinds[offset] == BYTE_START;
+}
+
+/* Whether the run is more than data could be by chance. */
+static bool is_convincing(const struct sweep *sweep) {
+    const struct step *last = &g_array_index(sweep->run, struct step, sweep->run->len - 1);
+    const struct decoded *decoded = &last->decoded;
+    bool goes_far = decoded->target && decoded->size > SHORT_JUMP_SIZE;
+
+    for (guint i = 0; i < sweep->run->len; i++)
+        if (g_array_index(sweep->run, struct step, i).decoded.rare)
+            return false;
+    if (decoded->target && is_start(sweep, decoded->target - sweep->code->address))
+        return goes_far || sweep->run->len > 1;
+    return sweep->run->len >= CONVINCING_RUN &&
+           (decoded->target || is_start(sweep, last->offset + decoded->size));
+}
+
+/*
+ * Exception handlers, other entries and padding. What fails is data. Code may go on after that, as
+ * where HotSpot has patched a jump over part of an instruction.
+ */
 static void fill_gaps(struct sweep *sweep) {
-    for (size_t offset = 0; offset < sweep->code->size; offset++) {
-        if (sweep->kinds[offset] != BYTE_UNKNOWN)
-            continue;
-        push(sweep->likely, offset);
-        follow(sweep);
-        for (size_t i = offset; is_unknown(sweep, i, 1); i++)
-            sweep->kinds[i] = BYTE_DATA;
+    bool is_lost = false;
+
+    for (uint32_t offset = 0; offset < sweep->code->size; offset++) {
+        if (sweep->kinds[offset] != BYTE_UNKNOWN) {
+            is_lost = false;
+        } else if (decode_run(sweep, offset, false) && (!is_lost || is_convincing(sweep))) {
+            take_run(sweep);
+            follow(sweep);
+        } else {
+            sweep->kinds[offset] = BYTE_DATA;
+            is_lost = true;
+        }
     }
 }
 

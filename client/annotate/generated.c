@@ -56,6 +56,7 @@ struct body body_of_generated(struct tally *tally, const struct copy *copy) {
         return (struct body){code ? ABSENCE_OTHER_MACHINE : ABSENCE_NOT_KEPT};
     return (struct body){
         .code = {code->bytes, code->size, code->address},
+        .lacks_table = !code->n_lines,
         .locate = locate,
         .name = name_target,
         .tally = tally,

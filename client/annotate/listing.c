@@ -65,9 +65,14 @@ static struct section *add_section(struct making *making, const struct locus *lo
     return section;
 }
 
-static void add_to_lines(struct making *making, const struct spot *spot,
-                         const struct locus *innermost) {
-    for (const struct locus *locus = innermost; locus; locus = locus->caller) {
+static void add_to_lines(struct making *making, const struct spot *spot) {
+    const struct locus *innermost = spot->locus;
+    const struct locus *end = NULL;
+
+    /* Of an inlined copy, the lines that call it are not its own. */
+    for (const struct locus *locus = innermost; locus; locus = locus->caller)
+        end = locus->function == making->listing->copy->function ? locus->caller : end;
+    for (const struct locus *locus = innermost; locus != end; locus = locus->caller) {
         struct section *section = add_section(making, locus);
         struct line like = {section, locus->line};
         struct line *line = g_hash_table_lookup(making->lines, &like);
@@ -83,6 +88,7 @@ static void add_to_lines(struct making *making, const struct spot *spot,
             continue;
         line->counted = spot;
         line->inlined_ns += spot->weight.self_ns - weight.self_ns;
+        making->listing->has_inlined_time |= line->inlined_ns > 0;
         weight_add(&line->weight, weight);
         weight_add(&section->weight, weight);
     }
@@ -144,24 +150,23 @@ static void add_rows(struct making *making, const GPtrArray *spots) {
 
 static void add_spot(struct making *making, const struct spot *spot) {
     struct listing *listing = making->listing;
-    uint32_t index = listing->body.absence
-                         ? DISASSEMBLY_NONE
-                         : disassembly_find(&listing->disassembly, spot->at - listing->body.base);
-    const struct locus *locus = spot->locus;
+    uint32_t index = listing->rows
+                         ? disassembly_find(&listing->disassembly, spot->at - listing->body.base)
+                         : DISASSEMBLY_NONE;
 
     if (index != DISASSEMBLY_NONE) {
         uint32_t block = listing->blocks.by_instruction[index];
 
         weight_add(&listing->rows[index].weight, spot->weight);
+        if (listing->body.lacks_table && spot->weight.total_ns)
+            listing->rows[index].locus = spot->locus;
         if (block != DISASSEMBLY_NONE)
             weight_add(&listing->block_weights[block], spot->weight);
-        if (listing->body.spots_lack_lines)
-            locus = listing->rows[index].locus;
     }
     weight_add(&listing->weight, spot->weight);
-    listing->has_inlined_time |= locus->caller && spot->weight.self_ns;
+
     if (spot->weight.total_ns)
-        add_to_lines(making, spot, locus);
+        add_to_lines(making, spot);
 }
 
 struct listing *listing_new(struct tally *tally, struct sources *sources, const GPtrArray *spots,

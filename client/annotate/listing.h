@@ -57,7 +57,7 @@ struct listing *listing_new(struct tally *tally, struct sources *sources, const 
                             struct body body);
 void listing_free(struct listing *listing);
 
-/* Every locus of a row, and each of its callers, has one. */
+/* The locus of every row has one. */
 const struct section *listing_section(const struct listing *listing, const struct locus *locus);
 
 /* The block that an instruction jumps straight to, or that data points to; or DISASSEMBLY_NONE. */

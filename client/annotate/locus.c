@@ -20,6 +20,7 @@ void loci_init(struct loci *loci, bool source_maps) {
     *loci = (struct loci){
         .entries = entries_new(),
         .sourcemaps = source_maps ? sourcemaps_new() : NULL,
+        .natives = natives_new(true),
         .all = g_hash_table_new_full(hash_locus, is_same_locus, g_free, NULL),
         .strings = g_string_chunk_new(PATH_MAX),
     };
@@ -28,11 +29,12 @@ void loci_init(struct loci *loci, bool source_maps) {
 void loci_clear(struct loci *loci) {
     entries_free(loci->entries);
     sourcemaps_free(loci->sourcemaps);
+    natives_free(loci->natives);
     g_hash_table_unref(loci->all);
     g_string_chunk_free(loci->strings);
 }
 
-const struct locus *loci_add(struct loci *loci, struct locus locus) {
+static const struct locus *loci_add(struct loci *loci, struct locus locus) {
     locus.script = g_string_chunk_insert_const(loci->strings, locus.script);
     if (locus.product)
         locus.product = g_string_chunk_insert_const(loci->strings, locus.product);
@@ -68,4 +70,28 @@ const struct locus *loci_add_frame(struct loci *loci, const struct locus *caller
                         .function = entries_add(loci->entries, &function),
                         .line = shown.source_line,
                     });
+}
+
+const struct locus *loci_add_native(struct loci *loci, struct native *native, const char *module,
+                                    const char *symbol, uint64_t address) {
+    const struct native_chain *chain = native_locate(native, address);
+    const struct native_place bare = {symbol, "", ""};
+    const struct locus *locus = NULL;
+
+    for (uint32_t i = 0; i < (chain ? chain->count : 1); i++) {
+        const struct native_place *place = chain ? &chain->places[i] : &bare;
+        struct entry function = {
+            .kind = ENTRY_FUNCTION,
+            .name = *place->name || i ? place->name : symbol,
+            .script = place->script,
+            .module = module,
+            .line = place->line,
+        };
+
+        locus = loci_add(
+            loci,
+            (struct locus){locus, *place->source_script ? place->source_script : place->script,
+                           module, entries_add(loci->entries, &function), place->source_line});
+    }
+    return locus;
 }

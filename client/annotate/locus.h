@@ -6,13 +6,14 @@
 
 #include <glib.h>
 
+#include "client/native/native.h"
 #include "client/query/entry.h"
 #include "client/sourcemap/sourcemaps.h"
 
 struct locus {
     const struct locus *caller; /* the call that it is inlined at, or NULL */
     const char *script;         /* that `line` is in */
-    const char *product;        /* the script that a source map led from, or NULL */
+    const char *product;        /* the binary, or the script that a source map led from; or NULL */
     uint32_t function;          /* an entry */
     uint32_t line;              /* or 0 */
     uint32_t depth;             /* how many callers it has */
@@ -22,6 +23,7 @@ struct locus {
 struct loci {
     struct entries *entries;
     struct sourcemaps *sourcemaps; /* or NULL if none are applied */
+    struct natives *natives;
     GHashTable *all;
     GStringChunk *strings;
 };
@@ -29,8 +31,9 @@ struct loci {
 void loci_init(struct loci *loci, bool source_maps);
 void loci_clear(struct loci *loci);
 
-/* Copies `locus` and its strings, and works out its depth. */
-const struct locus *loci_add(struct loci *loci, struct locus locus);
+/* The innermost at an address in `module`. `symbol` serves where there is no debug information. */
+const struct locus *loci_add_native(struct loci *loci, struct native *native, const char *module,
+                                    const char *symbol, uint64_t address);
 
 /* Uses only the line and column of `frame`. */
 const struct locus *loci_add_frame(struct loci *loci, const struct locus *caller,

@@ -3,6 +3,7 @@ client_sources += files(
   'annotation.c',
   'arch' / host_machine.cpu_family() + '.c',
   'arrows.c',
+  'binary.c',
   'blocks.c',
   'body.c',
   'callees.c',

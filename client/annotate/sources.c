@@ -33,8 +33,8 @@ const char *const source_state_texts[SOURCE_STATE_COUNT] = {
     [SOURCE_RELATIVE] = "its folder is not known; name it with --source",
     [SOURCE_MISSING] = "the file is not there; name a folder that has it with --source",
     [SOURCE_UNREADABLE] = "the file cannot be read, or is too large",
-    [SOURCE_OUT_OF_REACH] = "the process had another root or ran in another boot; name a folder "
-                            "that has the file with --source",
+    [SOURCE_OUT_OF_REACH] = ("the process had another root or ran in another boot; name a folder "
+                             "that has the file with --source"),
     [SOURCE_CHANGED] = "the file has changed since the process started",
     [SOURCE_NEWER] = "the file is newer than what was built from it",
 };

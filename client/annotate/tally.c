@@ -30,7 +30,7 @@ static gboolean is_same_copy(const void *left, const void *right) {
     const struct copy *a = left, *b = right;
 
     return a->function == b->function && a->host == b->host && a->kind == b->kind &&
-           a->version == b->version && a->build_id == b->build_id && a->tier == b->tier;
+           a->version == b->version && a->native == b->native && a->tier == b->tier;
 }
 
 static void free_copy(void *data) {
@@ -117,7 +117,7 @@ static struct copy describe_copy(struct tally *tally, const struct profile_proce
                 : frame->tier == PROFILE_TIER_INTERPRETED ? COPY_INTERPRETED
                 : frame->process                          ? COPY_GENERATED
                                                           : COPY_NATIVE,
-        .build_id = g_string_chunk_insert_const(tally->loci.strings, owner->build_id),
+
         .variant = g_string_chunk_insert_const(tally->loci.strings, frame->variant),
         .tier = frame->tier,
         .osr = frame->osr,
@@ -130,6 +130,15 @@ static struct copy describe_copy(struct tally *tally, const struct profile_proce
     if (copy.kind == COPY_GENERATED) {
         copy.version = frame->version;
         copy.address = frame->address - frame->offset;
+    }
+    if (frame_is_in_binary(frame)) {
+        copy.native = natives_find(tally->loci.natives, process, owner->module, owner->build_id);
+
+        const struct native_symbol *symbol = native_symbol(copy.native, frame->address);
+        copy.kind = COPY_NATIVE;
+        copy.version = symbol ? symbol->start : 0;
+        if (symbol && strstr(symbol->name, ".cold"))
+            copy.variant = "cold part";
     }
     return copy;
 }
@@ -191,38 +200,54 @@ static size_t gather(const struct profile_batch *batch, uint32_t *stack,
     return count;
 }
 
+/* The innermost locus of the frames, or NULL if nothing names them. */
+static const struct locus *locate(struct tally *tally, const struct profile_batch *batch,
+                                  const struct copy *copy, const struct profile_frame **frames,
+                                  size_t n_frames) {
+    const struct profile_frame *machine = frames[n_frames - 1];
+    const struct profile_owner *owner = &batch->owners[machine->owner];
+    const struct locus *locus = NULL;
+
+    if (copy->native) {
+        const struct native_symbol *symbol = native_symbol(copy->native, machine->address);
+        const char *name = machine->unnamed && symbol ? symbol->name : owner->name;
+
+        return *name ? loci_add_native(&tally->loci, copy->native, owner->module, name,
+                                       machine->address)
+                     : NULL;
+    }
+    for (size_t i = n_frames; i-- && !machine->unnamed;)
+        locus = loci_add_frame(&tally->loci, locus, copy->process, &batch->owners[frames[i]->owner],
+                               frames[i]);
+    return locus;
+}
+
 static struct hit *new_hit(struct tally *tally, const struct profile_batch *batch,
                            const struct profile_process *process,
                            const struct profile_frame **frames, size_t n_frames) {
     const struct profile_frame *machine = frames[n_frames - 1];
-    struct hit *hit = g_malloc0(sizeof(*hit) + n_frames * sizeof(struct spot *));
-    const struct locus *inner = NULL;
+    struct copy like = describe_copy(tally, process, &batch->owners[machine->owner], machine);
+    const struct locus *inner = tally->full ? NULL : locate(tally, batch, &like, frames, n_frames);
+    struct hit *hit =
+        g_malloc0(sizeof(*hit) + (inner ? inner->depth + 1 : 0) * sizeof(struct spot *));
+    uint64_t at = machine->process ? machine->offset : machine->address;
 
-    hit->function = hit->innermost = NO_FUNCTION;
-    tally->full |=
-        g_hash_table_size(tally->spot_index) + g_hash_table_size(tally->starts) > TALLY_SPOTS_MAX;
-    if (machine->unnamed || frame_is_scope(machine) || tally->full)
-        return hit;
-    for (size_t i = n_frames; i--;) {
-        inner = loci_add_frame(&tally->loci, inner, process, &batch->owners[frames[i]->owner],
-                               frames[i]);
-        hit->function = inner->caller ? hit->function : inner->function;
-    }
+    hit->function = hit->innermost = inner ? inner->function : NO_FUNCTION;
+    for (const struct locus *locus = inner; locus; locus = locus->caller)
+        like.host = hit->function = locus->function;
+    if (inner && like.address)
+        note_start(tally, &like);
     g_array_set_size(tally->verdicts, entries_count(tally->loci.entries));
     g_array_set_size(tally->ranks, entries_count(tally->loci.entries));
 
-    struct copy like = describe_copy(tally, process, &batch->owners[machine->owner], machine);
-    uint64_t at = machine->process ? machine->offset : machine->address;
-    like.host = hit->function;
-    hit->innermost = inner->function;
-    if (like.address)
-        note_start(tally, &like);
     for (const struct locus *locus = inner; locus; locus = locus->caller) {
         like.function = locus->function;
         if (wants(tally, locus))
             hit->spots[hit->n_spots++] =
                 find_spot(tally, &(struct spot){find_copy(tally, &like), at, inner});
     }
+    tally->full =
+        g_hash_table_size(tally->spot_index) + g_hash_table_size(tally->starts) > TALLY_SPOTS_MAX;
     return hit;
 }
 

@@ -48,13 +48,13 @@ enum copy_kind {
     COPY_KERNEL
 };
 
-/* One compiled version, one build of a binary, or all interpretation among the same files. */
+/* One compiled version, one symbol of a binary, or all interpretation among the same files. */
 struct copy {
     uint32_t function; /* an entry */
     uint32_t host;     /* the same, unless this is where it is inlined into another */
     enum copy_kind kind;
-    uint64_t version;
-    const char *build_id;
+    uint64_t version;      /* or what else tells it from the function's other copies */
+    struct native *native; /* its binary, or NULL */
     const char *variant;
     uint8_t tier;
     bool osr;

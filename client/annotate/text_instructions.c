@@ -10,6 +10,7 @@
 #define FOLD_MIN 10
 #define LOOP_UP_TO 200 /* instructions of a loop that is shown whole */
 #define HOT_LOOP_PERCENT 10
+#define ALIGNMENT 16 /* less padding than this is not worth a line */
 #define INDENT_MAX 6
 #define NOTE_COLUMN 36
 #define HIDDEN UINT32_MAX
@@ -157,27 +158,26 @@ static void print_source(struct printer *printer, const struct locus *locus, str
     printer->locus = locus;
 }
 
-static char *note_of(const struct printer *printer, uint32_t index, struct gutter gutter) {
-    const struct listing *listing = printer->listing;
+static char *note_of(const struct listing *listing, uint32_t index, const struct block *block,
+                     struct gutter gutter) {
     const struct instruction *at = &listing->disassembly.instructions[index];
     const struct row *row = &listing->rows[index];
-    uint32_t id = listing->blocks.by_instruction[index];
-    uint32_t target = instruction_jumps(at) ? listing_target_block(listing, at) : DISASSEMBLY_NONE;
     GString *note = g_string_new(NULL);
 
-    if (row->name)
+    if (row->name) {
         g_string_printf(note, "%s%s", row->is_sampled ? "seen calling " : "→ ", row->name);
-    else if (target != DISASSEMBLY_NONE && !gutter.jumps)
-        g_string_printf(note, "%s %" PRIx64, target > id ? "↓" : "↑",
-                        listing->body.base + listing->blocks.all[target].offset);
-    for (uint32_t i = 0; at->n_cases && i < listing->blocks.all[id].n_successors; i++)
-        g_string_append_printf(
-            note, "%s B%" PRIu32, i ? "" : "→",
-            listing->blocks.successors[listing->blocks.all[id].first_successor + i]);
-    if (id != DISASSEMBLY_NONE && listing->blocks.all[id].first == index &&
-        listing->blocks.all[id].heads_loop)
-        g_string_append_printf(note, "%sloop, depth %" PRIu32, note->len ? "; " : "",
-                               listing->blocks.all[id].depth);
+    } else if (instruction_jumps(at) && !gutter.jumps &&
+               listing_target_block(listing, at) != DISASSEMBLY_NONE) {
+        uint64_t offset = at->target - listing->body.code.address;
+
+        g_string_printf(note, "%s %" PRIx64, offset > at->offset ? "↓" : "↑",
+                        listing->body.base + offset);
+    }
+    for (uint32_t i = 0; block && at->n_cases && i < block->n_successors; i++)
+        g_string_append_printf(note, "%s B%" PRIu32, i ? "" : "→",
+                               listing->blocks.successors[block->first_successor + i]);
+    if (block && block->first == index && block->heads_loop)
+        g_string_append_printf(note, "%sloop, depth %" PRIu32, note->len ? "; " : "", block->depth);
     return g_string_free(note, false);
 }
 
@@ -192,10 +192,10 @@ static void print_instruction(struct printer *printer, uint32_t index) {
     g_autofree char *label = labelled ? g_strdup_printf("B%" PRIu32, id) : g_strdup("");
     g_autofree char *address = g_strdup_printf(
         "%" PRIx64, listing->body.base + listing->disassembly.instructions[index].offset);
-    g_autofree char *note = note_of(printer, index, gutter);
+    g_autofree char *note = note_of(listing, index, block, gutter);
     char text[ARCH_TEXT_MAX];
 
-    if (block)
+    if (block && (row->weight.total_ns || !listing->body.lacks_table))
         print_source(printer, row->locus, arrows_above(gutter));
     listing_format(listing, index, text);
 
@@ -217,6 +217,9 @@ static void print_gap(const struct printer *printer, uint32_t from, uint32_t end
         n_instructions += listing->blocks.by_instruction[i] != DISASSEMBLY_NONE;
         n_bytes += listing->disassembly.instructions[i].size;
     }
+
+    if (!n_instructions && n_bytes < ALIGNMENT)
+        return;
 
     size_t used = print_margin(printer, (struct weight){0}, "", "", gutter, 0);
     if (n_instructions) {

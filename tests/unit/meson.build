@@ -1,5 +1,6 @@
 # Each folder adds {name: {'sources': ..., 'dependencies': ..., 'depends': ...}} to unit_tests.
 unit_tests = {}
+subdir('annotate')
 subdir('client')
 subdir('command')
 subdir('cpython')

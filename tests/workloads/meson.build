@@ -49,6 +49,8 @@ foreach name, extra : {
   executable(name, 'scoped.c', c_args: no_frame_pointers, kwargs: workload + extra)
 endforeach
 
+executable('hot-native', 'hot/hot.c', kwargs: workload)
+
 static_library('crowd', 'crowd.c', c_args: no_frame_pointers, kwargs: workload)
 
 foreach linker : ['bfd', 'gold', 'lld']

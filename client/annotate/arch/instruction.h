@@ -33,6 +33,7 @@ struct decoded {
     uint8_t size;
     enum flow flow;
     bool unlikely;     /* no compiler would emit it */
+    bool rare;         /* few would, but a decoder that is out of step often sees it */
     uint64_t target;   /* of a call or jump */
     uint64_t slot;     /* where that reads its target from */
     uint64_t mentions; /* an address that it loads or accesses */

@@ -70,6 +70,16 @@ static bool is_unlikely(const struct full *full) {
            (is->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED && is->mnemonic != ZYDIS_MNEMONIC_HLT);
 }
 
+static bool is_rare(const ZydisDecodedInstruction *is) {
+    bool is_arithmetic_on_bytes =
+        is->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && is->opcode < 0x38 && is->opcode % 2 == 0;
+
+    return is_arithmetic_on_bytes || is->mnemonic == ZYDIS_MNEMONIC_ADC ||
+           is->mnemonic == ZYDIS_MNEMONIC_SBB || is->mnemonic == ZYDIS_MNEMONIC_ENTER ||
+           is->meta.category == ZYDIS_CATEGORY_X87_ALU ||
+           is->meta.category == ZYDIS_CATEGORY_ROTATE || is->meta.category == ZYDIS_CATEGORY_FLAGOP;
+}
+
 static uint64_t absolute(const struct full *full, const ZydisDecodedOperand *operand) {
     ZyanU64 address = 0;
 
@@ -150,7 +160,8 @@ bool arch_decode(const uint8_t *bytes, size_t size, uint64_t address, struct arc
     full.address = address;
     if (!decode(bytes, size, &full))
         return false;
-    *decoded = (struct decoded){full.is.length, flow_of(&full.is), is_unlikely(&full)};
+    *decoded =
+        (struct decoded){full.is.length, flow_of(&full.is), is_unlikely(&full), is_rare(&full.is)};
     if (decoded->flow == FLOW_PADDING)
         return true;
     read_operands(&full, memory, decoded);

@@ -2,7 +2,7 @@
 "use strict";
 
 function scramble(x) {
-  return (((((x * 31) % 1000003) * 37) % 999983) * 41) % 999979; // HOT
+  return x * 31 % 99991 * 37 % 99989 * 41 % 99971 * 43 % 99961 * 47 % 99929 * 53 % 99923; // HOT
 }
 
 function pick(kind, x) {
@@ -31,4 +31,5 @@ function work(rounds, seed) {
 }
 
 let result = 1;
-for (let i = 0; i < 3000; i++) result = work(64, result);
+const calls = globalThis.process?.argv[2] ?? 2000;
+for (let i = 0; i < calls; i++) result = work(64, result);
