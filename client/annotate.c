@@ -56,7 +56,7 @@ static int parse(int argc, char **argv, struct selection *selection, struct opti
         {"threshold", 0, 0, G_OPTION_ARG_FILENAME, &options->typed_threshold,
          "Keep only what has more than this share of its listing; 0 keeps all", "PERCENT"},
         {"blocks", 0, 0, G_OPTION_ARG_NONE, &options->blocks,
-         "Show basic blocks, with their successors and loop depth"},
+         "Show basic blocks, with their successors, loop depth and any exact counts"},
         {"source", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->folders,
          "Take source files that cannot be found or trusted from DIR; may be repeated", "DIR"},
         {"no-source-maps", 0, 0, G_OPTION_ARG_NONE, &options->no_source_maps,
@@ -78,7 +78,7 @@ static int parse(int argc, char **argv, struct selection *selection, struct opti
 }
 
 static int show(const struct options *options, struct tally *tally, const GPtrArray *choice,
-                const char *covered) {
+                const struct counts *counts, const GPtrArray *ranking, const char *covered) {
     g_autoptr(Sources) sources = sources_new(options->folders);
     struct sink sink = {0};
     int result = sink_open(&sink, NULL, !options->json);
@@ -96,16 +96,18 @@ static int show(const struct options *options, struct tally *tally, const GPtrAr
         .threshold = options->threshold,
         .folds = !options->typed_threshold && !options->json,
         .blocks = options->blocks,
+        .counts = counts,
+        .ranking = ranking,
     });
     return sink_close(&sink);
 }
 
 /* Says what could not be listed, and returns whether that is a failure. */
-static bool complain(const struct tally *tally, const GPtrArray *choice, const GPtrArray *missing,
-                     const char *covered) {
+static bool complain(const struct tally *tally, const GPtrArray *choice, bool counted,
+                     const GPtrArray *missing, const char *covered) {
     const struct chosen *first = choice->len ? choice->pdata[0] : NULL;
 
-    if (!tally->samples)
+    if (!tally->samples && !counted)
         return log_fail(true,
                         "no samples in %s; see what there is with `jitprof-report --all "
                         "--by process`",
@@ -117,31 +119,38 @@ static bool complain(const struct tally *tally, const GPtrArray *choice, const G
     if (!tally->filter && tally->unranked_ns > (first ? tally->cpu_ns / 2 : 0))
         log_line("%s%.0f%% of the time is in the kernel or in code without a name, which cannot be "
                  "listed; see `jitprof-report`",
-                 first ? "warning: " : "", cell_percent(tally->unranked_ns, tally->cpu_ns));
-    return !first || missing->len;
+                 first || counted ? "warning: " : "",
+                 cell_percent(tally->unranked_ns, tally->cpu_ns));
+    return !(first || counted) || missing->len;
 }
 
 static int annotate(const struct selection *selection, const struct options *options) {
     g_autoptr(Input) input = NULL;
     g_autoptr(Tally) tally = tally_new(
         !options->no_source_maps, options->functions ? choice_filter : NULL, options->functions);
-    struct profile_visitor visitor = tally_visitor(tally);
+    g_autoptr(Counts) counts = options->blocks ? counts_new(tally) : NULL;
+    struct profile_visitor visitor = counts ? counts_visitor(counts) : tally_visitor(tally);
 
     if (sink_check_stdout() < 0 || input_open(selection, &input) < 0 ||
         input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
-    if (tally->full)
+    if (tally->full || (counts && counts->full))
         return log_fail(EXIT_FAILURE, "too many distinct addresses to hold in memory; select fewer "
                                       "with --since, --until or --pid");
 
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
     g_autoptr(GPtrArray) choice = choice_make(tally, options->functions, options->top, missing);
-    if (choice->len && show(options, tally, choice, input_covers(input)) < 0)
+    g_autoptr(GPtrArray) ranking =
+        counts ? ranking_make(counts, options->functions, options->top, choice, missing) : NULL;
+    bool counted = ranking && ranking->len;
+    if ((choice->len || counted) &&
+        show(options, tally, choice, counts, ranking, input_covers(input)) < 0)
         return EXIT_FAILURE;
     natives_warn(tally->loci.natives);
     if (tally->loci.sourcemaps)
         sourcemaps_warn(tally->loci.sourcemaps);
-    return complain(tally, choice, missing, input_covers(input)) ? EXIT_FAILURE : EXIT_SUCCESS;
+    return complain(tally, choice, counted, missing, input_covers(input)) ? EXIT_FAILURE
+                                                                          : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
@@ -150,5 +159,6 @@ int main(int argc, char **argv) {
 
     if (parse(argc, argv, &selection, &options) < 0)
         return EXIT_USAGE;
+    selection.reads_counters = options.blocks;
     return annotate(&selection, &options);
 }

@@ -121,22 +121,36 @@ static int run_detach(GOptionContext *context, int argc, char **argv) {
 static int run_reset(GOptionContext *context, int argc, char **argv) {
     auto_selection struct selection selection = {0};
     json_auto_t *reply = NULL;
+    const struct profile_selection *filter = &selection.filter;
+    gboolean counters = FALSE;
+    const GOptionEntry entries[] = {
+        {"counters", 0, 0, G_OPTION_ARG_NONE, &counters,
+         "Zero the block counters of your processes, or the selected ones; keep all samples"},
+        {0},
+    };
 
+    g_option_context_add_main_entries(context, entries, NULL);
     selection_add_options(&selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(&selection, argv + 1) < 0)
         return EXIT_USAGE;
     if (selection.files)
         return wrong_usage("reset deletes from the daemon's store, and takes no file");
-    if (!selection_has_selector(&selection))
+    if (counters && (filter->threads || filter->labels || filter->since || filter->until))
+        return wrong_usage(
+            "--counters selects whole processes, by --pid, --comm, --exe or --cgroup");
+    if (!counters && !selection_has_selector(&selection))
         return wrong_usage("reset needs a selection, such as --pid N, --until TIME or --all");
 
-    json_t *arguments =
-        json_pack("{s:o}", "selection", profile_selection_to_json(&selection.filter));
+    json_t *arguments = json_pack("{s:o, s:b}", "selection", profile_selection_to_json(filter),
+                                  "counters", counters);
     if (call("reset", arguments, &reply) < 0)
         return EXIT_FAILURE;
 
     json_int_t n = json_integer_value(json_object_get(reply, "samples"));
-    log_line("deleted %" JSON_INTEGER_FORMAT " sample%s", n, n == 1 ? "" : "s");
+    if (counters)
+        log_line("zeroed the block counters");
+    else
+        log_line("deleted %" JSON_INTEGER_FORMAT " sample%s", n, n == 1 ? "" : "s");
     return EXIT_SUCCESS;
 }
 
@@ -186,10 +200,12 @@ static const struct verb verbs[] = {
      "  jitprof-ctl dump --pid 1234 --elf code && objdump -dl code/jit-1234.elf\n",
      dump_run},
     {"reset", "", "Delete selected samples from the history",
-     "It needs a selection. --all is everything that you may see.\n" SELECTION_HELP "\n"
+     "It needs a selection, unless it has --counters. --all is everything that you may "
+     "see.\n" SELECTION_HELP "\n"
      "Examples:\n"
      "  jitprof-ctl reset --pid 1234\n"
-     "  jitprof-ctl reset --until yesterday\n",
+     "  jitprof-ctl reset --until yesterday\n"
+     "  jitprof-ctl reset --counters --comm myjit\n",
      run_reset},
     {"shutdown", "", "Stop the daemon, and wait until it has stored everything",
      "Example:\n"

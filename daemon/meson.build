@@ -62,6 +62,7 @@ daemon_sources = files(
   'unwind/table.c',
 )
 subdir('gc')
+subdir('counts')
 subdir('runtime')
 subdir('source')
 subdir('store')

@@ -6,6 +6,7 @@
 
 #include "client/annotate/choice.h"
 #include "client/annotate/listing.h"
+#include "client/counters/ranking.h"
 #include "client/render/render.h"
 
 /* Borrows everything. */
@@ -17,6 +18,8 @@ struct annotation {
     double threshold;        /* percent; 0 keeps everything */
     bool folds; /* none was asked for, so text leaves out long stretches of cold code */
     bool blocks;
+    const struct counts *counts; /* these two are NULL without `blocks` */
+    const GPtrArray *ranking;
 };
 
 void annotation_text(const struct annotation *annotation);

@@ -92,7 +92,7 @@ static GPtrArray *group(const struct tally *tally) {
     return all;
 }
 
-static bool mark_best(struct entries *entries, const GPtrArray *all, const char *name,
+bool choice_mark_best(struct entries *entries, const GPtrArray *all, const char *name,
                       bool *marks) {
     bool found = false;
 
@@ -110,7 +110,7 @@ GPtrArray *choice_make(const struct tally *tally, char **names, uint32_t limit,
     GPtrArray *choice = g_ptr_array_new_with_free_func(free_chosen);
 
     for (char **name = names; name && *name; name++)
-        if (!mark_best(tally->loci.entries, all, *name, marks))
+        if (!choice_mark_best(tally->loci.entries, all, *name, marks))
             g_ptr_array_add(missing, *name);
     for (guint i = 0; i < all->len; i++) {
         struct chosen *chosen = all->pdata[i];

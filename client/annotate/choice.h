@@ -14,6 +14,9 @@ enum match choice_match(struct entries *entries, uint32_t function, const char *
 /* A tally_filter, whose context is the names that were asked for (char **). */
 bool choice_filter(void *names, struct entries *entries, uint32_t function);
 
+/* Of the entries that are not NULL in `all`, marks those that match best. False if none does. */
+bool choice_mark_best(struct entries *entries, const GPtrArray *all, const char *name, bool *marks);
+
 struct chosen {
     uint32_t function;
     struct weight weight; /* self time only, of all its copies */

@@ -215,5 +215,8 @@ void annotation_json(const struct annotation *annotation) {
         fprintf(out, "],\"hidden_listings\":%zu}",
                 annotation_visit(annotation, function, put_listing));
     }
-    fputs("]}\n", out);
+    fputc(']', out);
+    if (annotation->ranking)
+        ranking_json(annotation);
+    fputs("}\n", out);
 }

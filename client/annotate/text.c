@@ -154,4 +154,6 @@ void annotation_text(const struct annotation *annotation) {
                                                    : "nothing is hidden");
     for (guint i = 0; i < fitted.choice->len; i++)
         print_function(&fitted, fitted.choice->pdata[i]);
+    if (fitted.ranking)
+        ranking_text(&fitted);
 }

@@ -31,7 +31,7 @@ static int dump(const struct selection *selection, const char *name, const char 
 }
 
 int dump_run(GOptionContext *context, int argc, char **argv) {
-    auto_selection struct selection selection = {0};
+    auto_selection struct selection selection = {.reads_counters = true};
     g_autofree char *name = NULL;
     g_autofree char *folder = NULL;
     gboolean with_code = FALSE;

@@ -25,6 +25,7 @@ struct input {
     char *covers;
     json_t *status;
     bool keeps_code;
+    bool reads_counters;
 };
 
 /* One walk over the files. */
@@ -78,13 +79,16 @@ static void describe_files(struct input *input, const char *noted) {
 /* With `latest`, the caller's latest recording takes the place of the filter, if there is one. */
 static int query(struct input *input, bool latest) {
     json_auto_t *reply = NULL;
-    json_t *arguments = json_pack("{s:o, s:b}", "selection",
-                                  profile_selection_to_json(&input->filter), "latest", latest);
+    json_t *arguments =
+        json_pack("{s:o, s:b, s:b}", "selection", profile_selection_to_json(&input->filter),
+                  "latest", latest, "counters", input->reads_counters);
     int result = control_call(input->control, "query", arguments, &reply, NULL);
 
     if (result < 0)
         return result;
     input->status = json_incref(json_object_get(reply, "status"));
+    if (json_is_true(json_object_get(reply, "counters_stale")))
+        log_line("warning: the block counters of some process could not be read just now");
 
     const json_t *recording = json_object_get(reply, "recording");
     if (latest && json_is_object(recording)) {
@@ -117,6 +121,7 @@ int input_open(const struct selection *selection, struct input **input) {
     g_autoptr(Input) opened = g_new0(struct input, 1);
 
     opened->filter = selection->filter;
+    opened->reads_counters = selection->reads_counters;
     opened->selectors = selection_describe(selection);
     if (selection->files || !control_is_set_up()) {
         if (!selection->files && access(INPUT_DEFAULT_FILE, F_OK) < 0)
@@ -140,6 +145,7 @@ int input_open_recording(struct control *control, uint64_t recording, const char
 
     opened->control = control;
     opened->filter.recording = recording;
+    opened->reads_counters = true;
     set_covers(opened, covers);
 
     int result = query(opened, false);

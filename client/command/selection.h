@@ -9,6 +9,7 @@
 struct selection {
     char **files; /* saved profiles, or NULL */
     gboolean all;
+    bool reads_counters; /* the command wants the present block counts of live processes */
     struct profile_selection filter;
     struct {
         char **pids;

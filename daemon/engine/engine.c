@@ -7,6 +7,7 @@
 
 #include "bpf/collector.h"
 #include "bpf/collector.skel.h"
+#include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
@@ -81,6 +82,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
         sweep(now);
     arena_recycle();
     tick_by(recording_tick(now));
+    tick_by(counts_tick(now));
     if (!engine.stopping)
         tick_by(store_tick(engine.store, now));
 
@@ -110,9 +112,15 @@ static void on_jobs_done(void) {
     finish_stopping();
 }
 
-static void on_last_sync(void *unused) {
+static void on_last_counts(void *unused, bool whole) {
     engine.synced = true;
     finish_stopping();
+}
+
+static void on_last_sync(void *unused) {
+    static const struct profile_selection all;
+
+    counts_run(COUNTS_READ, &(struct store_viewer){.all_users = true}, &all, on_last_counts, NULL);
 }
 
 static void stop(void) {
@@ -177,6 +185,7 @@ static int start(struct config *config, const struct grant *grant) {
     recording_init(grant);
     feed_init(engine.store);
     backlog_init(engine.store);
+    counts_init(engine.store, grant, !config->pid, tick_by);
 
     r = server_start(
         &(struct server){engine.loop, config, grant, engine.store, clock_now(), tick_by, stop});

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/counts/scan.h"
 #include "daemon/monitor/programs.h"
 #include "daemon/process/procfs.h"
 #include "daemon/source/source.h"
@@ -144,7 +145,8 @@ static int open_mapped(const struct request *request) {
         procfs_each_mapping(open_at(process, "maps", O_RDONLY), try_mapping, &search);
 
     auto_close int fd = search.fd;
-    if (fd < 0 || is_elf(fd) || jitdump_recognise(fd) || registry_recognise(fd))
+    if (fd < 0 || is_elf(fd) || jitdump_recognise(fd) || registry_recognise(fd) ||
+        scan_recognise(fd))
         return fd_take(&fd);
     return -ENOEXEC;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "daemon/counts/counts.h"
 #include "daemon/process/roster.h"
 #include "daemon/unwind/publish.h"
 
@@ -115,6 +116,7 @@ void tracker_map(pid_t pid, const struct procfs_mapping *mapped, uint64_t time) 
     if (!process)
         return;
     feed_offer_mapping(&process->feed, mapped);
+    counts_offer_mapping(process, mapped);
     if (!process->exe && process->space.known && mapped->inode)
         process->exe = procfs_strip_deleted(g_strdup(mapped->path));
     roster_note(process, mapped);

@@ -1,4 +1,5 @@
 /* Code that a process announces over the socket. The kernel says which process sent each byte. */
+#include "daemon/counts/counts.h"
 #include "daemon/engine/counters.h"
 #include "daemon/process/tracker.h"
 #include "daemon/sampler/sideband.h"
@@ -33,7 +34,7 @@ void announce_receive(struct connection *connection, struct inbox *inbox, struct
         if (size <= 0)
             break;
         used += (size_t)size;
-        if (registry && process)
+        if (registry && process && !counts_offer(process, sender.uid, &inbox->memfd))
             feed_offer_registry(process, fd_take(&inbox->memfd));
     }
     g_byte_array_remove_range(inbox->bytes, 0, (guint)used);

@@ -1,6 +1,7 @@
 /* Commands on what is stored. The daemon reads no samples for a query: it hands out the files. */
 #include <errno.h>
 
+#include "daemon/counts/counts.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/server/command.h"
 
@@ -10,11 +11,15 @@ struct errand {
     struct connection *connection;
     struct profile_selection selection;
     bool latest;
+    bool counters;     /* a query wants them read, and a reset is of them alone */
+    json_t *recording; /* that a query covers, or NULL */
+    bool zeroed;
 };
 
 /* Runs `then` once everything taken so far is in the store. */
 static void after_sync(struct connection *connection, json_t *request, void (*then)(void *errand)) {
-    struct errand errand = {connection, .latest = json_is_true(json_object_get(request, "latest"))};
+    struct errand errand = {connection, .latest = json_is_true(json_object_get(request, "latest")),
+                            .counters = json_is_true(json_object_get(request, "counters"))};
 
     if (profile_selection_from_json(json_object_get(request, "selection"), &errand.selection) < 0)
         command_fail(connection, "the selection is malformed");
@@ -23,18 +28,10 @@ static void after_sync(struct connection *connection, json_t *request, void (*th
                      g_memdup2(&errand, sizeof(errand)));
 }
 
-static void answer_query(void *data) {
+static void answer_query(void *data, bool counters_read) {
     g_autofree struct errand *errand = data;
     struct connection *connection = errand->connection;
     struct store *store = connection->server->store;
-    const struct recording *recording = errand->latest ? recording_latest(connection->uid) : NULL;
-
-    if (recording && !recording->live && recording->end + RECENT_NS < clock_now())
-        recording = NULL;
-    if (recording) {
-        profile_selection_clear(&errand->selection);
-        errand->selection = (struct profile_selection){.recording = recording->id};
-    }
 
     store_flush(store);
     g_clear_pointer(&connection->segments, g_array_unref);
@@ -42,13 +39,29 @@ static void answer_query(void *data) {
     connection->next_segment = 0;
     profile_selection_clear(&errand->selection);
     command_answer(connection,
-                   json_pack("{so so}", "status", status_to_json(connection), "recording",
-                             recording ? status_of_recording(recording) : json_null()),
+                   json_pack("{so so? sb}", "status", status_to_json(connection), "recording",
+                             errand->recording, "counters_stale", !counters_read),
                    NULL);
 }
 
+static void start_query(void *data) {
+    struct errand *errand = data;
+    struct connection *connection = errand->connection;
+    const struct recording *recording = errand->latest ? recording_latest(connection->uid) : NULL;
+
+    if (recording && (recording->live || recording->end + RECENT_NS >= clock_now())) {
+        profile_selection_clear(&errand->selection);
+        errand->selection = (struct profile_selection){.recording = recording->id};
+        errand->recording = status_of_recording(recording);
+    }
+    if (errand->counters)
+        counts_run(COUNTS_READ, &connection->viewer, &errand->selection, answer_query, errand);
+    else
+        answer_query(errand, true);
+}
+
 void command_query(struct connection *connection, json_t *request) {
-    after_sync(connection, request, answer_query);
+    after_sync(connection, request, start_query);
 }
 
 void command_next(struct connection *connection, json_t *request) {
@@ -72,20 +85,40 @@ void command_next(struct connection *connection, json_t *request) {
     fd_parcel_close(&parcel);
 }
 
-static void answer_reset(void *connection, int result, uint64_t n_deleted) {
+static void answer_reset(void *data, int result, uint64_t n_deleted) {
+    g_autofree struct errand *errand = data;
+    struct connection *connection = errand->connection;
+
     if (result < 0)
         command_fail(connection, "not everything could be deleted: %s", strerror(-result));
+    else if (!errand->zeroed)
+        command_fail(connection,
+                     "the block counters of some process could not be zeroed; try again");
     else
         command_answer(connection, json_pack("{sI}", "samples", (json_int_t)n_deleted), NULL);
 }
 
-static void start_reset(void *data) {
-    g_autofree struct errand *errand = data;
-    struct connection *connection = errand->connection;
-    /* The group may see everyone's samples, but not delete them. */
-    struct store_viewer own = {connection->uid, connection->uid == 0};
+/* The group may see everyone's samples, but not delete them. */
+static struct store_viewer own_view(const struct connection *connection) {
+    return (struct store_viewer){connection->uid, connection->uid == 0};
+}
 
-    store_reset(connection->server->store, &own, &errand->selection, answer_reset, connection);
+static void delete_stored(void *data, bool zeroed) {
+    struct errand *errand = data;
+    struct store_viewer own = own_view(errand->connection);
+
+    errand->zeroed = zeroed;
+    errand->selection.only_records = errand->counters ? PROFILE_RECORDS_OF_COUNTERS : 0;
+    store_reset(errand->connection->server->store, &own, &errand->selection, answer_reset, errand);
+}
+
+/* The counters of a live process come first, or the next query would bring them back. */
+static void start_reset(void *data) {
+    struct errand *errand = data;
+    struct store_viewer own = own_view(errand->connection);
+
+    counts_run(errand->counters ? COUNTS_ZERO : COUNTS_ERASE, &own, &errand->selection,
+               delete_stored, errand);
 }
 
 void command_reset(struct connection *connection, json_t *request) {

@@ -258,10 +258,16 @@ bool store_add_record(struct store_segment *segment, const struct profile_record
     return true;
 }
 
+bool store_is_whole(const struct store *store, uint64_t serial) {
+    const struct entry *entry = ring_find(&store->ring, serial);
+
+    return entry && entry->state != ENTRY_TOTALS && entry->state != ENTRY_FOREIGN;
+}
+
 static int add(struct store *store, uint64_t serial, const struct additions *additions) {
     struct entry *entry = ring_find(&store->ring, serial);
 
-    if (!entry || entry->state == ENTRY_TOTALS || entry->state == ENTRY_FOREIGN)
+    if (!store_is_whole(store, serial))
         return -ENOENT;
 
     struct open_segment *open = find_open(store, entry);

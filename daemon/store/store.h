@@ -66,6 +66,9 @@ void store_add_sample(struct store_segment *segment, const struct profile_sample
 /* As profile_writer_record(), for one with a thread and a time. */
 bool store_add_record(struct store_segment *segment, const struct profile_record *record);
 
+/* Whether a segment is still there, and has not shrunk. */
+bool store_is_whole(const struct store *store, uint64_t serial);
+
 /* Adds late names to a segment, open or closed. Returns -ENOENT if it is gone or has shrunk. */
 int store_rename(struct store *store, uint64_t serial, const struct profile_rename *renames,
                  size_t n_renames);

@@ -17,12 +17,14 @@
  *   roster    -> {processes: [{pid, born_ns, runtime, exe, dump}], dropped}
  *             The next few processes that generated code in this connection's tied recording, if
  *             that was started without `inspect`. The two paths are escaped as in a URI.
- *   query     selection, latest -> {status: STATUS, recording: RECORDING or null}
+ *   query     selection, latest, counters
+ *             -> {status: STATUS, recording: RECORDING or null, counters_stale}
+ *             With `counters`, the selected processes' block counters are read first.
  *             Stores every sample taken so far, then lists the caller's segments that may match.
  *             With `latest`, `recording` is the caller's latest if it is live or ended within ten
  *             minutes, and the list is that recording's instead.
  *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
- *   reset     selection -> {samples: how many were deleted}
+ *   reset     selection, counters -> {samples: how many were deleted}; `counters` deletes no sample
  *   stack     pid -> {process: FOUND, left_out: how many threads}, with a struct profile_file
  *             That has a note {tid, name, state, missing} for each thread, and a sample for each
  *             whose `missing` is null.

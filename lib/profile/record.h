@@ -70,7 +70,8 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
  */
 #define PROFILE_TALLY_TYPE "(ttttt" PROFILE_OWNER_TYPE "yayata(uuuu)auay)"
 
-/* The id of an array of block counters, and its code as text. It follows that array's reading. */
+/* The id of an array of block counters, and its code as text. It has the time of that array's
+ * reading. */
 #define PROFILE_LISTING_TYPE "(tay)"
 
 /*

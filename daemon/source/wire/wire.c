@@ -23,6 +23,10 @@ static const uint8_t tiers[] = {
     [JITPROF_TIER_STUB] = PROFILE_TIER_STUB,
 };
 
+uint8_t wire_tier(uint32_t tier) {
+    return tier < G_N_ELEMENTS(tiers) ? tiers[tier] : PROFILE_TIER_JIT;
+}
+
 static const uint8_t remarks[] = {
     [JITPROF_REMARK_COMPILED] = PROFILE_REMARK_COMPILED,
     [JITPROF_REMARK_DEOPTIMIZED] = PROFILE_REMARK_DEOPTIMIZED,
@@ -174,7 +178,7 @@ static const char *decode_code(struct cursor list, uint64_t code_size, struct co
         return "The code bytes are not as many as the region's size.";
 
     uint8_t tier = cursor_u8(&values[JITPROF_WIRE_TIER]);
-    code->tier = tier < G_N_ELEMENTS(tiers) ? tiers[tier] : PROFILE_TIER_JIT;
+    code->tier = wire_tier(tier);
     code->owner = decode_owner(&attributes);
     code->variant = decode_text(values[JITPROF_WIRE_VARIANT]);
     if (values[JITPROF_WIRE_BYTES].data)

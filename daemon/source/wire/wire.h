@@ -15,3 +15,6 @@
  */
 ssize_t wire_decode(const void *data, size_t size, uint64_t now, GArray *events, bool *registry,
                     const char **problem);
+
+/* The enum profile_tier for what should be an enum jitprof_tier. */
+uint8_t wire_tier(uint32_t tier);

@@ -1,0 +1,23 @@
+/* The samples of generated code, by process, version and offset: what stands beside exact counts.
+ */
+#pragma once
+
+#include "client/annotate/tally.h"
+
+struct runs;
+
+struct runs *runs_new(void);
+void runs_free(struct runs *runs);
+void runs_add(struct runs *runs, const struct profile_batch *batch);
+
+struct run_spot {
+    uint32_t offset;
+    struct weight weight;
+};
+
+/*
+ * A new array of struct run_spot, by rising offset: the samples in the versions that started at
+ * `address` in that process, and were first sampled within `life`.
+ */
+GArray *runs_find(const struct runs *runs, uint32_t pid, uint64_t address,
+                  struct profile_span life);
