@@ -15,7 +15,7 @@ subdir('query')
 subdir('render')
 subdir('sourcemap')
 
-client_libraries = [lib_dep, libdw, libelf, libiberty, zlib, zydis]
+client_libraries = [lib_dep, libdeflate, libdw, libelf, libiberty, zlib, zydis]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

@@ -10,9 +10,9 @@ PATH=$PATH:/usr/sbin:/sbin
 {
     build_packages=(
         bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
-        libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdw-dev libelf-dev libglib2.0-dev
-        libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev libxxhash-dev
-        libzstd-dev libzydis-dev zlib1g-dev
+        libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
+        libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
+        libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
     )
     demo_packages=(node:nodejs)
     lint_packages=(

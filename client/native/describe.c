@@ -19,7 +19,7 @@ struct describer {
 
 struct describer *describer_new(const struct debug_files *files, bool with_lines) {
     const struct file *source = file_has_dwarf(files->binary) ? files->binary : files->debug;
-    Dwarf *dwarf = file_has_dwarf(source) ? sections_open(source) : NULL;
+    Dwarf *dwarf = file_has_dwarf(source) ? sections_open(source, with_lines) : NULL;
     struct describer describer = {
         .files = *files,
         .with_lines = with_lines,
@@ -30,7 +30,7 @@ struct describer *describer_new(const struct debug_files *files, bool with_lines
     if (file_has_dwarf(source) && !dwarf)
         return NULL;
     if (dwarf && files->shared)
-        dwarf_setalt(dwarf, sections_open(files->shared));
+        dwarf_setalt(dwarf, sections_open(files->shared, with_lines));
     if (dwarf)
         describer.units = units_new(dwarf);
     return g_memdup2(&describer, sizeof(describer));

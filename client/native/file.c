@@ -9,6 +9,8 @@
 #define NOTES_MAX 4096
 #define NOTE_ALIGNMENT 4
 #define HEADERS_MAX 1024 /* of segments, and of sections */
+#define TABLE_MAX (256U << 20)
+#define STRINGS_MAX (64U << 10) /* the names of sections, or a link */
 #define CRC_CHUNK 65536
 #define CRC_SIZE_MAX (UINT64_C(2) << 30)
 
@@ -71,13 +73,14 @@ static bool is_plausible(int fd) {
 
 struct file *file_new(int fd, const char *path) {
     auto_close int owned = fd;
+    struct stat about;
 
     elf_version(EV_CURRENT);
-    Elf *elf = is_plausible(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    Elf *elf = fstat(fd, &about) == 0 && is_plausible(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
     if (!elf)
         return NULL;
 
-    struct file file = {fd_take(&owned), elf, g_strdup(path), find_build_id(fd, elf)};
+    struct file file = {fd_take(&owned), elf, about.st_uid, g_strdup(path), find_build_id(fd, elf)};
     return g_memdup2(&file, sizeof(file));
 }
 
@@ -96,13 +99,20 @@ void file_map(struct file *file) {
         file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 }
 
-struct cursor file_section_bytes(Elf_Scn *section) {
+static struct cursor read_section(Elf_Scn *section, size_t limit) {
     const Elf64_Shdr *header = elf64_getshdr(section);
-    const Elf_Data *data =
-        header && header->sh_size <= FILE_SECTION_MAX ? elf_rawdata(section, NULL) : NULL;
+    const Elf_Data *data = header && header->sh_size <= limit ? elf_rawdata(section, NULL) : NULL;
 
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size)
                                : (struct cursor){.failed = true};
+}
+
+struct cursor file_section_bytes(Elf_Scn *section) {
+    return read_section(section, TABLE_MAX);
+}
+
+struct cursor file_link_bytes(const struct file *file, const char *name) {
+    return read_section(file_section(file, name), STRINGS_MAX);
 }
 
 Elf_Scn *file_section(const struct file *file, const char *name) {
@@ -111,7 +121,7 @@ Elf_Scn *file_section(const struct file *file, const char *name) {
     if (!file || elf_getshdrstrndx(file->elf, &index) < 0)
         return NULL;
 
-    struct cursor names = file_section_bytes(elf_getscn(file->elf, index));
+    struct cursor names = read_section(elf_getscn(file->elf, index), STRINGS_MAX);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         struct cursor at = names;

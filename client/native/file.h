@@ -3,14 +3,14 @@
 
 #include <gelf.h>
 #include <glib.h>
+#include <sys/types.h>
 
 #include "lib/base/cursor.h"
-
-#define FILE_SECTION_MAX (256U << 20)
 
 struct file {
     int fd;
     Elf *elf;
+    uid_t owner;
     char *path;     /* in the root that it was found in */
     char *build_id; /* in hex, or "" */
 };
@@ -25,8 +25,11 @@ void file_map(struct file *file);
 /* NULL if it has none with contents. `file` may be NULL. */
 Elf_Scn *file_section(const struct file *file, const char *name);
 
-/* The cursor has failed if there is no such section, or it is larger than the limit. */
+/* The cursor has failed if there is no such section, or it is too large for a table. */
 struct cursor file_section_bytes(Elf_Scn *section);
+
+/* The same for a section that links to another file, which is small. */
+struct cursor file_link_bytes(const struct file *file, const char *name);
 
 bool file_has_dwarf(const struct file *file);
 

@@ -11,8 +11,9 @@
 #include "lib/base/cursor.h"
 #include "lib/profile/model.h"
 
-#define NATIVE_DEPTH_MAX 128 /* fewer functions than this are kept at one address, the outermost   \
-                              */
+#define NATIVE_DEPTH_MAX                                                                           \
+    128 /* fewer functions than this are kept at one address, the outermost                        \
+         */
 
 struct native_symbol {
     const char *name; /* mangled */

@@ -1,15 +1,24 @@
 #include "client/native/search.h"
 
+#include <unistd.h>
+
 #include "client/sourcemap/files.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+#define ANY_OWNER ((uid_t)-1)
 
 /* What a file has to be. */
 struct proof {
     const char *build_id; /* if this is "", the checksum decides */
+    uid_t owner;          /* besides root and the caller, or ANY_OWNER */
     uint32_t crc;
     bool needs_dwarf;
 };
+
+/* Anyone can give a file a build id, so a stranger must not supply a binary's names. */
+static bool may_come_from(uid_t owner, struct proof proof) {
+    return proof.owner == ANY_OWNER || owner == proof.owner || owner == 0 || owner == geteuid();
+}
 
 /* Takes over `path`. */
 static struct file *try_path(const struct search *search, char *path, struct proof proof) {
@@ -20,7 +29,7 @@ static struct file *try_path(const struct search *search, char *path, struct pro
         g_autoptr(File) file = file_new(files_open(roots[i], path, &(struct stat){0}), path);
 
         if (file && g_str_equal(file->build_id, proof.build_id) &&
-            (!proof.needs_dwarf || file_has_dwarf(file)) &&
+            may_come_from(file->owner, proof) && (!proof.needs_dwarf || file_has_dwarf(file)) &&
             (*proof.build_id || file_has_checksum(file, proof.crc)))
             return g_steal_pointer(&file);
     }
@@ -51,7 +60,8 @@ struct file *search_binary(const struct search *search) {
     if (!g_path_is_absolute(search->path))
         return NULL;
     if (*search->build_id)
-        return try_path(search, g_strdup(search->path), (struct proof){search->build_id});
+        return try_path(search, g_strdup(search->path),
+                        (struct proof){search->build_id, ANY_OWNER});
 
     struct stat about;
     g_autoptr(File) file =
@@ -64,7 +74,7 @@ struct file *search_binary(const struct search *search) {
 
 static struct file *try_link(const struct search *search, const struct file *binary,
                              struct proof proof) {
-    struct cursor link = file_section_bytes(file_section(binary, ".gnu_debuglink"));
+    struct cursor link = file_link_bytes(binary, ".gnu_debuglink");
     const char *name = cursor_string(&link);
     g_autofree char *folder = g_path_get_dirname(search->path);
 
@@ -78,7 +88,7 @@ static struct file *try_link(const struct search *search, const struct file *bin
 }
 
 struct file *search_debug_file(const struct search *search, const struct file *binary) {
-    struct proof proof = {search->build_id, .needs_dwarf = true};
+    struct proof proof = {search->build_id, binary ? binary->owner : 0, .needs_dwarf = true};
     struct file *file = try_build_id(search, proof) ?: try_link(search, binary, proof) ?: try_servers(search, DOWNLOAD_DEBUG_FILE, search->build_id);
 
     /* One with symbols alone is better than none. */
@@ -87,14 +97,14 @@ struct file *search_debug_file(const struct search *search, const struct file *b
 }
 
 char *search_shared_id(const struct file *debug) {
-    struct cursor link = file_section_bytes(file_section(debug, ".gnu_debugaltlink"));
+    struct cursor link = file_link_bytes(debug, ".gnu_debugaltlink");
 
     cursor_string(&link);
     return link.failed ? NULL : file_format_id(link);
 }
 
 struct file *search_shared_file(const struct search *search, const struct file *debug) {
-    struct cursor link = file_section_bytes(file_section(debug, ".gnu_debugaltlink"));
+    struct cursor link = file_link_bytes(debug, ".gnu_debugaltlink");
     const char *name = cursor_string(&link);
     g_autofree char *id = search_shared_id(debug);
 
@@ -102,6 +112,7 @@ struct file *search_shared_file(const struct search *search, const struct file *
         return NULL;
 
     g_autofree char *folder = g_path_get_dirname(debug->path);
-    return try_build_id(search, (struct proof){id})
-               ?: try_path(search, g_canonicalize_filename(name, folder), (struct proof){id}) ?: try_servers(search, DOWNLOAD_DEBUG_FILE, id);
+    struct proof proof = {id, debug->owner};
+    return try_build_id(search, proof)
+               ?: try_path(search, g_canonicalize_filename(name, folder), proof) ?: try_servers(search, DOWNLOAD_DEBUG_FILE, id);
 }

@@ -1,34 +1,49 @@
 #include "client/native/sections.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD */
 
-static bool is_needed(const char *name) {
-    static const char *const needed[] = {"info", "abbrev",      "line",   "line_str", "str",
-                                         "addr", "str_offsets", "ranges", "rnglists", NULL};
+static bool is_needed(const char *name, bool with_lines) {
+    static const char *const needed[] = {"info",        "abbrev", "line_str", "str", "addr",
+                                         "str_offsets", "ranges", "rnglists", NULL};
 
-    return g_strv_contains(needed, strchr(name, '_') + 1);
+    name = strchr(name, '_') + 1;
+    return g_str_equal(name, "line") ? with_lines : g_strv_contains(needed, name);
 }
 
-/* libelf knows only zlib before 0.189. */
-static void unpack_zstd(Elf_Scn *section, Elf64_Shdr *header) {
+static bool decompress(uint32_t type, struct cursor packed, void *bytes, size_t size) {
+    if (type == COMPRESSED_BY_ZSTD)
+        return ZSTD_decompress(bytes, size, packed.data, packed.size) == size;
+
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    bool done = state && type == ELFCOMPRESS_ZLIB &&
+                libdeflate_zlib_decompress(state, packed.data, packed.size, bytes, size, NULL) ==
+                    LIBDEFLATE_SUCCESS;
+
+    libdeflate_free_decompressor(state);
+    return done;
+}
+
+/* libelf knows only zlib before 0.189, and with that this step is most of a small report's time. */
+static void unpack(Elf_Scn *section, Elf64_Shdr *header) {
     const Elf64_Chdr *packing = elf64_getchdr(section);
     Elf_Data *data = elf_getdata(section, NULL);
 
-    if (!packing || !data || packing->ch_type != COMPRESSED_BY_ZSTD)
+    if (!packing || !data)
         return;
 
-    void *bytes = g_try_malloc(packing->ch_size);
-    size_t size = ZSTD_decompress(bytes, bytes ? packing->ch_size : 0, packing + 1,
-                                  data->d_size - sizeof(*packing));
-    if (ZSTD_isError(size))
+    g_autofree void *bytes = g_try_malloc(packing->ch_size);
+    if (!bytes ||
+        !decompress(packing->ch_type, cursor_over(packing + 1, data->d_size - sizeof(*packing)),
+                    bytes, packing->ch_size))
         return;
-    *data = (Elf_Data){bytes, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
+    *data = (Elf_Data){g_steal_pointer(&bytes), ELF_T_BYTE, EV_CURRENT, packing->ch_size, 0, 1};
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 }
 
-Dwarf *sections_open(const struct file *file) {
+Dwarf *sections_open(const struct file *file, bool with_lines) {
     Elf *elf = file->elf;
     size_t names;
 
@@ -41,10 +56,10 @@ Dwarf *sections_open(const struct file *file) {
         if (!name || !(g_str_has_prefix(name, ".debug_") || g_str_has_prefix(name, ".zdebug_")))
             continue;
         /* libdw unpacks every section that it knows, at once. */
-        if (!is_needed(name))
+        if (!is_needed(name, with_lines))
             header->sh_type = SHT_NOBITS;
         else if (header->sh_flags & SHF_COMPRESSED)
-            unpack_zstd(section, header);
+            unpack(section, header);
     }
     return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }

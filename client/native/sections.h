@@ -6,4 +6,4 @@
 #include "client/native/file.h"
 
 /* `file` has been mapped. Returns NULL if they cannot be read. */
-Dwarf *sections_open(const struct file *file);
+Dwarf *sections_open(const struct file *file, bool with_lines);

@@ -129,7 +129,8 @@ def assert_agrees_with_llvm(binary, most=1500, readable=None):
     options = ("--output-style=JSON", "--no-demangle", f"--obj={readable or binary}")
     answers = tool("llvm-symbolizer", *options, input=asked, env={"PATH": os.defpath})
     inlined = 0
-    for address, ours, answer in zip(addresses, locate(binary, addresses), answers.splitlines()):
+    pairs = zip(addresses, locate(binary, addresses), answers.splitlines(), strict=True)
+    for address, ours, answer in pairs:
         theirs = json.loads(answer)["Symbol"][::-1]
         if not theirs[-1]["Line"]:
             continue
@@ -163,6 +164,24 @@ def test_compilers(stage, folder, kind):
 
     tool("objcopy", "--decompress-debug-sections", binary, folder / "readable")
     assert_agrees_with_llvm(binary, readable=folder / "readable")
+
+
+def test_gcc_function_with_no_symbol_and_no_mangled_name(folder):
+    binary = build(folder / "inlined", *BUILDS["g++"], "-Wl,--build-id")
+    names = {place[0] for chain in locate(binary, range(0x1000, 0x1400)) for place in chain}
+    assert "kitchen::(anonymous namespace)::is_before" in names
+
+
+def test_discarded_code_lends_no_lines(folder):
+    """The linker leaves its description at address 0, from where it covers the real code."""
+    unused = folder / "unused.c"
+    body = "".join(f"sink += {n};\n" for n in range(1000))
+    unused.write_text(f'#include "{WORKLOAD_SOURCES}/inlined.c"\nvoid unused(void) {{\n{body}}}\n')
+    options = ("-g", "-O2", "-ffunction-sections", "-Wl,--gc-sections,--build-id")
+    tool("gcc", *options, "-o", folder / "inlined", unused)
+    places = [p for chain in locate(folder / "inlined", range(0x1000, 0x1400)) for p in chain]
+    assert "mix" in {name for name, _, _ in places}
+    assert not [place for place in places if place[0] == "unused" or place[1] == str(unused)]
 
 
 def test_views(stage, plain):
@@ -242,7 +261,7 @@ def test_debug_file_installed_later_gives_names(nameless, plain):
     assert run.report()["rows"][0]["name"] in {"stir", "host", "host.constprop.0"}
 
 
-@pytest.mark.parametrize("kind", ["fifo", "device", "other-build", "cut", "garbled"])
+@pytest.mark.parametrize("kind", ["fifo", "device", "other-build", "strangers", "cut", "garbled"])
 def test_bad_debug_file(nameless, plain, kind):
     run, place = nameless
     if kind == "fifo":
@@ -251,6 +270,8 @@ def test_bad_debug_file(nameless, plain, kind):
         place.symlink_to("/dev/zero")
     elif kind == "other-build":
         build(place, "gcc", "-g", "-fstack-protector-all", "-Wl,--build-id")
+    elif kind == "strangers":
+        os.chown(shutil.copy(plain[2], place), 54321, 54321)
     elif kind == "cut":
         place.write_bytes(plain[2].read_bytes()[:2000])
     else:
@@ -338,6 +359,16 @@ def test_debuginfod(nameless, plain, folder):
         assert asked.count(f"/buildid/{build_id(plain[1])}/debuginfo") == 1
         assert not run.warnings
     assert not run.has_lines()
+
+
+def test_debuginfod_cache_outlives_its_server(nameless, plain, folder):
+    run, _ = nameless
+    with debuginfod({build_id(plain[1]): plain[2]}) as (url, _):
+        assert run.has_lines(**served_by(url, folder / "cache"))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert run.has_lines(**served_by(url, folder / "cache"))
 
 
 def test_debuginfod_with_the_wrong_file(nameless, plain, folder):

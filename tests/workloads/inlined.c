@@ -14,8 +14,12 @@ namespace kitchen {
 namespace {
 #endif
 
+static inline __attribute__((always_inline)) int is_before(double end) {
+    return cpu_seconds() < end;
+}
+
 static inline __attribute__((always_inline)) void stir(double seconds) {
-    for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
+    for (double end = cpu_seconds() + seconds; is_before(end);)
         sink = mix(sink, divisor); /* CALLS MIX */
 }
 

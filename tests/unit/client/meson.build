@@ -11,3 +11,13 @@ foreach name : ['categories', 'shapes', 'tiers', 'totals', 'views']
   }
 endforeach
 executable('locate', 'locate.c', dependencies: client_dep)
+unit_tests += {
+  'native': {
+    'sources': files('native.c', 'fixture.c'),
+    'dependencies': [
+      client_dep,
+      declare_dependency(compile_args: '-g', link_args: '-Wl,--build-id'),
+    ],
+    'depends': client_programs['report'],
+  },
+}
