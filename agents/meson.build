@@ -1,4 +1,5 @@
 libjitprof_sources = files(
+  'libjitprof/collection.c',
   'libjitprof/context.c',
   'libjitprof/counters.c',
   'libjitprof/encode.c',
@@ -10,7 +11,10 @@ libjitprof_sources = files(
   'libjitprof/registry.c',
   'libjitprof/ring.c',
   'libjitprof/scopes.c',
+  'libjitprof/survey.c',
+  'libjitprof/survey_encode.c',
   'libjitprof/sweep.c',
+  'libjitprof/switches.c',
 )
 libjitprof_map = meson.current_source_dir() / 'libjitprof/libjitprof.map'
 
@@ -34,6 +38,7 @@ libjitprof_static_dep = declare_dependency(
   include_directories: includes,
 )
 
+install_headers('../include/jitprof/collector.h', subdir: 'jitprof')
 install_headers('../include/jitprof/jitprof.h', '../include/jitprof/wire.h', subdir: 'jitprof')
 install_headers('../include/jitprof/counters.h', subdir: 'jitprof')
 import('pkgconfig').generate(

@@ -4,6 +4,7 @@
 #include <jitprof/jitprof.h>
 #include <string.h>
 
+#include "agents/libjitprof/announce.h"
 #include "agents/libjitprof/encode.h"
 #include "agents/libjitprof/ring.h"
 #include "agents/libjitprof/rules.h"
@@ -20,6 +21,7 @@ struct announcement {
     const struct jitprof_code *code;
     const struct jitprof_owner *owner;
     const char *reason;
+    const void *whole; /* the record, if the caller has encoded it */
 };
 
 static size_t fixed_size(enum jitprof_wire_type type) {
@@ -29,7 +31,7 @@ static size_t fixed_size(enum jitprof_wire_type type) {
 
 /* Whether names would be wrong without it. */
 static bool is_urgent(const struct announcement *what) {
-    return !what->code && !what->owner;
+    return !what->code && !what->owner && !what->whole;
 }
 
 static struct jitprof_wire_header header_of(enum jitprof_wire_type type, size_t attributes_size) {
@@ -59,6 +61,8 @@ static int try_append(struct registry *registry, const struct announcement *what
         encode_attributes(what->code, attributes, size - fixed);
     else if (what->owner)
         encode_remark(what->owner, what->reason, attributes, size - fixed);
+    else if (what->whole)
+        memcpy(record, what->whole, size);
     return ring_commit(registry, position, REGISTRY_ANNOUNCED) ? 0 : -ESTALE;
 }
 
@@ -119,6 +123,14 @@ static void count_refusal(void) {
 
     if (registry)
         __atomic_add_fetch(&registry->header->refused, 1, __ATOMIC_RELAXED);
+}
+
+int announce_whole(const struct jitprof_wire_header *header) {
+    int error = announce(&(struct announcement){.range = {*header}, .whole = header});
+
+    if (error)
+        count_refusal();
+    return error;
 }
 
 int jitprof_load(const struct jitprof_code *code) {

@@ -49,6 +49,7 @@ struct registry_header {
     /* Two slots, so that the current one is whole even if the process dies writing the next. */
     uint64_t generation;
     struct registry_checkpoint checkpoints[2];
+    uint64_t switches; /* see switches.h */
 };
 
 enum registry_kind {

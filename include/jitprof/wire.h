@@ -22,7 +22,11 @@ enum jitprof_wire_type {
     JITPROF_WIRE_MOVE = 2,     /* jitprof_wire_move */
     JITPROF_WIRE_UNLOAD = 3,   /* jitprof_wire_range */
     JITPROF_WIRE_REGISTRY = 4, /* the header alone, with a descriptor by SCM_RIGHTS */
-    JITPROF_WIRE_REMARK = 5    /* jitprof_wire_remark, then attributes 1 to 4 and 12 */
+    JITPROF_WIRE_REMARK = 5,   /* jitprof_wire_remark, then attributes 1 to 4 and 12 */
+    JITPROF_WIRE_COLLECTION = 6, /* jitprof_wire_collection, then attributes 1, 12 and 13 */
+    JITPROF_WIRE_CENSUS = 7, /* jitprof_wire_survey, jitprof_wire_objects rows, then names */
+    JITPROF_WIRE_PAGES = 8, /* the same with jitprof_wire_page rows */
+    JITPROF_WIRE_MARKING = 9 /* the same as a census */
 };
 
 struct jitprof_wire_header {
@@ -61,6 +65,52 @@ struct jitprof_wire_remark {
     uint32_t total; /* how often so far, for this owner, kind and reason, or 0 for once more */
 };
 
+#define JITPROF_BYTES_UNKNOWN UINT64_MAX
+#define JITPROF_CONCURRENT 1U /* of a collection: the program ran meanwhile */
+#define JITPROF_LIVE_ONLY 1U /* of a survey: it counts no garbage */
+
+struct jitprof_wire_collection {
+    struct jitprof_wire_header header;
+    uint64_t time; /* of its start, or 0 if it ends as it arrives */
+    uint64_t duration;
+    uint64_t before, after; /* bytes in the heap, or JITPROF_BYTES_UNKNOWN */
+    uint32_t tid; /* or 0 */
+    uint32_t flags;
+};
+
+struct jitprof_wire_phase {
+    uint64_t offset; /* from the collection's start */
+    uint64_t duration;
+};
+
+/* Each name ends with a NUL. Rows refer to them from 1, and 0 is whatever has no name. */
+struct jitprof_wire_survey {
+    struct jitprof_wire_header header;
+    uint64_t time; /* as in a collection */
+    uint64_t duration;
+    uint32_t flags;
+    uint32_t skipped; /* surveys that were left out since the last one */
+    uint32_t n_rows;
+    uint32_t n_names;
+};
+
+#define JITPROF_WIRE_ROOT (UINT32_C(1) << 31) /* in a retainer: the name is a root's */
+
+struct jitprof_wire_objects {
+    uint32_t name;
+    uint32_t retainer; /* 0 in a census */
+    uint64_t objects;
+    uint64_t bytes;
+};
+
+struct jitprof_wire_page {
+    uint32_t space;
+    uint32_t pages; /* 1, unless this is a sum of pages that are about equally full */
+    uint64_t address; /* 0 in a sum */
+    uint64_t size;
+    uint64_t used;
+};
+
 /* An attribute is a uint8_t tag, a uint32_t length and that many bytes. Text has no NUL. */
 enum jitprof_wire_tag {
     JITPROF_WIRE_NAME = 1,     /* text */
@@ -74,7 +124,8 @@ enum jitprof_wire_tag {
     JITPROF_WIRE_LINES = 9,    /* jitprof_line rows */
     JITPROF_WIRE_INLINEE = 10, /* uint32_t parent, uint32_t call_line, then attributes 1 to 4 */
     JITPROF_WIRE_UNWIND = 11,  /* jitprof_unwind rows */
-    JITPROF_WIRE_REASON = 12   /* text */
+    JITPROF_WIRE_REASON = 12,  /* text */
+ JITPROF_WIRE_PHASE = 13 /* jitprof_wire_phase, then its name */
 };
 
 enum jitprof_tier {

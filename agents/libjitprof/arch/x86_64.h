@@ -24,6 +24,11 @@ static inline bool arch_replace_own(uint64_t *word, uint64_t expected, uint64_t 
     return replaced;
 }
 
+/* Adds to such a word. */
+static inline void arch_add_own(uint64_t *word, uint64_t amount) {
+    __asm__("addq %1, %0" : "+m"(*word) : "er"(amount));
+}
+
 /*
  * Copies text in one pass, and returns its length, or `room` if that is less. It may read past the
  * end within a page, and write up to ARCH_COPY_STEP bytes past `room`.
