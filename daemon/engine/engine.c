@@ -83,6 +83,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
     arena_recycle();
     tick_by(recording_tick(now));
     tick_by(counts_tick(now));
+    tick_by(reported_tick(now));
     if (!engine.stopping)
         tick_by(store_tick(engine.store, now));
 

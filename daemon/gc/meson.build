@@ -1,1 +1,1 @@
-daemon_sources += files('collection.c')
+daemon_sources += files('collection.c', 'reported.c')

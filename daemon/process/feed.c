@@ -39,6 +39,9 @@ struct reading {
     GPtrArray *followed;
     struct discovery discovery;
     bool identify;
+    char comm[COLLECTOR_COMM_SIZE]; /* if that succeeded */
+    uint64_t recordings; /* as in struct reported */
+    unsigned switches;
     bool was_curious;
     uint64_t started;
 };
@@ -119,6 +122,13 @@ int feed_open_dump(const struct process *process, uint32_t number) {
     return fd;
 }
 
+bool feed_may_have_registry(const struct feed *feed) {
+    for (guint i = 0; feed->followed && i < feed->followed->len; i++)
+        if (((struct followed *)feed->followed->pdata[i])->file.kind == FEED_REGISTRY)
+            return true;
+    return feed->leads || feed->reading;
+}
+
 void feed_search_soon(struct process *process) {
     struct feed *feed = &process->feed;
     struct process *parent = process->parent;
@@ -145,19 +155,36 @@ void feed_search_soon(struct process *process) {
 
 static void run_reading(void *data) {
     struct reading *reading = data;
-    char comm[COLLECTOR_COMM_SIZE];
 
     if (reading->identify)
-        inspect_identity(&reading->discovery.target, comm);
+        inspect_identity(&reading->discovery.target, reading->comm);
     discover(&reading->discovery);
 
     for (guint i = 0; i < reading->followed->len; i++) {
         struct followed *followed = reading->followed->pdata[i];
 
-        followed->batch = (struct source_batch){code_events_new()};
+        followed->batch = (struct source_batch){code_events_new(), .switches = reading->switches};
         if (followed->file.source)
             followed->result = followed->file.source->read(followed->file.source, &followed->batch);
     }
+}
+
+static void take_reports(const struct reading *reading, struct followed *followed) {
+    g_autoptr(GPtrArray) reports = g_steal_pointer(&followed->batch.reports);
+    struct process *process = reading->process;
+
+    /* A collector may report before its first sample. */
+    if (reports && !process->target.start_ns && *reading->comm &&
+        reading->discovery.target.uid == process->target.uid) {
+        process->target = reading->discovery.target;
+        memcpy(process->comm, reading->comm, sizeof(process->comm));
+    }
+    for (guint i = 0; reports && i < reports->len; i++)
+        followed->batch.malformed +=
+            reported_take(process, g_bytes_get_data(reports->pdata[i], NULL),
+                          g_bytes_get_size(reports->pdata[i])) != NULL;
+    if (followed->file.kind == FEED_REGISTRY && followed->batch.missed)
+        reported_missed(process);
 }
 
 /* Returns whether the file holds more. */
@@ -222,8 +249,12 @@ static void finish_reading(void *data) {
     struct feed *feed = &process->feed;
     bool more = discovery->found->len;
 
-    for (guint i = 0; i < feed->followed->len; i++)
+    for (guint i = 0; i < feed->followed->len; i++) {
+        take_reports(reading, feed->followed->pdata[i]);
         more |= apply_batch(process, feed->followed->pdata[i]);
+    }
+    if (!more)
+        process->reported.unread = reading->recordings | process->reported.present;
     for (guint i = feed->followed->len; i-- > 0;)
         if (((struct followed *)feed->followed->pdata[i])->batch.withdrawn)
             g_ptr_array_remove_index(feed->followed, i);
@@ -273,6 +304,8 @@ static void start_reading(struct process *process, bool probe, bool search, uint
     *reading =
         (struct reading){process_ref(process), feed->followed, .identify = !process->identified,
                          .was_curious = feed->curious, .started = now};
+    reading->recordings = process->reported.present;
+    reading->switches = reported_switches(&process->reported);
     reading->discovery = (struct discovery){
         .target = process->target,
         .image_start = process->born,

@@ -50,6 +50,9 @@ void feed_offer_registry(struct process *newest, int fd);
 /* A new descriptor of the jitdump that struct code knows by `number`, for a job to close, or -1. */
 int feed_open_dump(const struct process *process, uint32_t number);
 
+/* Whether it has one that can be read, or files that are yet to be looked at. */
+bool feed_may_have_registry(const struct feed *feed);
+
 /* Makes the feed curious, and the next reading look everywhere. */
 void feed_search_soon(struct process *process);
 

@@ -4,6 +4,7 @@
 #include "bpf/collector.h"
 #include "daemon/codemap/history.h"
 #include "daemon/codemap/late.h"
+#include "daemon/gc/reported.h"
 #include "daemon/keeper/keeper.h"
 #include "daemon/keeper/stuck.h"
 #include "daemon/process/feed.h"
@@ -63,6 +64,7 @@ struct process {
     struct late late;
     struct feed feed;
     struct reader reader;
+    struct reported reported;
 
     /* Cached frames hold for as long as these stay: the second changes with every code event. */
     uint32_t named_stamp;

@@ -257,7 +257,12 @@ size_t backlog_collect(void) {
 
 static void want_names(struct process *process) {
     feed_search_soon(process);
-    process->backlog.wanted = clock_now();
+    backlog_read(process, true);
+}
+
+void backlog_read(struct process *process, bool afresh) {
+    if (afresh || !process->backlog.wanted)
+        process->backlog.wanted = clock_now();
     make_busy(process);
 }
 
@@ -268,6 +273,8 @@ void backlog_introduce(struct process *process, bool preloads) {
 }
 
 static void want_late_names(struct process *process) {
+    if (process->reported.unread && (backlog.asking == 0 || backlog.asking == process->target.uid))
+        backlog_read(process, true);
     if (!late_is_empty(&process->late) &&
         (backlog.asking == 0 ||
          backlog.asking == store_owner_of(backlog.store, process->target.owner)))

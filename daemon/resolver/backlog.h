@@ -34,3 +34,6 @@ void backlog_sync(uid_t owner, void (*done)(void *context), void *context);
 
 /* Whether an ended process can be forgotten. If not, it starts what is left to do. */
 bool backlog_is_done_with(struct process *process);
+
+/* Has the files that it is known to have read: as of now, or of a wish that is still unmet. */
+void backlog_read(struct process *process, bool afresh);

@@ -51,12 +51,27 @@ static uint64_t highest_frequency(uint64_t mask) {
     return highest;
 }
 
-static unsigned kinds_of(uint64_t mask) {
+unsigned recording_kinds(uint64_t mask) {
     unsigned kinds = 0;
 
     FOR_EACH_SLOT (slot, mask)
         kinds |= recordings.slots[slot]->kinds;
     return kinds;
+}
+
+uint64_t recording_live(void) {
+    return LIVE;
+}
+
+uint64_t recording_select(uint64_t mask, unsigned kinds, uint64_t time) {
+    FOR_EACH_SLOT (slot, mask) {
+        const struct recording *recording = recordings.slots[slot];
+
+        if (!(recording->kinds & kinds) ||
+            (time && (time < recording->start || time > recording->end)))
+            mask &= ~BIT(slot);
+    }
+    return mask;
 }
 
 uint64_t recording_mask(pid_t pid) {
@@ -73,7 +88,7 @@ static int set_mask(pid_t pid, uint64_t mask) {
         return bpf_map_delete_elem(recordings.targets, &pid);
     return bpf_map_update_elem(
         recordings.targets, &pid,
-        &(struct collector_target){mask, NS_PER_S / frequency, kinds_of(mask)}, BPF_ANY);
+        &(struct collector_target){mask, NS_PER_S / frequency, recording_kinds(mask)}, BPF_ANY);
 }
 
 static bool descends_from(pid_t pid, pid_t ancestor) {

@@ -10,7 +10,7 @@ struct recording {
     uint64_t id; /* wall microseconds at its start, so it is unique across restarts */
     uid_t uid;
     uint64_t frequency;
-    unsigned kinds; /* a bit for each enum profile_kind that it wants beside CPU samples */
+    unsigned kinds; /* what it wants beside CPU samples: see lib/control/wants.h */
     uint64_t start;
     uint64_t end; /* while it is live, when it will end, or CLOCK_NEVER if only when told */
     bool live;
@@ -40,6 +40,14 @@ void recording_each_live(void (*visit)(void *context, const struct recording *re
 
 /* The bits of the live recordings that a process is in. */
 uint64_t recording_mask(pid_t pid);
+
+uint64_t recording_live(void);
+
+/* What those recordings want between them. */
+unsigned recording_kinds(uint64_t mask);
+
+/* Those of them that want any of `kinds` and, unless it is 0, were live at `time`. */
+uint64_t recording_select(uint64_t mask, unsigned kinds, uint64_t time);
 
 /* Turns bits into ids, and leaves the rest of `ids` as it is. */
 void recording_identify(uint64_t mask, uint64_t ids[PROFILE_RECORDINGS_MAX]);

@@ -2,6 +2,7 @@
 #include "daemon/counts/counts.h"
 #include "daemon/engine/counters.h"
 #include "daemon/process/tracker.h"
+#include "daemon/resolver/backlog.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/connection.h"
 #include "daemon/source/wire/wire.h"
@@ -12,6 +13,14 @@ static void refuse(struct connection *connection, const char *problem) {
     counters.events[EVENT_CODE_EVENTS_MALFORMED]++;
     fd_send(connection_fd(connection), line, strlen(line), NULL);
     connection_close(connection);
+}
+
+/* The process may not last until the next review. */
+static void take_registry(struct process *process, int fd) {
+    feed_offer_registry(process, fd);
+    reported_review(process);
+    if (process->reported.unread)
+        backlog_advance();
 }
 
 void announce_receive(struct connection *connection, struct inbox *inbox, struct ucred sender) {
@@ -33,9 +42,13 @@ void announce_receive(struct connection *connection, struct inbox *inbox, struct
 
         if (size <= 0)
             break;
+        const uint8_t *record = inbox->bytes->data + used;
         used += (size_t)size;
         if (registry && process && !counts_offer(process, sender.uid, &inbox->memfd))
-            feed_offer_registry(process, fd_take(&inbox->memfd));
+            take_registry(process, fd_take(&inbox->memfd));
+        if (process && wire_is_report(record) &&
+            (problem = reported_take(process, record, (size_t)size)))
+            break;
     }
     g_byte_array_remove_range(inbox->bytes, 0, (guint)used);
 

@@ -8,6 +8,7 @@
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/candidate.h"
 #include "lib/control/message.h"
+#include "lib/control/wants.h"
 
 #define PIDS_MAX 256
 #define SECONDS_MAX (INT64_C(366) * 24 * 3600)
@@ -73,7 +74,7 @@ static bool start(struct attaching *attaching) {
     }
     if (!connection->source || (attaching->tied && connection->tied) ||
         recording_start(connection->uid, pids, attaching->frequency,
-                        attaching->kinds & PROFILE_KINDS_ALL, end, &recording) < 0) {
+                        attaching->kinds & WANTS_ALL, end, &recording) < 0) {
         command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
         return false;
     }

@@ -17,6 +17,8 @@ struct source_batch {
     bool withdrawn; /* the file has been removed and emptied, and an event unloads its code */
     uint64_t malformed; /* lines or records that were skipped */
     uint64_t missed;    /* events that the writer dropped, or overwrote before they were read */
+    GPtrArray *reports; /* of GBytes, made if need be: a registry's records from a collector */
+    unsigned switches;  /* set by the caller: those that a registry is to have on */
 };
 
 struct source {

@@ -17,6 +17,8 @@ enum profile_record_kind {
     PROFILE_RECORD_CENSUS,
     PROFILE_RECORD_TALLY,
     PROFILE_RECORD_LISTING,
+    PROFILE_RECORD_PAGES,
+    PROFILE_RECORD_MARKING,
     PROFILE_RECORD_COUNT,
 };
 
@@ -73,6 +75,15 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
 /* The id of an array of block counters, and its code as text. It has the time of that array's
  * reading. */
 #define PROFILE_LISTING_TYPE "(tay)"
+
+/*
+ * A heap's pages, and a marking profile: names, as bytes with a NUL after each, and the rows that
+ * <jitprof/wire.h> has as struct jitprof_wire_page and struct jitprof_wire_objects.
+ */
+#define PROFILE_PAGE_TYPE "(uuttt)"
+#define PROFILE_PAGES_TYPE "(aya" PROFILE_PAGE_TYPE ")"
+#define PROFILE_MARKED_TYPE "(uutt)"
+#define PROFILE_MARKING_TYPE "(aya" PROFILE_MARKED_TYPE ")"
 
 /*
  * A record with a version belongs to the frames that have it, and is kept for as long as one of

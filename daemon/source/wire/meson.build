@@ -1,1 +1,1 @@
-daemon_sources += files('registry.c', 'window.c', 'wire.c')
+daemon_sources += files('registry.c', 'report.c', 'window.c', 'wire.c')

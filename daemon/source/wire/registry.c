@@ -6,7 +6,10 @@
  * any of them, so a record is never delivered ahead of one that was complete before it began.
  */
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
+#include "agents/libjitprof/switches.h"
 #include "daemon/source/source.h"
 #include "daemon/source/wire/window.h"
 #include "daemon/source/wire/wire.h"
@@ -19,6 +22,8 @@
 #define REFUSAL_COST (COST_MAX / 64) /* the decoder may have built a large table first */
 #define GAP_BYTES_MAX (SCAN_MAX / 2)
 #define GAPS_MAX 1024
+
+#define RENEWAL_NS NS_PER_S
 
 struct span {
     uint64_t from;
@@ -39,6 +44,8 @@ struct registry_source {
     uint64_t announced;     /* entries since the registry began, whether delivered or missed */
     uint64_t refused;
     uint64_t void_time;
+    unsigned switches; /* as they were last set, and when */
+    uint64_t switched;
 };
 
 /* One read. */
@@ -100,6 +107,14 @@ static void start_from_checkpoint(struct pass *pass) {
                (struct span){checkpoint.base, checkpoint.carried_end, REGISTRY_CARRIED});
 }
 
+static void deliver_report(struct pass *pass, const void *record, size_t size) {
+    GPtrArray **reports = &pass->batch->reports;
+
+    *reports = *reports ?: g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_ptr_array_add(*reports, g_bytes_new(record, size));
+    pass->cost += size;
+}
+
 static void deliver(struct pass *pass, const void *record, size_t size) {
     struct registry_source *source = pass->source;
     GArray *events = pass->batch->events;
@@ -110,6 +125,8 @@ static void deliver(struct pass *pass, const void *record, size_t size) {
     if (wire_decode(record, size, pass->now, events, &registry, &problem) <= 0) {
         pass->batch->malformed++;
         pass->cost += REFUSAL_COST;
+    } else if (wire_is_report(record) && !pass->inherited) {
+        deliver_report(pass, record, size);
     }
     if (events->len == index)
         return;
@@ -183,6 +200,24 @@ static int read_spans(struct pass *pass) {
     return error == -ESTALE ? 0 : error;
 }
 
+/* Nothing is written but a sealed memfd, and that only for a recording that asked. */
+static void set_switches(struct registry_source *source, unsigned switches, uint64_t now) {
+    if (switches == source->switches && (!switches || now < source->switched + RENEWAL_NS))
+        return;
+    source->switches = switches;
+    source->switched = now;
+
+    int seals = fcntl(source->fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_GROW))
+        return;
+
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", source->fd);
+    auto_close int writable = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    uint64_t word = switches_word(switches, now);
+    if (pwrite(writable, &word, sizeof(word), offsetof(struct registry_header, switches)) < 0)
+        source->switched = 0;
+}
+
 static int read_registry(struct source *base, struct source_batch *batch) {
     struct registry_source *source = (struct registry_source *)base;
     struct pass pass = {.source = source, .batch = batch};
@@ -198,6 +233,8 @@ static int read_registry(struct source *base, struct source_batch *batch) {
     }
     pass.now = clock_now();
     pass.inherited = pass.header.created < source->forked;
+    if (!pass.inherited)
+        set_switches(source, batch->switches, pass.now);
 
     if (!source->started || is_overtaken(source, pass.header.tail) ||
         pass.header.void_time != source->void_time)

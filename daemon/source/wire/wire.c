@@ -10,9 +10,7 @@
 
 /* Functions here that return a string return the problem, or NULL if there is none. */
 
-#define SHORT_RECORD "The record is too short for its type."
 #define WRAPPING_RANGE "The range runs past the end of the address space."
-#define BAD_LENGTH "An attribute is longer than what holds it, or the wrong length for its tag."
 
 static const uint8_t tiers[] = {
     [JITPROF_TIER_UNKNOWN] = PROFILE_TIER_JIT,
@@ -40,7 +38,7 @@ struct attributes {
     size_t n_inlinees;
 };
 
-static uint8_t next_attribute(struct cursor *list, struct cursor *value) {
+uint8_t wire_next_attribute(struct cursor *list, struct cursor *value) {
     uint8_t tag = cursor_u8(list);
 
     *value = cursor_slice(list, cursor_u32(list));
@@ -69,7 +67,7 @@ static bool split_attributes(struct cursor list, struct attributes *attributes) 
     *attributes = (struct attributes){0};
     while (cursor_left(&list)) {
         struct cursor value;
-        uint8_t tag = next_attribute(&list, &value);
+        uint8_t tag = wire_next_attribute(&list, &value);
 
         if (!length_suits(tag, value.size))
             return false;
@@ -99,12 +97,12 @@ static const char *decode_inlinees(struct cursor list, size_t count, struct code
         struct cursor value;
         struct attributes attributes;
 
-        if (next_attribute(&list, &value) != JITPROF_WIRE_INLINEE)
+        if (wire_next_attribute(&list, &value) != JITPROF_WIRE_INLINEE)
             continue;
         uint32_t parent = cursor_u32(&value);
         uint32_t call_line = cursor_u32(&value);
         if (!split_attributes(value, &attributes))
-            return BAD_LENGTH;
+            return WIRE_BAD_LENGTH;
         if (!rules_inlinee_valid(parent, code->n_inlinees))
             return "An inlinee's parent must come before it, and there may be at most 65535.";
         code->inlinees[code->n_inlinees++] =
@@ -173,7 +171,7 @@ static const char *decode_code(struct cursor list, uint64_t code_size, struct co
     struct cursor *values = attributes.values;
 
     if (!split_attributes(list, &attributes))
-        return BAD_LENGTH;
+        return WIRE_BAD_LENGTH;
     if (values[JITPROF_WIRE_BYTES].data && values[JITPROF_WIRE_BYTES].size != code_size)
         return "The code bytes are not as many as the region's size.";
 
@@ -195,7 +193,7 @@ static const char *decode_move(struct cursor body, struct code_event *event) {
     event->time = cursor_u64(&body);
     event->from = cursor_u64(&body);
     event->address = cursor_u64(&body);
-    return body.failed ? SHORT_RECORD : NULL;
+    return body.failed ? WIRE_SHORT_RECORD : NULL;
 }
 
 static const char *decode_range(struct cursor body, bool load, struct code_event *event) {
@@ -204,7 +202,7 @@ static const char *decode_range(struct cursor body, bool load, struct code_event
     event->address = cursor_u64(&body);
     event->size = cursor_u64(&body);
     if (body.failed)
-        return SHORT_RECORD;
+        return WIRE_SHORT_RECORD;
     if (rules_range_wraps(event->address, event->size))
         return WRAPPING_RANGE;
     if (!load)
@@ -224,9 +222,9 @@ static const char *decode_remark(struct cursor body, struct code_event *event) {
     uint32_t kind = cursor_u32(&body);
     uint32_t total = cursor_u32(&body);
     if (body.failed)
-        return SHORT_RECORD;
+        return WIRE_SHORT_RECORD;
     if (!split_attributes(body, &attributes))
-        return BAD_LENGTH;
+        return WIRE_BAD_LENGTH;
     if (!rules_remark_known(kind))
         return NULL;
 
