@@ -12,6 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
+#include "lib/control/wants.h"
 
 #define DEFAULT_SECONDS 600
 #define SECONDS_MAX INT32_MAX
@@ -53,6 +54,7 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
     g_option_context_set_summary(context, summary);
     g_option_context_set_description(context, examples);
     g_option_context_add_main_entries(context, entries, NULL);
+    recording_add_options(context);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;
     if (argc < 2)
@@ -73,6 +75,13 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
 
 static const char *text_of(const json_t *value) {
     return json_is_string(value) ? json_string_value(value) : "";
+}
+
+static bool has_libjitprof(const json_t *sources) {
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        if (g_str_equal(text_of(json_array_get(sources, i)), "libjitprof"))
+            return true;
+    return false;
 }
 
 /* Prints a FOUND, and returns its pid. */
@@ -103,6 +112,10 @@ static uint32_t print_found(const json_t *found) {
         hint_warn(pid, comm, advice);
     else if (*refusal) /* a hint starts with it */
         log_line("%s (pid %" PRIu32 "): %s", comm, pid, refusal);
+    if (recording_wanted() & (WANT_HEAP | WANT_MARKING) && !has_libjitprof(sources))
+        log_line("%s (pid %" PRIu32 ") has not called libjitprof so far, and --heap and --marking "
+                 "record only a collector that does; for a JVM or Node use `jitprof-ctl heap PID`",
+                 comm, pid);
     return pid;
 }
 
@@ -135,6 +148,7 @@ static int attach(struct arguments *arguments, int keeper) {
         .pids = (uint32_t *)arguments->pids->data,
         .n_pids = arguments->pids->len,
         .frequency = arguments->frequency,
+        .kinds = recording_wanted(),
         .seconds = arguments->span ? arguments->span / NS_PER_S + 1 : DEFAULT_SECONDS,
         .tied = arguments->span > 0,
         .inspect = true,

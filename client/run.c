@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agents/libjitprof/switches.h"
 #include "client/command/child.h"
 #include "client/command/hint.h"
 #include "client/command/output.h"
@@ -13,6 +14,7 @@
 #include "client/launch/litter.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
+#include "lib/control/wants.h"
 
 #define COMMAND_SHOWN 60 /* characters of the command line in the profile's note */
 
@@ -54,6 +56,7 @@ static int parse_arguments(struct run *run, int argc, char **argv) {
     g_option_context_set_description(context, examples);
     g_option_context_set_strict_posix(context, true);
     g_option_context_add_main_entries(context, entries, NULL);
+    recording_add_options(context);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;
     if (argc < 2)
@@ -77,8 +80,11 @@ static void reserve_closed_streams(void) {
 
 static int attach(struct run *run) {
     uint32_t pid = (uint32_t)run->child.pid;
-    struct recording_request request = {
-        .pids = &pid, .n_pids = 1, .frequency = run->frequency, .tied = true};
+    struct recording_request request = {.pids = &pid,
+                                        .n_pids = 1,
+                                        .frequency = run->frequency,
+                                        .kinds = recording_wanted(),
+                                        .tied = true};
     json_auto_t *reply = NULL;
     int result = recording_start(run->control, &request, &reply);
 
@@ -135,6 +141,14 @@ static int save(struct run *run, uint64_t start) {
     return result;
 }
 
+static void pass_switches(struct plan *plan) {
+    unsigned switches = wants_switches(recording_wanted());
+    g_autofree char *value = g_strdup_printf("%u:%d", switches, getpid());
+
+    if (switches)
+        plan->environment = g_environ_setenv(plan->environment, SWITCHES_VARIABLE, value, TRUE);
+}
+
 /* Leaves the command's wait status in *status, if it came to running it. */
 static int profile(struct run *run, int *status) {
     reserve_closed_streams();
@@ -143,6 +157,7 @@ static int profile(struct run *run, int *status) {
         return result;
 
     run->plan = plan_new(run->command);
+    pass_switches(run->plan);
     plan_show_engines(run->plan);
     result = child_hold(run->plan->argv, run->plan->environment, &run->child);
     if (result < 0)

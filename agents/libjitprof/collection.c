@@ -12,7 +12,7 @@
 
 struct __attribute__((may_alias)) draft {
     uint32_t n_phases;
-    uint32_t open_phase; /* where its jitprof_wire_phase is in the record, or 0 */
+    uint32_t open_phase;                   /* where its jitprof_wire_phase is in the record, or 0 */
     struct jitprof_wire_collection record; /* its size is 0 if nobody wants it */
     uint8_t attributes[(2 + JITPROF_PHASES_MAX) * ATTRIBUTE_MAX];
 };

@@ -175,9 +175,9 @@ int jitprof_survey_end(struct jitprof_survey *survey, jitprof_namer *namer, void
     uint64_t end = clock_now();
     for (size_t i = 0; i < sizeof(types) / sizeof(*types); i++)
         if (survey_encode(survey, types[i], namer, context))
-            error = record(survey, types[i] == JITPROF_WIRE_MARKING ? &marking_pace : &heap_pace,
-                           end)
-                        ?: error;
+            error =
+                record(survey, types[i] == JITPROF_WIRE_MARKING ? &marking_pace : &heap_pace, end)
+                    ?: error;
 
     int saved_errno = errno;
     munmap(survey, sizeof(*survey));

@@ -11,10 +11,10 @@
 #include "agents/libjitprof/keys.h"
 
 #define SURVEY_CLASSES_MAX 16384
-#define SURVEY_EDGES_MAX 16384   /* pairs of a class and its retainer */
-#define SURVEY_ORPHANS_MAX 8192  /* classes that are marked when there is no room for an edge */
-#define SURVEY_BANDS_MAX 2048    /* pairs of a space and a band of occupancy */
-#define SURVEY_PAGES_MAX 24576   /* that are listed one by one */
+#define SURVEY_EDGES_MAX 16384  /* pairs of a class and its retainer */
+#define SURVEY_ORPHANS_MAX 8192 /* classes that are marked when there is no room for an edge */
+#define SURVEY_BANDS_MAX 2048   /* pairs of a space and a band of occupancy */
+#define SURVEY_PAGES_MAX 24576  /* that are listed one by one */
 #define SURVEY_LANE_BITS 4
 #define SURVEY_LANES (1U << SURVEY_LANE_BITS)
 

@@ -48,7 +48,7 @@ static void add_row(struct encoder *encoder, const void *row, size_t size) {
 }
 
 static enum jitprof_wire_type type_of(uint64_t kind) {
-    return kind == SUM_CLASS ? JITPROF_WIRE_CENSUS
+    return kind == SUM_CLASS  ? JITPROF_WIRE_CENSUS
            : kind == SUM_BAND ? JITPROF_WIRE_PAGES
                               : JITPROF_WIRE_MARKING;
 }
@@ -102,8 +102,8 @@ static void add_pages(struct encoder *encoder) {
 }
 
 static size_t names_room(enum jitprof_wire_type type) {
-    size_t rows = type == JITPROF_WIRE_CENSUS ? SURVEY_CLASSES_MAX
-                                              : SURVEY_EDGES_MAX + SURVEY_ORPHANS_MAX;
+    size_t rows =
+        type == JITPROF_WIRE_CENSUS ? SURVEY_CLASSES_MAX : SURVEY_EDGES_MAX + SURVEY_ORPHANS_MAX;
 
     return NAMES_BYTES_MAX(
         type == JITPROF_WIRE_PAGES

@@ -2,6 +2,35 @@
 
 #include "lib/base/options.h"
 #include "lib/control/message.h"
+#include "lib/control/wants.h"
+
+static struct {
+    const char *option;
+    unsigned bit;
+    const char *help;
+    gboolean given;
+} wants[] = {
+    {"gc", WANT_GC, "Record garbage collections"},
+    {"heap", WANT_HEAP, "Record the classes and pages of a collector that uses libjitprof"},
+    {"marking", WANT_MARKING, "Record what such a collector marks, and what retains it"},
+};
+
+void recording_add_options(GOptionContext *context) {
+    for (size_t i = 0; i < G_N_ELEMENTS(wants); i++) {
+        const GOptionEntry entries[] = {
+            {wants[i].option, 0, 0, G_OPTION_ARG_NONE, &wants[i].given, wants[i].help}, {0}};
+
+        g_option_context_add_main_entries(context, entries, NULL);
+    }
+}
+
+unsigned recording_wanted(void) {
+    unsigned wanted = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(wants); i++)
+        wanted |= wants[i].given ? wants[i].bit : 0;
+    return wanted;
+}
 
 /* The daemon's limit, checked here so that wrong usage starts no private one. */
 

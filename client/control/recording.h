@@ -1,6 +1,7 @@
 /* Starting a recording, as jitprof-attach and jitprof-run do. */
 #pragma once
 
+#include <glib.h>
 #include <stdint.h>
 
 #include "client/control/control.h"
@@ -11,7 +12,7 @@ struct recording_request {
     const uint32_t *pids;
     size_t n_pids;
     uint32_t frequency;
-    unsigned kinds;   /* a bit for each enum profile_kind that is wanted beside CPU samples */
+    unsigned kinds;   /* what is wanted beside CPU samples: see lib/control/wants.h */
     uint32_t seconds; /* 0 is no limit */
     bool tied;        /* it ends when the connection closes */
     bool inspect;     /* the reply says what was found in each process */
@@ -23,6 +24,12 @@ struct recording_request {
         "frequency", 'F', 0, G_OPTION_ARG_FILENAME, (text),                                        \
             "Samples per second of CPU time (" G_STRINGIFY(RECORDING_FREQUENCY) ")", "HZ"          \
     }
+
+/* Adds the options that ask for more than CPU samples. */
+void recording_add_options(GOptionContext *context);
+
+/* What they came to, once parsed, as a request's `kinds`. */
+unsigned recording_wanted(void);
 
 /* `text` may be NULL for the default. Fails as options_number() does. */
 int recording_parse_frequency(const char *text, uint32_t *frequency);

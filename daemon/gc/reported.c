@@ -124,8 +124,7 @@ const char *reported_take(struct process *process, const void *record, size_t si
         recording_select(process->reported.unread, wants_of_switch(report.wanted_by), report.time);
     if (!occasion.recordings)
         return NULL;
-    if (!is_identified(process) ||
-        !may_afford(process->target.uid, collection, size, now)) {
+    if (!is_identified(process) || !may_afford(process->target.uid, collection, size, now)) {
         counters.events[collection ? EVENT_COLLECTIONS_LOST : EVENT_SURVEYS_LOST]++;
         if (collection)
             tell_of_losses(process, "Some are missing: its user reported more than is kept.");

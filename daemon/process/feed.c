@@ -40,7 +40,7 @@ struct reading {
     struct discovery discovery;
     bool identify;
     char comm[COLLECTOR_COMM_SIZE]; /* if that succeeded */
-    uint64_t recordings; /* as in struct reported */
+    uint64_t recordings;            /* as in struct reported */
     unsigned switches;
     bool was_curious;
     uint64_t started;

@@ -73,8 +73,8 @@ static bool start(struct attaching *attaching) {
         g_array_append_val(pids, each->target.pid);
     }
     if (!connection->source || (attaching->tied && connection->tied) ||
-        recording_start(connection->uid, pids, attaching->frequency,
-                        attaching->kinds & WANTS_ALL, end, &recording) < 0) {
+        recording_start(connection->uid, pids, attaching->frequency, attaching->kinds & WANTS_ALL,
+                        end, &recording) < 0) {
         command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
         return false;
     }

@@ -18,15 +18,15 @@
 #define JITPROF_WIRE_INLINEES_MAX 65535
 
 enum jitprof_wire_type {
-    JITPROF_WIRE_LOAD = 1,     /* jitprof_wire_range, then attributes */
-    JITPROF_WIRE_MOVE = 2,     /* jitprof_wire_move */
-    JITPROF_WIRE_UNLOAD = 3,   /* jitprof_wire_range */
-    JITPROF_WIRE_REGISTRY = 4, /* the header alone, with a descriptor by SCM_RIGHTS */
-    JITPROF_WIRE_REMARK = 5,   /* jitprof_wire_remark, then attributes 1 to 4 and 12 */
+    JITPROF_WIRE_LOAD = 1,       /* jitprof_wire_range, then attributes */
+    JITPROF_WIRE_MOVE = 2,       /* jitprof_wire_move */
+    JITPROF_WIRE_UNLOAD = 3,     /* jitprof_wire_range */
+    JITPROF_WIRE_REGISTRY = 4,   /* the header alone, with a descriptor by SCM_RIGHTS */
+    JITPROF_WIRE_REMARK = 5,     /* jitprof_wire_remark, then attributes 1 to 4 and 12 */
     JITPROF_WIRE_COLLECTION = 6, /* jitprof_wire_collection, then attributes 1, 12 and 13 */
-    JITPROF_WIRE_CENSUS = 7, /* jitprof_wire_survey, jitprof_wire_objects rows, then names */
-    JITPROF_WIRE_PAGES = 8, /* the same with jitprof_wire_page rows */
-    JITPROF_WIRE_MARKING = 9 /* the same as a census */
+    JITPROF_WIRE_CENSUS = 7,     /* jitprof_wire_survey, jitprof_wire_objects rows, then names */
+    JITPROF_WIRE_PAGES = 8,      /* the same with jitprof_wire_page rows */
+    JITPROF_WIRE_MARKING = 9     /* the same as a census */
 };
 
 struct jitprof_wire_header {
@@ -67,14 +67,14 @@ struct jitprof_wire_remark {
 
 #define JITPROF_BYTES_UNKNOWN UINT64_MAX
 #define JITPROF_CONCURRENT 1U /* of a collection: the program ran meanwhile */
-#define JITPROF_LIVE_ONLY 1U /* of a survey: it counts no garbage */
+#define JITPROF_LIVE_ONLY 1U  /* of a survey: it counts no garbage */
 
 struct jitprof_wire_collection {
     struct jitprof_wire_header header;
     uint64_t time; /* of its start, or 0 if it ends as it arrives */
     uint64_t duration;
     uint64_t before, after; /* bytes in the heap, or JITPROF_BYTES_UNKNOWN */
-    uint32_t tid; /* or 0 */
+    uint32_t tid;           /* or 0 */
     uint32_t flags;
 };
 
@@ -105,7 +105,7 @@ struct jitprof_wire_objects {
 
 struct jitprof_wire_page {
     uint32_t space;
-    uint32_t pages; /* 1, unless this is a sum of pages that are about equally full */
+    uint32_t pages;   /* 1, unless this is a sum of pages that are about equally full */
     uint64_t address; /* 0 in a sum */
     uint64_t size;
     uint64_t used;
@@ -125,7 +125,7 @@ enum jitprof_wire_tag {
     JITPROF_WIRE_INLINEE = 10, /* uint32_t parent, uint32_t call_line, then attributes 1 to 4 */
     JITPROF_WIRE_UNWIND = 11,  /* jitprof_unwind rows */
     JITPROF_WIRE_REASON = 12,  /* text */
- JITPROF_WIRE_PHASE = 13 /* jitprof_wire_phase, then its name */
+    JITPROF_WIRE_PHASE = 13    /* jitprof_wire_phase, then its name */
 };
 
 enum jitprof_tier {

@@ -128,9 +128,9 @@ static GVariant *census_of(const struct report *report) {
         strncat(name, names[row.name], JITPROF_TEXT_MAX);
         census_tally_add(tally, name, NULL, row.objects, row.bytes);
     }
-    return census_tally_value(
-        tally, &(struct census_method){CENSUS_SOURCE, report->flags & JITPROF_LIVE_ONLY,
-                                       report->duration});
+    return census_tally_value(tally, &(struct census_method){CENSUS_SOURCE,
+                                                             report->flags & JITPROF_LIVE_ONLY,
+                                                             report->duration});
 }
 
 /* The rows are stored as they came. */
@@ -145,8 +145,8 @@ GVariant *report_survey(const struct report *report, enum profile_record_kind *k
     return g_variant_new(
         "(@ay*)",
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, report->names.data, report->names.size, 1),
-        g_variant_new_fixed_array(
-            G_VARIANT_TYPE(pages ? PROFILE_PAGE_TYPE : PROFILE_MARKED_TYPE), report->rows.data,
-            report->n_rows,
-            pages ? sizeof(struct jitprof_wire_page) : sizeof(struct jitprof_wire_objects)));
+        g_variant_new_fixed_array(G_VARIANT_TYPE(pages ? PROFILE_PAGE_TYPE : PROFILE_MARKED_TYPE),
+                                  report->rows.data, report->n_rows,
+                                  pages ? sizeof(struct jitprof_wire_page)
+                                        : sizeof(struct jitprof_wire_objects)));
 }

@@ -8,7 +8,8 @@
 #include "lib/base/cursor.h"
 
 #define WIRE_SHORT_RECORD "The record is too short for its type."
-#define WIRE_BAD_LENGTH "An attribute is longer than what holds it, or the wrong length for its tag."
+#define WIRE_BAD_LENGTH                                                                            \
+    "An attribute is longer than what holds it, or the wrong length for its tag."
 
 /* Takes the next attribute off a list, and returns its tag. */
 uint8_t wire_next_attribute(struct cursor *list, struct cursor *value);
