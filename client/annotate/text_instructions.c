@@ -38,25 +38,20 @@ static void show_near_samples(const struct listing *listing, bool *shown) {
     }
 }
 
-/* The innermost loops that have a good part of the time, from their first block to their last. */
+/* Stretches of blocks at one depth of loops, which have a good part of the time. */
 static void show_hot_loops(const struct listing *listing, bool *shown) {
     const struct block *blocks = listing->blocks.all;
 
-    for (uint32_t id = 0; id < listing->blocks.count; id++) {
-        uint32_t last = id;
+    for (uint32_t id = 0, end = 0; id < listing->blocks.count; id = end) {
         struct weight weight = {0};
 
-        if (!blocks[id].heads_loop)
-            continue;
-        for (; last < listing->blocks.count && blocks[last].depth == blocks[id].depth &&
-               blocks[last].first - blocks[id].first < LOOP_UP_TO;
-             last++)
-            weight_add(&weight, listing->block_weights[last]);
-        last--;
-        if (cell_percent(weight.self_ns, listing->weight.self_ns) >= HOT_LOOP_PERCENT)
-            memset(shown + blocks[id].first, true,
-                   MIN(blocks[last].first + blocks[last].n_instructions - blocks[id].first,
-                       LOOP_UP_TO));
+        for (; end < listing->blocks.count && blocks[end].depth == blocks[id].depth; end++)
+            weight_add(&weight, listing->block_weights[end]);
+
+        uint32_t length = blocks[end - 1].first + blocks[end - 1].n_instructions - blocks[id].first;
+        if (blocks[id].depth && length <= LOOP_UP_TO &&
+            cell_percent(weight.self_ns, listing->weight.self_ns) >= HOT_LOOP_PERCENT)
+            memset(shown + blocks[id].first, true, length);
     }
 }
 

@@ -175,6 +175,10 @@ def test_javascriptcore_has_no_lines_but_its_samples_show_inlining(stage):
     assert "No source: its runtime gives no lines" in stage.command("annotate", "jsc.data").stdout
 
 
+def test_the_jdk_s_other_programs_get_no_switch_for_lines(stage):
+    stage.record("jar", "jar", "--version")
+
+
 def test_text(stage):
     profile = stage.record("native")
     text = stage.command("annotate", profile, "--function", "work", "--blocks").stdout
