@@ -149,12 +149,12 @@ def test_direct_calls_are_named(stage, name, expected):
         assert any(row.get("target_name", "").startswith(start) for row in rows), start
 
 
-def test_the_hottest_are_those_of_the_report(stage):
-    profile = stage.record("typescript")
-    rows = stage.command("report", profile, "--threshold", 0).stdout.split("Self by tier")[1]
-    functions = annotate(stage, profile, "--top", 10, "--threshold", 50)["functions"]
-    assert len(functions) == 10
-    assert functions[0]["name"].split("::")[-1][:12] in "".join(rows.splitlines()[:8])
+@pytest.mark.parametrize("name", ["v8", "native"])
+def test_the_hottest_is_that_of_the_report(stage, name):
+    row = stage.report(stage.record(name), "--by", "line")["rows"][0]
+    [function] = annotate(stage, stage.record(name))["functions"]
+    assert (function["name"], function["line"]) == (row["name"], row["line"])
+    assert len(annotate(stage, stage.record(name), "--top", 2)["functions"]) == 2
 
 
 def test_inlined_code_is_marked(stage):

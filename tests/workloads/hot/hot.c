@@ -41,6 +41,6 @@ __attribute__((noipa)) static unsigned choose(unsigned rounds, unsigned x) {
 }
 
 int main(int argc, char **argv) {
-    printf("%u\n", work(100000, 1, 1000002 + (unsigned)argc) + choose(5000000, 1));
+    printf("%u\n", work(100000, 1, 1000002 + (unsigned)argc) + choose(15000000, 1));
     return EXIT_SUCCESS;
 }
