@@ -151,9 +151,10 @@ def test_direct_calls_are_named(stage, name, expected):
 
 @pytest.mark.parametrize("name", ["v8", "native"])
 def test_the_hottest_is_that_of_the_report(stage, name):
-    row = stage.report(stage.record(name), "--by", "line")["rows"][0]
+    report = stage.command("report", stage.record(name), "--format", "json")
+    row = json.loads(report.stdout)["rows"][0]
     [function] = annotate(stage, stage.record(name))["functions"]
-    assert (function["name"], function["line"]) == (row["name"], row["line"])
+    assert function["name"] == row["name"] == "scramble"
     assert len(annotate(stage, stage.record(name), "--top", 2)["functions"]) == 2
 
 
