@@ -42,6 +42,12 @@ static uint32_t unit_of(const struct ledger *ledger, const uint64_t *counters) {
     return ledger_is_tally(tally, (uint32_t)unit) && !tally->freed ? (uint32_t)unit : 0;
 }
 
+static void show_end(struct ledger_header *header, uint32_t end) {
+    for (uint32_t shown = shared_load(&header->tallies_end); shown < end;)
+        if (shared_replace(&header->tallies_end, &shown, end))
+            return;
+}
+
 static int make(struct ledger *ledger, struct call *call) {
     uint64_t size = ledger_tally_size(call->n_blocks);
     uint32_t unit = ledger_take(ledger, &ledger->tallies, size);
@@ -56,6 +62,7 @@ static int make(struct ledger *ledger, struct call *call) {
     *tally = (struct ledger_tally){tally->cell, ledger_seal(unit), (uint32_t)call->n_blocks,
                                    .born = clock_now()};
     shared_store(&tally->serial, ++ledger->serial);
+    show_end(ledger->header, unit + (1U << tally->cell.order));
     call->counters = tally->counters;
     return 0;
 }

@@ -27,22 +27,15 @@ struct private_pages {
 static struct private_pages *_Atomic current;
 static struct backoff backoff;
 
-static void start_area(struct ledger_area *area, uint64_t first, uint64_t limit, uint32_t *shown) {
-    *area = (struct ledger_area){(uint32_t)first, (uint32_t)limit, shown};
-    *shown = (uint32_t)first;
-}
-
 static void start_ledger(struct ledger *ledger, struct ledger_header *header, uint64_t size) {
-    uint64_t units = size / LEDGER_UNIT;
+    uint32_t units = (uint32_t)(size / LEDGER_UNIT);
 
-    *ledger = (struct ledger){header, size};
+    *ledger =
+        (struct ledger){header, size, .tallies = {LEDGER_FIRST_TALLY, units / LEDGER_TALLY_SHARE},
+                        .descriptions = {units / LEDGER_TALLY_SHARE, units}};
     header->created = clock_now();
-    header->pid = (uint32_t)getpid();
     header->guarded = prctl(PR_GET_DUMPABLE) != 1;
     prctl(PR_GET_NAME, header->comm);
-    start_area(&ledger->tallies, LEDGER_FIRST_TALLY, units / LEDGER_TALLY_SHARE,
-               &header->tallies_end);
-    start_area(&ledger->descriptions, units / LEDGER_TALLY_SHARE, units, &header->descriptions_end);
 }
 
 /* Passing RLIMIT_FSIZE would be fatal. */
@@ -163,8 +156,6 @@ static int replace_file(struct ledger *ledger, int fd) {
     }
     *ledger = fresh;
     ledger->header = home;
-    ledger->tallies.shown_end = &home->tallies_end;
-    ledger->descriptions.shown_end = &home->descriptions_end;
     publish(ledger, fd);
     return 0;
 }

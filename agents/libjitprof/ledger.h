@@ -18,7 +18,6 @@ struct ledger_lists {
 struct ledger_area {
     _Atomic uint32_t end;
     uint32_t limit;
-    uint32_t *shown_end; /* in the header */
     struct ledger_lists lists[LEDGER_ORDERS];
 };
 

@@ -41,9 +41,6 @@ static uint32_t extend(struct ledger *ledger, struct ledger_area *area, uint32_t
     } while (!atomic_compare_exchange_weak(&area->end, &unit, end));
 
     ((struct ledger_cell *)ledger_at(ledger, unit))->order = order;
-    for (uint32_t shown = shared_load(area->shown_end); shown < end;)
-        if (shared_replace(area->shown_end, &shown, end))
-            break;
     return unit;
 }
 

@@ -28,11 +28,9 @@
 struct ledger_header {
     uint64_t magic;
     uint64_t created;
-    uint32_t pid;     /* as the process sees it */
-    uint32_t guarded; /* its own user may not look into it */
     char comm[LEDGER_COMM_SIZE];
-    uint32_t tallies_end; /* in units, like the next */
-    uint32_t descriptions_end;
+    uint32_t tallies_end; /* in units */
+    uint32_t guarded;     /* its own user may not look into it */
     uint64_t n_freed;
 };
 

@@ -236,9 +236,7 @@ struct counted_view counted_view(const struct counts *counts, const struct count
         .address = number_of(record, MEMBER_ADDRESS),
         .variant = text_of(record, MEMBER_VARIANT),
         .schedule = printable_lines(text_of(record, MEMBER_SCHEDULE)),
-        .listing = printable_lines(counted->listing && counted->listed == counted->read
-                                       ? text_of(counted->listing, 1)
-                                       : ""),
+        .listing = printable_lines(counted->listing ? text_of(counted->listing, 1) : ""),
     };
     g_autoptr(GArray) spots = runs_find(counts->runs, counted->pid, view.address,
                                         (struct profile_span){born, view.freed ?: counted->read});

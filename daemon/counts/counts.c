@@ -9,7 +9,11 @@
 #include "lib/base/fd.h"
 
 #define POLL_NS (LEDGER_QUARANTINE_NS / 5)
-#define PATIENCE_NS (20 * NS_PER_S)
+#define READ_PATIENCE_NS (10 * NS_PER_S) /* a command waits for twice that */
+#define ZERO_PATIENCE_NS (60 * NS_PER_S)
+/* Until a ledger is open it could be anyone's, and one user must not hold up the others for long.
+ */
+#define STRANGER_PATIENCE_NS (4 * NS_PER_S)
 /* A process that was gone before we could open its ledger has most likely sent it. */
 #define OFFER_PATIENCE_NS (500 * NS_PER_MS)
 
@@ -28,7 +32,7 @@ struct errand {
 static struct {
     GHashTable *holdings; /* by inode */
     GQueue errands;
-    bool searching;
+    uint64_t searching_until; /* errands wait for the search until then; 0 once it is done */
     bool unscoped;
     int directory;
     void (*tick_by)(uint64_t time);
@@ -48,7 +52,7 @@ static void finish(struct errand *errand) {
     g_queue_remove(&counts.errands, errand);
     if (errand->kind != COUNTS_READ)
         g_hash_table_foreach(counts.holdings, forget_readings, &errand->viewer);
-    done(errand->context, !errand->failed && !errand->n_waiting && !counts.searching);
+    done(errand->context, !errand->failed && !errand->n_waiting);
     g_rc_box_release(errand);
 }
 
@@ -60,15 +64,28 @@ static void finish_those_due(void) {
         struct errand *errand = link->data;
 
         link = link->next;
-        if ((!errand->n_waiting && !counts.searching) || now >= errand->deadline) {
+        if ((!errand->n_waiting && now >= counts.searching_until) || now >= errand->deadline) {
             finish(errand);
             link = counts.errands.head;
         }
     }
 }
 
+static bool concerns(const struct errand *errand, const struct holding *holding) {
+    uint64_t now = clock_read(CLOCK_REALTIME);
+
+    return errand->done && holding_is_seen_by(holding, &errand->viewer) &&
+           holding_is_selected(holding, errand->selection) &&
+           profile_selection_overlaps(errand->selection, (struct profile_span){now, now});
+}
+
+static bool is_overdue(const struct holding *holding) {
+    return !holding->scan && clock_now() > holding->noticed + STRANGER_PATIENCE_NS;
+}
+
 static void enlist(struct holding *holding, struct errand *errand) {
-    if (holding->scan && !holding_is_seen_by(holding, &errand->viewer))
+    holding_note_recordings(holding);
+    if (holding->scan ? !concerns(errand, holding) : is_overdue(holding))
         return;
     errand->n_waiting++;
     g_queue_push_tail(&holding->errands, g_rc_box_acquire(errand));
@@ -78,17 +95,9 @@ static void dismiss(struct holding *holding) {
     struct errand *errand = g_queue_pop_head(&holding->errands);
 
     errand->n_waiting--;
-    errand->failed |= holding->serving && holding->error;
+    errand->failed |= holding->serving && (holding->error || holding->unsaved);
     holding->serving = false;
     g_rc_box_release(errand);
-}
-
-static bool concerns(const struct errand *errand, const struct holding *holding) {
-    uint64_t now = clock_read(CLOCK_REALTIME);
-
-    return errand->done && holding_is_seen_by(holding, &errand->viewer) &&
-           holding_is_selected(holding, errand->selection) &&
-           profile_selection_overlaps(errand->selection, (struct profile_span){now, now});
 }
 
 static void start_pass(struct holding *holding) {
@@ -116,6 +125,8 @@ static void start_pass(struct holding *holding) {
 static gboolean advance(void *inode, void *data, void *unused) {
     struct holding *holding = data;
 
+    while (holding->errands.length && is_overdue(holding))
+        dismiss(holding);
     if (holding->busy)
         return false;
     if (!holding->scan && (holding->offered >= 0 || !holding->error)) {
@@ -164,8 +175,9 @@ static struct holding *hold(struct process *process, uid_t uid,
 
     if (!holding)
         return NULL;
+    holding->noticed = clock_now();
     g_hash_table_insert(counts.holdings, GSIZE_TO_POINTER(mapped->inode), holding);
-    for (GList *link = counts.errands.head; link && counts.searching; link = link->next)
+    for (GList *link = counts.errands.head; link && counts.searching_until; link = link->next)
         enlist(holding, link->data);
     counts.tick_by(clock_now());
     return holding;
@@ -203,7 +215,7 @@ static void on_found(pid_t pid, uid_t uid, const struct procfs_mapping *mapped, 
 }
 
 static void on_searched(void) {
-    counts.searching = false;
+    counts.searching_until = 0;
     baselines_sweep(counts.directory, is_held);
     finish_those_due();
 }
@@ -211,7 +223,7 @@ static void on_searched(void) {
 void counts_init(struct store *store, const struct grant *grant, bool searches,
                  void (*tick_by)(uint64_t time)) {
     counts.holdings = g_hash_table_new(NULL, NULL);
-    counts.searching = searches;
+    counts.searching_until = searches ? clock_now() + STRANGER_PATIENCE_NS : 0;
     counts.unscoped = searches && !grant->scope;
     counts.directory = grant->store;
     counts.tick_by = tick_by;
@@ -235,7 +247,9 @@ void counts_run(enum counts_errand kind, const struct store_viewer *viewer,
                 void *context) {
     struct errand *errand = g_rc_box_new(struct errand);
 
-    *errand = (struct errand){kind, *viewer, selection, done, context, clock_now() + PATIENCE_NS};
+    *errand = (struct errand){
+        kind, *viewer, selection,
+        done, context, clock_now() + (kind == COUNTS_READ ? READ_PATIENCE_NS : ZERO_PATIENCE_NS)};
     g_queue_push_tail(&counts.errands, errand);
     g_hash_table_foreach(counts.holdings, enlist_each, errand);
     counts_tick(clock_now());

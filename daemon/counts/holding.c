@@ -269,6 +269,8 @@ static void finish_work(void *data) {
     if (readings->len)
         store_readings(holding, readings);
     counters.events[EVENT_COUNTERS_MALFORMED] += work->batch.malformed;
+    counters.events[EVENT_COUNTERS_LOST] += work->batch.lost;
+    holding->unsaved = work->batch.unsaved;
 
     holding->error = work->result ?: charge(holding);
     holding->busy = false;

@@ -13,6 +13,7 @@ struct holding {
     bool guarded; /* only root may see it */
     bool busy;    /* a job has `scan` */
     int error;    /* of the last pass, or of opening it */
+    bool unsaved; /* as struct scan_batch says */
     struct charge file, memory;
     uint64_t recordings[PROFILE_RECORDINGS_MAX]; /* the latest that it has been in */
     uint64_t recorded;                           /* when it was last seen in one */
@@ -23,6 +24,7 @@ struct holding {
 
     /* The rest is for counts.c. */
     GQueue errands;
+    uint64_t noticed;
     uint64_t next_poll;
     uint64_t give_up; /* on a descriptor, once it could not be opened */
     bool final;       /* the last pass began after the process had ended */

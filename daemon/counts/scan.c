@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <jitprof/counters.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "lib/base/fd.h"
@@ -202,9 +203,17 @@ static bool follow_log(struct step *step) {
     if (read_exactly(scan->fd, tally->counters, size - sizeof(fixed),
                      unit * LEDGER_UNIT + sizeof(fixed)))
         visit(step, unit, tally);
+    step->batch->lost += !fixed.freed;
     step->cost += size;
     scan->n_freed++;
     return true;
+}
+
+/* So that a pass costs no more than the memory that the target has really touched. */
+static void skip_hole(struct scan *scan) {
+    off_t data = lseek(scan->fd, (off_t)(scan->next * LEDGER_UNIT), SEEK_DATA);
+
+    scan->next = data < 0 ? scan->end : (uint32_t)MIN((uint64_t)data / LEDGER_UNIT, scan->end);
 }
 
 static void walk_instead_of_log(struct scan *scan) {
@@ -219,22 +228,26 @@ int scan_step(struct scan *scan, struct scan_batch *batch) {
         if (!follow_log(&step))
             walk_instead_of_log(scan);
 
+    skip_hole(scan);
+
     int result = scan->next < scan->end ? walk(&step) : 0;
     batch->more = !result && (scan->next < scan->end || scan->n_freed != scan->header.n_freed);
     if (!result && !batch->more && (scan->mode == SCAN_ZERO || scan->mode == SCAN_ERASE))
-        return baselines_save(&scan->baselines, scan->store, scan->name);
+        batch->unsaved = baselines_save(&scan->baselines, scan->store, scan->name) < 0;
     return result;
 }
 
 int scan_start(struct scan *scan, enum scan_mode mode, struct scan_batch *batch) {
     struct ledger_header *header = &scan->header;
+    struct stat file;
 
-    if (!read_exactly(scan->fd, header, sizeof(*header), 0) ||
+    if (fstat(scan->fd, &file) < 0 || !read_exactly(scan->fd, header, sizeof(*header), 0) ||
         header->tallies_end > LEDGER_SIZE_MAX / LEDGER_TALLY_SHARE / LEDGER_UNIT)
         return -EBADMSG;
     scan->mode = mode;
     scan->next = scan->end = header->tallies_end;
-    scan->allowance = LEDGER_SIZE_MAX;
+    /* With room for those that are written during the pass. */
+    scan->allowance = 2 * (uint64_t)file.st_blocks * S_BLKSIZE + JITPROF_DESCRIPTION_MAX;
     if (mode != SCAN_FREED || header->n_freed - scan->n_freed > LEDGER_LOG_SIZE)
         walk_instead_of_log(scan);
     return scan_step(scan, batch);

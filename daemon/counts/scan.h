@@ -34,7 +34,9 @@ struct scan {
 struct scan_batch {
     GArray *readings; /* from readings_new() */
     bool more;
+    bool unsaved; /* a zeroing will not outlast the daemon */
     uint64_t malformed;
+    uint64_t lost; /* freed, and used again before they were read */
 };
 
 bool scan_recognise(int fd);

@@ -1,2 +1,3 @@
 executable('announce', 'announce.c', dependencies: libjitprof_dep)
 executable('scopes', 'scopes.c', dependencies: libjitprof_dep)
+executable('counters', 'counters.c', dependencies: libjitprof_dep)

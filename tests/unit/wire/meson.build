@@ -6,6 +6,10 @@ unit_tests += {
     'dependencies': wire_test_dependencies,
   },
   'scopes': {'sources': files('scopes_test.c'), 'dependencies': [glib, libjitprof_static_dep, threads]},
+  'counters': {
+    'sources': files('counters_test.c', 'support.c'),
+    'dependencies': wire_test_dependencies,
+  },
   'registry': {
     'sources': files('registry_test.c', 'support.c'),
     'dependencies': wire_test_dependencies,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agents/libjitprof/layout.h"
+#include "daemon/counts/scan.h"
 #include "daemon/source/wire/wire.h"
 #include "lib/base/fd.h"
 #include "lib/control/session.h"
@@ -82,7 +83,7 @@ int session_accept_registry(void) {
     ssize_t size = fd_receive(connection, record, sizeof(record), &parcel);
     ck_assert_int_gt(size, 0);
     ck_assert_int_eq(wire_decode(record, size, 0, NULL, &registry, &problem), size);
-    ck_assert(registry && registry_recognise(parcel.fds[0]));
+    ck_assert(registry && (registry_recognise(parcel.fds[0]) || scan_recognise(parcel.fds[0])));
     return parcel.fds[0];
 }
 

@@ -29,7 +29,7 @@ bool model_equal(const struct model *a, const struct model *b);
 /* Gives each test a session directory with a listening socket. */
 void session_add_fixture(TCase *tests);
 
-/* Returns the next registry that was handed over the socket. */
+/* Returns the next registry or ledger that was handed over the socket. */
 int session_accept_registry(void);
 
 /* Sets RLIMIT_FSIZE so that a new registry has a ring of that size, or lifts it for 0. */
