@@ -89,13 +89,19 @@ static GArray *new_rows(void) {
     return g_array_new(FALSE, FALSE, sizeof(struct row));
 }
 
-static char *key_of(const struct profile_process *process, GVariant *value) {
+char *heap_process_key(const struct profile_process *process) {
     g_autofree char *boot = g_base64_encode(process->boot_id, sizeof(process->boot_id));
+
+    return g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, boot, process->pid,
+                           process->start_ns, process->exec_count);
+}
+
+static char *key_of(const struct profile_process *process, GVariant *value) {
+    g_autofree char *image = heap_process_key(process);
     const char *source;
 
     g_variant_get_child(value, MEMBER_SOURCE, "^&ay", &source);
-    return g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32 " %s", boot, process->pid,
-                           process->start_ns, process->exec_count, source);
+    return g_strconcat(image, " ", source, NULL);
 }
 
 static void keep(struct kept *kept, const struct profile_record *record) {

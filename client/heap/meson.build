@@ -1,1 +1,1 @@
-client_sources += files('censuses.c', 'text.c', 'view.c')
+client_sources += files('censuses.c', 'marking.c', 'pages.c', 'survey_text.c', 'surveys.c', 'text.c', 'view.c')

@@ -7,14 +7,10 @@
 #include "client/render/cells.h"
 #include "client/render/fit.h"
 
-#define COUNT_WIDTH 11
-#define FIGURES_WIDTH (SHARE_WIDTH + 2 * (COUNT_WIDTH + 1) + 2)
-#define WIDTH_MIN 60
-#define WIDTH_MAX 140
 #define ROWS_MIN 10 /* shown whatever their share, unless a threshold was asked for */
 #define TOTALS_MAX 10
 
-static char *size_text(json_int_t bytes, bool change) {
+char *heap_size_text(json_int_t bytes, bool change) {
     g_autofree char *size = g_format_size_full((guint64)llabs(bytes), G_FORMAT_SIZE_IEC_UNITS);
     g_autoptr(GString) text = g_string_new(bytes < 0 ? "-" : change && bytes ? "+" : "");
 
@@ -23,21 +19,21 @@ static char *size_text(json_int_t bytes, bool change) {
     return g_strdup(text->str);
 }
 
-static void print_figures(const struct report *report, const json_t *row, bool change) {
-    g_autofree char *size = size_text(heap_number(row, "bytes"), change);
+void heap_print_figures(const struct report *report, const json_t *row, bool change) {
+    g_autofree char *size = heap_size_text(heap_number(row, "bytes"), change);
 
-    fprintf(report->out, " %*s", COUNT_WIDTH, size);
-    fprintf(report->out, change ? " %+*lld  " : " %*lld  ", COUNT_WIDTH,
+    fprintf(report->out, " %*s", HEAP_COUNT_WIDTH, size);
+    fprintf(report->out, change ? " %+*lld  " : " %*lld  ", HEAP_COUNT_WIDTH,
             heap_number(row, "objects"));
 }
 
 static void print_class(const struct report *report, const json_t *class) {
-    size_t width = report->width - FIGURES_WIDTH;
+    size_t width = report->width - HEAP_FIGURES_WIDTH;
     g_autofree char *name = fit_text(heap_text(class, "name"), width);
     size_t room = width - MIN(width, fit_width(name) + 2);
 
     fputs(name, report->out);
-    if (*heap_text(class, "origin") && room >= COUNT_WIDTH) {
+    if (*heap_text(class, "origin") && room >= HEAP_COUNT_WIDTH) {
         g_autofree char *origin = fit_text(heap_text(class, "origin"), room);
 
         fputs("  ", report->out);
@@ -47,7 +43,7 @@ static void print_class(const struct report *report, const json_t *class) {
 }
 
 /* Shares are of the bytes gained; in a list of changes, losses are measured against those lost. */
-static void print_classes(const struct report *report, const json_t *classes, bool change) {
+void heap_print_classes(const struct report *report, const json_t *classes, bool change) {
     uint64_t gained = 0, lost = 0;
     size_t n_hidden = 0, i;
     const json_t *class;
@@ -58,8 +54,8 @@ static void print_classes(const struct report *report, const json_t *classes, bo
         *(bytes < 0 ? &lost : &gained) += (uint64_t)llabs(bytes);
     }
 
-    g_autofree char *head = g_strdup_printf("%*s %*s %*s  Class", SHARE_WIDTH, "Share", COUNT_WIDTH,
-                                            "Bytes", COUNT_WIDTH, "Objects");
+    g_autofree char *head = g_strdup_printf("%*s %*s %*s  Class", SHARE_WIDTH, "Share",
+                                            HEAP_COUNT_WIDTH, "Bytes", HEAP_COUNT_WIDTH, "Objects");
     cell_print(report, STYLE_BOLD, head, 0);
     fputc('\n', report->out);
     json_array_foreach(classes, i, class) {
@@ -72,7 +68,7 @@ static void print_classes(const struct report *report, const json_t *classes, bo
             continue;
         }
         fprintf(report->out, "%*s", SHARE_WIDTH, share);
-        print_figures(report, class, change);
+        heap_print_figures(report, class, change);
         print_class(report, class);
     }
 
@@ -85,8 +81,8 @@ static void print_classes(const struct report *report, const json_t *classes, bo
 
 static void print_census(const struct report *report, const json_t *census) {
     g_autofree char *time = times_format((uint64_t)heap_number(census, "time_ns"));
-    g_autofree char *size = size_text(heap_number(census, "bytes"), false);
-    g_autofree char *unread = size_text(heap_number(census, "unread_bytes"), false);
+    g_autofree char *size = heap_size_text(heap_number(census, "bytes"), false);
+    g_autofree char *unread = heap_size_text(heap_number(census, "unread_bytes"), false);
     g_autoptr(GString) text = g_string_new(NULL);
 
     g_string_printf(text, "At %s: %s in %lld objects, from %s. %s", time, size,
@@ -99,20 +95,20 @@ static void print_census(const struct report *report, const json_t *census) {
     if (*heap_text(census, "caveat"))
         g_string_append_printf(text, " %s", heap_text(census, "caveat"));
     cell_paragraph(report, STYLE_PLAIN, text->str);
-    print_classes(report, json_object_get(census, "classes"), false);
+    heap_print_classes(report, json_object_get(census, "classes"), false);
 }
 
 static void print_growth(const struct report *report, const json_t *growth, uint64_t until) {
     uint64_t since = (uint64_t)heap_number(growth, "since_ns");
     g_autofree char *time = times_format(since);
     g_autofree char *span = times_format_span(until - since);
-    g_autofree char *size = size_text(heap_number(growth, "bytes"), true);
+    g_autofree char *size = heap_size_text(heap_number(growth, "bytes"), true);
     g_autofree char *text = g_strdup_printf("Growth in the %s since %s: %s, %+lld objects", span,
                                             time, size, heap_number(growth, "objects"));
 
     cell_paragraph(report, STYLE_PLAIN, text);
     if (json_array_size(json_object_get(growth, "classes")))
-        print_classes(report, json_object_get(growth, "classes"), true);
+        heap_print_classes(report, json_object_get(growth, "classes"), true);
     fputc('\n', report->out);
 }
 
@@ -129,7 +125,7 @@ static void print_totals(const struct report *report, const json_t *totals) {
         g_autofree char *time = times_format((uint64_t)heap_number(total, "time_ns"));
 
         fprintf(report->out, "%*s", SHARE_WIDTH, "");
-        print_figures(report, total, false);
+        heap_print_figures(report, total, false);
         fprintf(report->out, "%s\n", time);
     }
     fputc('\n', report->out);
@@ -143,13 +139,11 @@ void heap_print(const struct report *report, const json_t *heap) {
     g_autofree char *title =
         g_strdup_printf("Heap of %s (pid %lld)%s%s", heap_text(heap, "comm"),
                         heap_number(heap, "pid"), *runtime ? ", " : "", runtime);
-    struct report fitted = *report;
 
-    fitted.width = CLAMP(fitted.width, WIDTH_MIN, WIDTH_MAX);
-    cell_paragraph(&fitted, STYLE_BOLD, title);
+    cell_paragraph(report, STYLE_BOLD, title);
     if (json_array_size(totals) > 2)
-        print_totals(&fitted, totals);
+        print_totals(report, totals);
     if (json_is_object(growth))
-        print_growth(&fitted, growth, (uint64_t)heap_number(latest, "time_ns"));
-    print_census(&fitted, latest);
+        print_growth(report, growth, (uint64_t)heap_number(latest, "time_ns"));
+    print_census(report, latest);
 }

@@ -4,6 +4,7 @@
 
 #include "client/command/input.h"
 #include "client/heap/censuses.h"
+#include "client/heap/survey_text.h"
 #include "client/heap/text.h"
 #include "client/render/cells.h"
 #include "client/render/sink.h"
@@ -11,44 +12,74 @@
 
 #define SCHEMA_VERSION 1
 
+struct gathering {
+    struct censuses *censuses;
+    struct surveys *surveys;
+};
+
+static struct survey_choice choice_of(const struct request *request) {
+    return (struct survey_choice){request->occupancy, request->class_name};
+}
+
 static void on_batch(void *context, const struct profile_batch *batch) {
 }
 
 static void on_record(void *context, const struct profile_batch *tables,
                       const struct profile_record *record) {
-    censuses_add(context, tables, record);
+    const struct gathering *gathering = context;
+
+    censuses_add(gathering->censuses, tables, record);
+    surveys_add(gathering->surveys, tables, record);
 }
 
 /* The whole view as JSON, or NULL. */
-static json_t *gather(const struct selection *selection) {
+static json_t *gather(const struct selection *selection, struct survey_choice choice) {
     g_autoptr(Input) input = NULL;
     g_autoptr(Censuses) censuses = censuses_new();
+    g_autoptr(Surveys) surveys = surveys_new();
     struct profile_visitor visitor = {
         .batch = on_batch,
-        .context = censuses,
+        .context = &(struct gathering){censuses, surveys},
         .record = on_record,
-        .record_kinds = 1U << PROFILE_RECORD_CENSUS,
+        .record_kinds = 1U << PROFILE_RECORD_CENSUS | SURVEYS_RECORDS,
     };
 
     if (input_open(selection, &input) < 0 || input_read(input, &visitor) < 0)
         return NULL;
-    return json_pack("{si ss ss so}", "schema", SCHEMA_VERSION, "view", "heap", "covered",
-                     input_covers(input), "heaps", censuses_describe(censuses));
+    return json_pack("{si ss ss so so so}", "schema", SCHEMA_VERSION, "view", "heap", "covered",
+                     input_covers(input), "heaps", censuses_describe(censuses), "pages",
+                     surveys_describe(surveys, PROFILE_RECORD_PAGES, &choice), "markings",
+                     surveys_describe(surveys, PROFILE_RECORD_MARKING, &choice));
 }
 
 static bool is_empty(const json_t *view) {
-    return json_array_size(json_object_get(view, "heaps")) == 0;
+    return !json_array_size(json_object_get(view, "heaps")) &&
+           !json_array_size(json_object_get(view, "pages")) &&
+           !json_array_size(json_object_get(view, "markings"));
 }
 
-static void print_view(const struct report *report, const json_t *view) {
+static void print_view(const struct report *report, const json_t *view,
+                       struct survey_choice choice) {
     g_autofree char *title = g_strconcat("Heaps in ", heap_text(view, "covered"), NULL);
+    bool whole = choice.occupancy < 0 && !choice.class_name;
+    const json_t *heaps = whole ? json_object_get(view, "heaps") : NULL;
+    const json_t *pages = whole || choice.occupancy >= 0 ? json_object_get(view, "pages") : NULL;
+    const json_t *markings = whole || choice.class_name ? json_object_get(view, "markings") : NULL;
     const json_t *heap;
     size_t i;
 
     cell_paragraph(report, STYLE_BOLD, title);
-    json_array_foreach(json_object_get(view, "heaps"), i, heap) {
+    json_array_foreach(heaps, i, heap) {
         fputc('\n', report->out);
         heap_print(report, heap);
+    }
+    json_array_foreach(pages, i, heap) {
+        fputc('\n', report->out);
+        pages_print(report, heap, &choice);
+    }
+    json_array_foreach(markings, i, heap) {
+        fputc('\n', report->out);
+        marking_print(report, heap, &choice);
     }
 }
 
@@ -62,9 +93,9 @@ static int show(const struct request *request, const json_t *view) {
         print_view(&(struct report){.threshold = request->threshold,
                                     .exact = request->exact,
                                     .out = sink.stream,
-                                    .width = sink.width,
+                                    .width = CLAMP(sink.width, HEAP_WIDTH_MIN, HEAP_WIDTH_MAX),
                                     .colour = sink.colour},
-                   view);
+                   view, choice_of(request));
     } else {
         json_dumpf(view, sink.stream, JSON_COMPACT | JSON_ENSURE_ASCII);
         fputc('\n', sink.stream);
@@ -76,17 +107,21 @@ int heap_report(const struct selection *selection, const struct request *request
     if (!request->output && sink_check_stdout() < 0)
         return EXIT_FAILURE;
 
-    json_auto_t *view = gather(selection);
+    json_auto_t *view = gather(selection, choice_of(request));
     /* A census needs no recording, so the latest recording may be about something else. */
     if (view && is_empty(view) && !selection->files && !selection_has_selector(selection) &&
         control_is_set_up()) {
         json_decref(view);
-        view = gather(&(struct selection){.all = true});
+        view = gather(&(struct selection){.all = true}, choice_of(request));
     }
     if (!view || show(request, view) < 0)
         return EXIT_FAILURE;
     if (is_empty(view))
         log_line("no census in %s; take one with `jitprof-ctl heap PID`",
                  heap_text(view, "covered"));
+    else if (request->class_name && !json_array_size(json_object_get(view, "markings")))
+        log_line("--class needs a marking profile; record one with `--marking`");
+    else if (request->occupancy >= 0 && !json_array_size(json_object_get(view, "pages")))
+        log_line("--occupancy needs a collector's pages; record them with `--heap`");
     return EXIT_SUCCESS;
 }

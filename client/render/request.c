@@ -34,6 +34,10 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show where threads were blocked, in place of CPU time"},
         {"heap", 0, 0, G_OPTION_ARG_NONE, &request->heap,
          "Show the latest census of each heap, and what grew since the first"},
+        {"occupancy", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.occupancy,
+         "With --heap, list every page that is fuller than this", "PERCENT"},
+        {"class", 0, 0, G_OPTION_ARG_FILENAME, &request->class_name,
+         "With --heap, show what keeps this class alive", "NAME"},
         {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
          "Show none, one or all of the engine frames under each managed one", "HOW"},
         {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.focus,
@@ -106,9 +110,25 @@ static int finish_kind(struct request *request) {
     return 0;
 }
 
-static int finish_heap(const struct request *request) {
+static int parse_percent(const char *option, const char *typed, double *percent) {
+    char *end;
+
+    *percent = g_ascii_strtod(typed, &end);
+    if (end == typed || (*end && !g_str_equal(end, "%")) || !(*percent >= 0 && *percent <= 100))
+        return options_fail("%s takes a percentage from 0 to 100, not \"%s\"", option, typed);
+    return 0;
+}
+
+static int finish_heap(struct request *request) {
+    const char *occupancy = request->typed.occupancy;
+
     if (!request->heap)
-        return 0;
+        return occupancy || request->class_name
+                   ? options_fail("--occupancy and --class go with --heap")
+                   : 0;
+    request->occupancy = -1;
+    if (occupancy && parse_percent("--occupancy", occupancy, &request->occupancy) < 0)
+        return -EINVAL;
     if (request->format != FORMAT_TEXT && request->format != FORMAT_JSON)
         return options_fail("--heap is written as text or json");
     if (request->view != VIEW_FLAT || request->kind != PROFILE_KIND_CPU || request->typed.by ||
@@ -163,12 +183,7 @@ static int finish_shape(struct request *request) {
 }
 
 int request_parse_threshold(const char *typed, double *percent) {
-    char *end;
-
-    *percent = g_ascii_strtod(typed, &end);
-    if (end == typed || (*end && !g_str_equal(end, "%")) || !(*percent >= 0 && *percent <= 100))
-        return options_fail("--threshold takes a percentage from 0 to 100, not \"%s\"", typed);
-    return 0;
+    return parse_percent("--threshold", typed, percent);
 }
 
 static int finish_threshold(struct request *request) {
@@ -207,6 +222,8 @@ int request_finish(struct request *request) {
 
 void request_clear(struct request *request) {
     g_free(request->output);
+    g_free(request->class_name);
+    g_free(request->typed.occupancy);
     g_free(request->typed.by);
     g_free(request->typed.format);
     g_free(request->typed.threshold);

@@ -13,14 +13,16 @@ struct request {
     bool exact;       /* that threshold was given */
     uint32_t depth;   /* or UINT32_MAX */
     char *output;     /* a path, or NULL for standard output */
-    gboolean heap; /* censuses, in place of any view of samples */
+    gboolean heap;    /* censuses, in place of any view of samples */
+    double occupancy; /* percent, or negative */
+    char *class_name; /* or NULL */
     gboolean no_source_maps, no_debug_info;
     struct shape shape; /* borrows the next two */
     GRegex *focus, *collapse;
     struct {
         gboolean tree, callers, counters, tiers, no_collapse;
         gboolean kinds[PROFILE_KIND_COUNT];
-        char *by, *format, *threshold, *depth, *native;
+        char *by, *format, *threshold, *depth, *native, *occupancy;
         char **focus, **collapse;
     } typed; /* as given, until request_finish() */
 };

@@ -34,6 +34,7 @@ foreach name, extra : {
   'embedder': {'dependencies': dependency('dl')},
   'fakejit': {'dependencies': libjitprof_dep},
   'family': {'dependencies': threads},
+  'graph': {'dependencies': libjitprof_static_dep},
   'reload': {'dependencies': dependency('dl')},
   'scenes': {'link_with': plugins['first']},
   'symbols': {'export_dynamic': true, 'link_args': '-Wl,--build-id'},
