@@ -139,7 +139,8 @@ static void copy_tallies(struct ledger *to, const struct ledger *from) {
         *(struct ledger_tally *)ledger_at(to, next - (1U << copy.cell.order)) = copy;
     }
     to->serial = from->serial;
-    to->header->tallies_end = to->tallies.end = from->tallies.end;
+    to->header->tallies_end = from->tallies.end;
+    to->tallies.end = to->header->tallies_end;
 }
 
 static int replace_file(struct ledger *ledger, int fd) {

@@ -168,7 +168,6 @@ static void run_work(void *data) {
     if (!work->scan) {
         work->scan =
             scan_new(work->fd >= 0 ? work->fd : request_call(&request, "", -1), shared.directory);
-        work->result = work->scan ? 0 : -ENOENT;
     } else {
         work->result = work->starts ? scan_start(work->scan, work->mode, &work->batch)
                                     : scan_step(work->scan, &work->batch);
@@ -266,13 +265,13 @@ static void finish_work(void *data) {
         take_identity(holding, work);
     g_free(work->cgroup);
     g_free(work->exe);
-    if (readings->len)
+    if (holding->scan && readings->len)
         store_readings(holding, readings);
     counters.events[EVENT_COUNTERS_MALFORMED] += work->batch.malformed;
     counters.events[EVENT_COUNTERS_LOST] += work->batch.lost;
     holding->unsaved = work->batch.unsaved;
 
-    holding->error = work->result ?: charge(holding);
+    holding->error = !holding->scan ? -ENOENT : work->result ?: charge(holding);
     holding->busy = false;
     if (!holding->error && work->batch.more)
         submit(holding, (struct work){0});

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import WORKLOAD_SOURCES, built, let_run, wait_until
+from harness import WORKLOAD_SOURCES, built, let_run, program, wait_until
 
 ALICE, BOB = 61001, 61002
 ROUNDS = {"scramble": 50 * 1009, "stir": 30 * 1009, "settle": 20 * 1009}
@@ -188,6 +188,16 @@ def test_attached_recording_has_only_its_processes(idle):
     assert counts(idle, "--threshold", 0) == {"f": [[1]]}
 
 
+def test_run_saves_the_counts_of_a_killed_grandchild(idle):
+    """With the session's daemon, which also has a process that is not the recording's."""
+    Jit(idle, "new('other', 1)")
+    lines = "new('f', 3, 4); in_child('f', 1, 1); os.kill(os.getpid(), 9)"
+    jit = ["/usr/bin/python3", "-IS", WORKLOAD_SOURCES / "counting.py"]
+    command = ["sh", "-c", 'echo "$0" | "$@"; true', lines, *jit, built("agents/libjitprof.so")]
+    idle.run(program("jitprof-run"), "-F", 1, "-o", "run.data", "--", *command)
+    assert counts(idle, "run.data") == {"f": [[3, 4], [1, 1]]}
+
+
 def test_scope_and_no_socket(idle):
     Jit(idle, "new('contained', 1)", env={"JITPROF_SESSION_DIR": str(idle.work)})
     argv = ["/usr/bin/python3", WORKLOAD_SOURCES / "counting.py", built("agents/libjitprof.so")]
@@ -205,7 +215,8 @@ def test_only_what_changed_is_stored_again(idle):
         jit.do(f"add('f{i}', 100, 0)")
     assert sizes[2] - sizes[0] < sizes[0] / 100
     found = counts(idle)
-    assert [found[f"f{i}"][0][0] for i in range(n_functions)] == [100, 101, 102, *range(3, n_functions)]
+    firsts = [found[f"f{i}"][0][0] for i in range(n_functions)]
+    assert firsts == [100, 101, 102, *range(3, n_functions)]
 
 
 def test_scribbling_harms_no_other(idle):
