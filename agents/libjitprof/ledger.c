@@ -145,7 +145,7 @@ static void copy_tallies(struct ledger *to, const struct ledger *from) {
 
 static int replace_file(struct ledger *ledger, int fd) {
     struct ledger_header *home = ledger->header;
-    struct ledger fresh;
+    struct ledger fresh = *ledger;
     int error = map_file(&fresh, fd, ledger->size);
 
     if (error)
