@@ -9,6 +9,9 @@
 #include "client/launch/survey.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/installed.h"
+
+#define SHARED_FILE "../share/jitprof/jitprof.ini" /* in a build tree too */
 
 static bool mentions(const struct survey *survey, const char *pattern) {
     g_auto(GStrv) environment = g_get_environ();
@@ -54,15 +57,22 @@ static bool are_variables_safe(struct plan *plan, const struct survey *survey,
 
 /* As a new string, or NULL if it is missing, or has a character that would split a variable. */
 static char *find_shared_folder(void) {
-    g_autofree char *self = realpath("/proc/self/exe", NULL);
-    g_autofree char *folder = self ? g_canonicalize_filename("../../share/jitprof", self) : NULL;
+    g_autofree char *file = installed_find(SHARED_FILE, SHARED_FILE);
 
-    if (!folder || strpbrk(folder, " \t\n:") || access(folder, R_OK | X_OK) < 0)
-        return NULL;
-    return g_steal_pointer(&folder);
+    return file && !strpbrk(file, " \t\n:") ? g_path_get_dirname(file) : NULL;
 }
 
-static bool set_variable(struct plan *plan, const struct launch *runtime, size_t which) {
+/* As in ${NAME:-default} or [ -z "$NAME" ]. It would take our value for the user's, and skip its
+ * own. */
+static bool script_has_default(const struct survey *survey, const char *name) {
+    g_autofree char *pattern =
+        g_strdup_printf("\\$\\{%s:?[-=](?!(\"\"|'')?\\})|-[zn] +\"?\\$\\{?%s\\b", name, name);
+
+    return g_regex_match_simple(pattern, survey->text->str, G_REGEX_RAW, 0);
+}
+
+static bool set_variable(struct plan *plan, const struct survey *survey,
+                         const struct launch *runtime, size_t which) {
     const char *setting = runtime->variables[which];
     g_autofree char *name = g_strndup(setting, strcspn(setting, "="));
     g_autofree char *folder = find_shared_folder();
@@ -70,6 +80,13 @@ static bool set_variable(struct plan *plan, const struct launch *runtime, size_t
     const char *own = g_environ_getenv(plan->environment, name);
     g_autofree char *composed = runtime->compose ? runtime->compose(own) : NULL;
 
+    if (!(own && *own) && script_has_default(survey, name)) {
+        g_ptr_array_add(
+            plan->remarks,
+            g_strdup_printf("the code map of %s stayed off: a script has a default for %s",
+                            runtime->name, name));
+        return false;
+    }
     if (composed)
         plan->environment = g_environ_setenv(plan->environment, name, composed, true);
     if (runtime->compose)
@@ -90,7 +107,7 @@ static bool set_variables(struct plan *plan, const struct survey *survey,
     if (!runtime->variables[0] || !are_variables_safe(plan, survey, runtime))
         return false;
     for (size_t i = 0; i < LAUNCH_LIST_MAX && runtime->variables[i]; i++)
-        any |= set_variable(plan, runtime, i);
+        any |= set_variable(plan, survey, runtime, i);
     return any;
 }
 

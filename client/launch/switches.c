@@ -1,11 +1,15 @@
 #include "client/launch/switches.h"
 
 #include <glib.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "client/dotnet/version.h"
 #include "client/launch/luajit.h"
+#include "client/launch/program.h"
 
 /* A shared runtime's folder is named after its version, and an application's own is not. */
 static const char *launch_dotnet_objection(const char *engine) {
@@ -30,19 +34,34 @@ static const char *launch_jsc_objection(const char *engine) {
 }
 
 #define PHP_QUESTION "\"$0\" -i | grep -aEq 'opcache.jit_debug => (0x)?[1-9]'"
+#define PHP_USAGE "PHP information" /* what its own programs say of -i */
 
-/* Only PHP knows which .ini files it reads. */
-static bool launch_php_keeps_files(const char *program) {
+static void become_owner(void *data) {
+    const struct stat *file = data;
+
+    if (file->st_uid != geteuid() &&
+        (setgroups(0, NULL) < 0 || setgid(file->st_gid) < 0 || setuid(file->st_uid) < 0))
+        _exit(EXIT_FAILURE);
+}
+
+/*
+ * Only PHP knows which .ini files it reads. The command chose the program, and may have given up
+ * our rights first. One that only embeds PHP would do its work again, so it is not asked.
+ */
+static bool launch_php_keeps_files(const char *program, const char *map) {
     static char *asked;
     static bool keeps;
+    struct stat file;
     int status = 0;
 
     if (g_strcmp0(program, asked) == 0)
         return keeps;
+    if (lstat(map, &file) < 0 || !program_holds(program, PHP_USAGE))
+        return false;
     g_free(asked);
     asked = g_strdup(program);
     g_spawn_sync(NULL, (char *[]){"/bin/sh", "-c", PHP_QUESTION, asked, NULL}, NULL,
-                 G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, NULL, NULL, &status, NULL);
+                 G_SPAWN_STDERR_TO_DEV_NULL, become_owner, &file, NULL, NULL, &status, NULL);
     keeps = status == 0;
     return keeps;
 }

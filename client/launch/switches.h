@@ -55,11 +55,11 @@ struct launch {
 
     /*
      * Globs of what each of its processes leaves: "%p" is the pid, "%j" a jitdump that it mapped
-     * and "%d" the folder of that. Nothing older than the process goes, nor a full folder.
+     * and "%d" the folder of that. Only what is of the process's time goes, and no full folder.
      */
     const char *litter[LAUNCH_LIST_MAX];
-    /* Whether the program's own settings ask for them. It has run, and may be run again. */
-    bool (*keeps_files)(const char *program);
+    /* Whether the program's own settings ask for them, of which `file` is the first. */
+    bool (*keeps_files)(const char *program, const char *file);
 };
 
 extern const struct launch launches[];

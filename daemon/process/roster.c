@@ -9,6 +9,7 @@
 
 struct entry {
     uint64_t born; /* the key */
+    uint64_t ended;
     pid_t pid;
     const struct runtime *runtime;
     char *exe;
@@ -67,8 +68,12 @@ static void enter(struct roster *roster, const struct process *process, const ch
     }
     if (!entry) {
         entry = g_new(struct entry, 1);
-        *entry = (struct entry){process->born, process->target.pid, process->runtime,
-                                g_strdup(process->exe ?: ""), g_strdup("")};
+        *entry = (struct entry){process->born,
+                                process->ended,
+                                process->target.pid,
+                                process->runtime,
+                                g_strdup(process->exe ?: ""),
+                                g_strdup("")};
         g_hash_table_insert(roster->entries, &entry->born, entry);
     }
     if (dump && !*entry->dump) {
@@ -90,8 +95,10 @@ void roster_note(const struct process *process, const struct procfs_mapping *map
     for (struct roster *roster = find(process->roster); roster; roster = find(roster->outer)) {
         struct entry *entry = g_hash_table_lookup(roster->entries, &process->born);
 
-        if (entry)
+        if (entry) {
             entry->runtime = process->runtime;
+            entry->ended = process->ended;
+        }
         if (mapped && request_may_be_dump(mapped->path))
             enter(roster, process, mapped->path);
         else if (mapped && !entry && is_generated(mapped))
@@ -103,8 +110,10 @@ static json_t *describe(const struct entry *entry) {
     g_autofree char *exe = g_uri_escape_string(entry->exe, "/", false);
     g_autofree char *dump = g_uri_escape_string(entry->dump, "/", false);
     uint64_t born = entry->born + clock_wall_offset();
+    uint64_t ended = entry->ended == CLOCK_NEVER ? INT64_MAX : entry->ended + clock_wall_offset();
 
-    return json_pack("{si sI ss ss ss}", "pid", entry->pid, "born_ns", (json_int_t)born, "runtime",
+    return json_pack("{si sI sI ss ss ss}", "pid", entry->pid, "born_ns", (json_int_t)born,
+                     "ended_ns", (json_int_t)ended, "runtime",
                      entry->runtime ? entry->runtime->name : "", "exe", exe, "dump", dump);
 }
 

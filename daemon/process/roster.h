@@ -12,7 +12,7 @@
 void roster_start(uint64_t id, uid_t uid, struct process *root);
 void roster_end(uint64_t id);
 
-/* Takes note of a new mapping, or with NULL of the process's runtime. */
+/* Takes note of a new mapping, or with NULL of the process's runtime or end. */
 void roster_note(const struct process *process, const struct procfs_mapping *mapped);
 
 /* Removes the next few entries, and returns them as the reply to a "roster" request. */

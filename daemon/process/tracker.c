@@ -40,6 +40,7 @@ static struct process *begin_image(pid_t pid, uint64_t born) {
 
     if (previous) {
         previous->ended = MIN(previous->ended, born);
+        roster_note(previous, NULL);
         publish_withdraw(previous);
     }
     if (process) {
@@ -182,8 +183,10 @@ void tracker_sweep(uint64_t now, bool (*is_done)(struct process *process)) {
 
         /* Other threads may outlive the first. Signal 0 only asks. */
         if (process->ended == CLOCK_NEVER && (process->leader_exited || roll_call) &&
-            kill(process->target.pid, 0) < 0 && errno == ESRCH)
+            kill(process->target.pid, 0) < 0 && errno == ESRCH) {
             process->ended = now;
+            roster_note(process, NULL);
+        }
 
         struct process *first = sweep_images(process, now, is_done);
         if (!first)

@@ -14,7 +14,7 @@
  *             Whether it is in one of the caller's timed recordings. False comes only once every
  *             sample so far is stored, so that the files which name its code can be removed.
  *   detach    pid, or recording (an id) -> {}
- *   roster    -> {processes: [{pid, born_ns, runtime, exe, dump}], dropped}
+ *   roster    -> {processes: [{pid, born_ns, ended_ns, runtime, exe, dump}], dropped}
  *             The next few processes that generated code in this connection's tied recording, if
  *             that was started without `inspect`. The two paths are escaped as in a URI.
  *   query     selection, latest, counters

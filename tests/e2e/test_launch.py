@@ -8,7 +8,7 @@ import pytest
 import splits
 from commands import PIPES, finish
 from conftest import required
-from harness import program
+from harness import built, program
 
 PHP = " ".join(splits.PHP_JIT)
 # These print their pid and whether they have a perf map.
@@ -93,6 +93,34 @@ def test_files_that_are_the_users_stay(idle, launch, node):
     assert maps(idle, launch("-F", 1, *asked)) == [(True, True)]
 
 
+def test_a_map_that_a_later_program_makes_under_the_same_pid_stays(idle, launch):
+    later = "sleep 0.05; touch /tmp/perf-$$.map; echo $$ 1"
+    code = f"unlink('/tmp/perf-' . getmypid() . '.map'); pcntl_exec('/bin/sh', ['-c', '{later}']);"
+    assert maps(idle, launch("php", *splits.PHP_JIT, "-r", code)) == [(True, True)]
+
+
+def test_a_library_with_the_name_of_a_dump_stays(idle, launch, runtime):
+    script = f"""
+require("fs").copyFileSync("{built("agents/libjitprof.so")}", "jit-kernel.so");
+require("bun:ffi").dlopen("./jit-kernel.so", {{jitprof_scope_leave: {{args: ["i32"]}}}});
+"""
+    assert launch(runtime("bun", "bun"), "-e", script, BUN_JSC_useJIT="0").returncode == 0
+    assert (idle.work / "jit-kernel.so").exists()
+
+
+def test_php_is_asked_with_the_rights_that_it_ran_with(idle, launch):
+    """Each start logs a bad setting. The command removes the log, so the question makes the next."""
+    log = idle.work / "php.log"
+    write(idle, "php.ini", f"extension=missing\nlog_errors=1\nerror_log={log}\ndisplay_errors=0\n")
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    code = f"{PHP_PROBE} unlink('{log}');"
+    done = launch(*nobody, "php", *splits.PHP_JIT, "-r", code, PHPRC=idle.root)
+    if done.returncode in (126, 127):
+        pytest.skip("PHP is closed to other users")
+    assert maps(idle, done) == [(True, False)]
+    assert log.stat().st_uid == 65534
+
+
 def test_a_map_that_php_ini_asks_for_stays(idle, launch):
     ini = write(idle, "php.ini", "opcache.jit_debug=0x10\n")
     done = launch("php", "-c", ini, *splits.PHP_JIT, "-r", PHP_PROBE)
@@ -111,6 +139,21 @@ def test_the_users_settings_are_kept(idle, launch):
     seen = variables(launch("printenv", ENABLE_JITPROFILING="0", DENO_V8_FLAGS="--expose-gc"))
     assert seen["ENABLE_JITPROFILING"] == "0"
     assert seen["DENO_V8_FLAGS"].startswith("--expose-gc,--perf")
+
+
+def test_a_scripts_default_for_a_variable_holds(idle, launch):
+    write(idle, "own.ini", "precision=5\n")
+    script = f"export PHP_INI_SCAN_DIR=${{PHP_INI_SCAN_DIR:-{idle.root}}}; php -r 'echo M_PI;'"
+    done = launch("sh", "-c", script)
+    assert done.stdout == "3.1416"
+    assert "has a default for PHP_INI_SCAN_DIR" in done.stderr
+    assert "LUA_INIT" in variables(launch("sh", "-c", 'LUA_INIT="${LUA_INIT:-} " printenv'))
+
+
+def test_bun_with_a_folder_for_dumps_still_runs(idle, launch, runtime):
+    script = "let sum = 0; for (let i = 0; i < 1e6; i++) sum += i"
+    done = launch(runtime("bun", "bun"), "-e", script, BUN_JSC_jitDumpDirectory=idle.work)
+    assert done.returncode == 0
 
 
 def test_a_jit_that_is_off_stays_off(idle, launch):
