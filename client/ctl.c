@@ -7,6 +7,7 @@
 #include "client/command/stack.h"
 #include "client/command/status.h"
 #include "client/control/control.h"
+#include "client/heap/take.h"
 #include "lib/base/options.h"
 #include "lib/control/message.h"
 
@@ -93,6 +94,20 @@ static int run_stack(GOptionContext *context, int argc, char **argv) {
     if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
         return EXIT_USAGE;
     return stack_fetch(pid, &stacks) < 0 ? EXIT_FAILURE : show(stacks, as_json, stack_print);
+}
+
+static int run_heap(GOptionContext *context, int argc, char **argv) {
+    json_auto_t *heap = NULL;
+    bool as_json;
+    uint32_t pid;
+
+    if (parse_format(context, &argc, &argv, &as_json) < 0)
+        return EXIT_USAGE;
+    if (argc != 2)
+        return wrong_usage("heap takes one pid");
+    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+        return EXIT_USAGE;
+    return heap_take(pid, &heap) < 0 ? EXIT_FAILURE : show(heap, as_json, heap_print_taken);
 }
 
 static int run_set(GOptionContext *context, int argc, char **argv) {
@@ -191,6 +206,14 @@ static const struct verb verbs[] = {
      "  jitprof-ctl stack 1234\n"
      "  jitprof-ctl stack 1234 --format json | jq -r '.threads[].frames[0].name'\n",
      run_stack},
+    {"heap", "PID", "Count the objects and bytes of each class in the heap of a JVM or Node",
+     "It pauses a JVM for a full collection, and reads Node without stopping it.\n"
+     "\n"
+     "Examples:\n"
+     "  jitprof-ctl heap 1234\n"
+     "  jitprof-ctl heap 1234; sleep 600; jitprof-ctl heap 1234\n"
+     "  jitprof-report --heap --pid 1234\n",
+     run_heap},
     {"dump", "[FILE...]", "Save selected samples, to read later or elsewhere",
      "With no selection it saves your latest recording, or else the last five minutes.\n"
      "The previous output is kept as FILE.old.\n" SELECTION_HELP "\n"

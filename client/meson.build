@@ -14,6 +14,7 @@ subdir('native')
 subdir('query')
 subdir('render')
 subdir('sourcemap')
+subdir('target')
 
 client_libraries = [lib_dep, libdeflate, libdw, libelf, libiberty, zlib, zydis]
 client_dep = declare_dependency(

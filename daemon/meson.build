@@ -48,6 +48,7 @@ daemon_sources = files(
   'server/attach.c',
   'server/candidate.c',
   'server/command.c',
+  'server/heap.c',
   'server/history.c',
   'server/server.c',
   'server/stack.c',

@@ -10,7 +10,7 @@
 #include "lib/control/session.h"
 
 #define ANSWER_SECONDS 20
-#define STORE_WORK_SECONDS 600 /* for what may rewrite the whole store */
+#define STORE_WORK_SECONDS 600 /* for what may rewrite the whole store, or walk a whole heap */
 #define REPLY_MAX (16 << 20)
 
 struct control {
@@ -155,6 +155,12 @@ static int check_refusal(const json_t *reply) {
 
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
                  struct fd_parcel *parcel) {
+    return control_call_with(control, command, arguments, NULL, reply, parcel);
+}
+
+int control_call_with(struct control *control, const char *command, json_t *arguments,
+                      const struct fd_parcel *sent, json_t **reply, struct fd_parcel *parcel) {
+    bool is_slow = g_str_equal(command, "reset") || g_str_equal(command, "census");
     json_auto_t *request = arguments ? arguments : json_object();
     json_auto_t *answer = NULL;
 
@@ -162,10 +168,10 @@ int control_call(struct control *control, const char *command, json_t *arguments
     json_object_set_new(request, "command", json_string(command));
     if (json_dumpb(request, NULL, 0, JSON_COMPACT) >= MESSAGE_REQUEST_MAX)
         return log_fail(-EMSGSIZE, "the request is too large for jitprofd; give fewer arguments");
-    set_patience(control, g_str_equal(command, "reset") ? STORE_WORK_SECONDS : ANSWER_SECONDS);
+    set_patience(control, is_slow ? STORE_WORK_SECONDS : ANSWER_SECONDS);
 
     /* A daemon that turns a connection away may have said why before it closed it. */
-    int result = message_send(control->fd, request, NULL);
+    int result = message_send(control->fd, request, sent);
     if (result == 0 || result == -EPIPE)
         result = receive_reply(control, &answer, parcel);
     result = result < 0 ? explain(control, result) : check_refusal(answer);

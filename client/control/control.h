@@ -35,6 +35,10 @@ void control_free(struct control *control);
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
                  struct fd_parcel *parcel);
 
+/* The same, but the descriptors of `sent` go along. */
+int control_call_with(struct control *control, const char *command, json_t *arguments,
+                      const struct fd_parcel *sent, json_t **reply, struct fd_parcel *parcel);
+
 /* Logs the cause in a refusal. */
 void control_log_refusal(const json_t *reply);
 

@@ -3,9 +3,8 @@
 #include <errno.h>
 #include <glib.h>
 #include <poll.h>
-#include <stdio.h>
-#include <sys/un.h>
 
+#include "client/target/target.h"
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
 #include "lib/base/fd.h"
@@ -33,20 +32,6 @@ struct header {
     uint16_t reserved;
 };
 
-/* Returns a socket that never blocks. A full backlog is -EAGAIN. */
-static int connect_to(const struct ipc_port *port) {
-    auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", port->socket);
-    if (fd < 0 || connect(fd, &address, sizeof(address)) < 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-        return -errno;
-    return peer.pid == port->pid ? fd_take(&fd) : -EXDEV;
-}
-
 static int receive(int fd, void *data, size_t size, uint64_t deadline) {
     for (size_t done = 0; done < size;) {
         uint64_t now = clock_now();
@@ -67,7 +52,7 @@ static int receive(int fd, void *data, size_t size, uint64_t deadline) {
 static int call(const struct ipc_port *port, enum command command, GByteArray *message) {
     uint64_t deadline = clock_now() + (uint64_t)port->patience_ms * NS_PER_MS;
     struct header header = {MAGIC, sizeof(header) + message->len, SET_PROCESS, command};
-    auto_close int fd = connect_to(port);
+    auto_close int fd = target_connect(port->socket, port->pid);
 
     if (fd < 0)
         return fd;
@@ -105,7 +90,7 @@ static struct cursor take_string(struct cursor *reply) {
 }
 
 int ipc_check_peer(const struct ipc_port *port) {
-    auto_close int fd = connect_to(port);
+    auto_close int fd = target_connect(port->socket, port->pid);
 
     return MIN(fd, 0);
 }

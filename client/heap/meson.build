@@ -1,1 +1,4 @@
-client_sources += files('censuses.c', 'marking.c', 'pages.c', 'survey_text.c', 'surveys.c', 'text.c', 'view.c')
+client_sources += files('censuses.c',
+  'histogram.c',
+  'jvm.c',
+  'take.c', 'marking.c', 'pages.c', 'survey_text.c', 'surveys.c', 'text.c', 'view.c')

@@ -13,6 +13,7 @@ enum quota_kind {
     QUOTA_SOURCES,
     QUOTA_RECORDINGS,
     QUOTA_SNAPSHOTS,
+    QUOTA_CENSUSES,
     QUOTA_COUNT,
 };
 

@@ -38,6 +38,7 @@ static bool parse_mapping(char *line, struct procfs_mapping *mapping) {
         .end = g_ascii_strtoull(strchr(fields[0], '-') + 1, NULL, 16),
         .offset = g_ascii_strtoull(fields[2], NULL, 16),
         .inode = g_ascii_strtoull(fields[4], NULL, 10),
+        .writable = fields[1][1] == 'w',
         .executable = fields[1][2] == 'x',
         .path = line ? g_strdelimit(line + strspn(line, " "), "\n", '\0') : "",
     };

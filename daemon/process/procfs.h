@@ -13,6 +13,7 @@ struct procfs_mapping {
     uint64_t inode;
     bool executable;
     const char *path;
+    bool writable; /* known only here */
 };
 
 /* Both take over `fd`, which may be -errno. The text is new, and NULL on failure. */

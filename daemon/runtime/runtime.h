@@ -32,6 +32,19 @@ struct runtime_facts {
     uint64_t words[128];
 };
 
+struct census_range {
+    uint64_t start, end;
+};
+
+/* A process whose heap is to be counted. Borrows everything. */
+struct census_order {
+    const struct runtime_facts *facts;
+    uint64_t bias;
+    int memory;
+    const struct census_range *ranges; /* its anonymous, writable mappings */
+    size_t n_ranges;
+};
+
 /* How to read a runtime from outside. Its other half is in bpf/runtime. */
 struct runtime_reader {
     enum runtime_id id;
@@ -62,6 +75,13 @@ struct runtime_reader {
      * than its reader does. Returns how many, up to `limit`. May be NULL.
      */
     size_t (*list)(void *own, struct memory *memory, struct runtime_note *notes, size_t limit);
+    /*
+     * The next two run in jobs of their own, beside the others, and may be NULL. This one returns a
+     * floating census (lib/profile/census.h), or NULL and a constant clause that says why not.
+     */
+    GVariant *(*census)(const struct census_order *order, const char **problem);
+    /* For a JVM, which the client asks instead: such a clause if it must not, else NULL. */
+    const char *(*attach_obstacle)(const struct census_order *order);
 };
 
 struct runtime {

@@ -109,7 +109,8 @@ static const struct {
     {"attach", command_attach}, {"attached", command_attached}, {"detach", command_detach},
     {"next", command_next},     {"query", command_query},       {"reset", command_reset},
     {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
-    {"stack", command_stack},   {"status", command_status},
+    {"stack", command_stack},   {"status", command_status},     {"heap", command_heap},
+    {"census", command_census},
 };
 
 static void run(struct connection *connection, json_t *request) {
@@ -148,6 +149,8 @@ void command_receive(struct connection *connection, struct inbox *inbox) {
         json_auto_t *request = json_loadb((const char *)bytes->data, bytes->len, 0, NULL);
 
         g_byte_array_set_size(bytes, 0);
+        connection->passed = fd_take(&inbox->memfd);
         run(connection, request);
+        fd_close(&connection->passed);
     }
 }

@@ -20,6 +20,8 @@ void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);
 void command_reset(struct connection *connection, json_t *request);
+void command_heap(struct connection *connection, json_t *request);
+void command_census(struct connection *connection, json_t *request);
 void command_stack(struct connection *connection, json_t *request);
 
 json_t *status_to_json(const struct connection *connection);

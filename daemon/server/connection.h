@@ -23,6 +23,7 @@ struct connection {
 
     struct store_viewer viewer;
     bool answering;   /* a command is under way, and the next must wait */
+    int passed;       /* while a command starts, the memfd that came with it, or -1 */
     GArray *segments; /* that the last query listed */
     guint next_segment;
     uint64_t tied; /* the recording that ends with it */

@@ -28,6 +28,10 @@
  *   stack     pid -> {process: FOUND, left_out: how many threads}, with a struct profile_file
  *             That has a note {tid, name, state, missing} for each thread, and a sample for each
  *             whose `missing` is null.
+ *   heap      pid -> {process: FOUND, way: "walk", "attach" or null}
+ *             How a census can be had: by the daemon, or by the client from a JVM that allows it.
+ *   census    pid, perhaps with a census in a memfd -> {time_ns}, with the census in a memfd
+ *             Stores the one that came, or else takes one and stores that.
  *   shutdown  -> {}; the connection closes once everything is stored
  *
  *   RECORDING {id, start_ns, end_ns, live, frequency, pids}

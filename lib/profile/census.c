@@ -1,14 +1,17 @@
 #include "lib/profile/census.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "lib/base/fd.h"
 #include "lib/profile/record.h"
 
-#define TALLY_SIZE_MAX (8U << 20)
+#define TALLY_SIZE_MAX (4U << 20)
 #define LISTED_SIZE_MAX (PROFILE_RECORD_SIZE_MAX / 2)
 
 struct row {
-    uint64_t objects, bytes;
+    struct census_counts counts;
     const char *origin; /* follows the name */
     char name[];
 };
@@ -16,7 +19,7 @@ struct row {
 struct census_tally {
     GHashTable *rows;
     size_t size;
-    uint64_t other_objects, other_bytes;
+    struct census_counts others;
 };
 
 static guint hash_row(const void *data) {
@@ -61,57 +64,86 @@ void census_tally_free(struct census_tally *tally) {
     g_free(tally);
 }
 
-void census_tally_add(struct census_tally *tally, const char *name, const char *origin,
-                      uint64_t objects, uint64_t bytes) {
+struct census_counts *census_tally_row(struct census_tally *tally, const char *name,
+                                       const char *origin) {
     g_autofree struct row *fresh = new_row(name, origin ?: "");
     struct row *row = g_hash_table_lookup(tally->rows, fresh);
 
-    if (!row && (tally->size > TALLY_SIZE_MAX || g_str_equal(name, CENSUS_OTHERS))) {
-        tally->other_objects += objects;
-        tally->other_bytes += bytes;
-        return;
-    }
-    if (!row) {
-        row = g_steal_pointer(&fresh);
-        tally->size += row_size(row);
-        g_hash_table_add(tally->rows, row);
-    }
-    row->objects += objects;
-    row->bytes += bytes;
+    if (row)
+        return &row->counts;
+    if (tally->size > TALLY_SIZE_MAX || g_str_equal(name, CENSUS_OTHERS))
+        return &tally->others;
+    tally->size += row_size(fresh);
+    g_hash_table_add(tally->rows, fresh);
+    return &g_steal_pointer(&fresh)->counts;
+}
+
+static void add(struct census_counts *counts, struct census_counts more) {
+    counts->objects += more.objects;
+    counts->bytes += more.bytes;
+}
+
+void census_tally_add(struct census_tally *tally, const char *name, const char *origin,
+                      uint64_t objects, uint64_t bytes) {
+    add(census_tally_row(tally, name, origin), (struct census_counts){objects, bytes});
 }
 
 static int larger_first(const void *a, const void *b) {
     const struct row *left = a, *right = b;
 
-    return (left->bytes < right->bytes) - (left->bytes > right->bytes)
+    return (left->counts.bytes < right->counts.bytes) - (left->counts.bytes > right->counts.bytes)
                ?: compare_names(left, right);
 }
 
 GVariant *census_tally_value(const struct census_tally *tally, const struct census_method *method) {
     GVariantBuilder classes = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayaytt)"));
     g_autoptr(GList) rows = g_list_sort(g_hash_table_get_keys(tally->rows), larger_first);
-    uint64_t other_objects = tally->other_objects, other_bytes = tally->other_bytes;
+    struct census_counts others = tally->others;
     size_t size = 0, n_rows = 0;
 
     for (const GList *link = rows; link; link = link->next) {
         const struct row *row = link->data;
 
+        if (!row->counts.objects && !row->counts.bytes)
+            continue;
         size += row_size(row);
         if (++n_rows > CENSUS_CLASSES_MAX || size > LISTED_SIZE_MAX) {
-            other_objects += row->objects;
-            other_bytes += row->bytes;
+            add(&others, row->counts);
             continue;
         }
 
-        GVariant *entry =
-            g_variant_new("(^ay^aytt)", row->name, row->origin, row->objects, row->bytes);
+        GVariant *entry = g_variant_new("(^ay^aytt)", row->name, row->origin, row->counts.objects,
+                                        row->counts.bytes);
         /* That frees its four members, which take several times the memory. */
         g_variant_get_data(entry);
         g_variant_builder_add_value(&classes, entry);
     }
-    if (other_objects || other_bytes)
-        g_variant_builder_add(&classes, "(^ay^aytt)", CENSUS_OTHERS, "", other_objects,
-                              other_bytes);
+    if (others.objects || others.bytes)
+        g_variant_builder_add(&classes, "(^ay^aytt)", CENSUS_OTHERS, "", others.objects,
+                              others.bytes);
     return g_variant_new("(^aybtt^aya(ayaytt))", method->source, method->live_only,
                          method->duration, method->unread, method->caveat ?: "", &classes);
+}
+
+int census_to_file(GVariant *census) {
+    auto_close int fd = memfd_create("census", MFD_CLOEXEC);
+
+    if (fd < 0)
+        return -errno;
+    return fd_write_all(fd, g_variant_get_data(census), g_variant_get_size(census)) ?: fd_take(&fd);
+}
+
+GVariant *census_from_file(int fd) {
+    struct stat about;
+
+    if (fstat(fd, &about) < 0 || about.st_size <= 0 || about.st_size > PROFILE_RECORD_SIZE_MAX)
+        return NULL;
+
+    size_t size = (size_t)about.st_size;
+    void *data = g_malloc(size);
+    g_autoptr(GVariant) census = g_variant_ref_sink(g_variant_new_from_data(
+        G_VARIANT_TYPE(PROFILE_CENSUS_TYPE), data, size, FALSE, g_free, data));
+    if (fd_read_at(fd, data, size, 0) != about.st_size || !g_variant_is_normal_form(census))
+        return NULL;
+    return g_steal_pointer(&census);
 }

@@ -34,8 +34,22 @@ void census_tally_free(struct census_tally *tally);
 void census_tally_add(struct census_tally *tally, const char *name, const char *origin,
                       uint64_t objects, uint64_t bytes);
 
+struct census_counts {
+    uint64_t objects, bytes;
+};
+
+/* The same for one who adds to a class often. They live as long as the tally. */
+struct census_counts *census_tally_row(struct census_tally *tally, const char *name,
+                                       const char *origin);
+
 /* A floating PROFILE_CENSUS_TYPE, the largest class first, that fits in a record. */
 GVariant *census_tally_value(const struct census_tally *tally, const struct census_method *method);
+
+/* Between client and daemon a census travels in a memfd. Returns a new one, or -errno. */
+int census_to_file(GVariant *census);
+
+/* A new reference, or NULL if the file, which is not trusted, holds no census. */
+GVariant *census_from_file(int fd);
 
 typedef struct census_tally CensusTally;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CensusTally, census_tally_free)

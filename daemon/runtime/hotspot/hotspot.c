@@ -45,6 +45,10 @@ static void free_vm(void *own) {
     g_free(vm);
 }
 
-const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT, hotspot_tables_survey,
-                                              open_vm,         read_note,
-                                              free_vm,         .name_at = hotspot_name_at};
+const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT,
+                                              hotspot_tables_survey,
+                                              open_vm,
+                                              read_note,
+                                              free_vm,
+                                              .name_at = hotspot_name_at,
+                                              .attach_obstacle = hotspot_attach_obstacle};

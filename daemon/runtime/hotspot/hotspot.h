@@ -5,3 +5,6 @@
 
 void hotspot_read_version(const struct runtime_probe *probe, char *version, size_t size);
 extern const struct runtime_reader hotspot_reader;
+
+/* As struct runtime_reader's `attach_obstacle`. */
+const char *hotspot_attach_obstacle(const struct census_order *order);

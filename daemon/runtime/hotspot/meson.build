@@ -1,5 +1,6 @@
 daemon_sources += files(
   'arch' / arch + '_branches.c',
+  'flags.c',
   'flow.c',
   'hotspot.c',
   'method.c',

@@ -29,7 +29,8 @@ static const struct v8_build builds[] = {
       .regexp_data = 24, .regexp_source = 24, .regexp_kind = 3, .baseline_kind = 11},
      .heap_isolate = 80, .code_container = 32, .code_marks = 16,
      .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
-     .deopt_literals = 32, .n_bytecodes = 198},
+     .deopt_literals = 32, .n_bytecodes = 198,
+     .descriptors_start = 24, .free_below_map = 3},
     {NODE_20, 3,
      {.heap_state = 552, .heap_count = 24, .page_heap = 16, .feedback_waiting = 0x470000,
       .function_shared = 24, .shared_script = 32, .shared_literal_id = 52, .bytecode_start = 54,
@@ -38,7 +39,8 @@ static const struct v8_build builds[] = {
       .baseline_kind = 11},
      .heap_isolate = 80, .code_marks = 52, .deoptimized_bit = 16,
      .shared_scope = 16, .bytecode_positions = 32, .code_positions = 24, .position_flag_bits = 1,
-     .deopt_literals = 32, .n_bytecodes = 198},
+     .deopt_literals = 32, .n_bytecodes = 198,
+     .descriptors_start = 24, .free_below_map = 4},
     {NODE_22, 4,
      {.heap_state = 408, .heap_count = 24, .has_page_metadata = true, .page_heap = 24,
       .feedback_waiting = 0x470000,
@@ -48,7 +50,8 @@ static const struct v8_build builds[] = {
       .baseline_kind = 10},
      .heap_isolate = 24, .code_marks = 48, .deoptimized_bit = 29,
      .shared_scope = 16, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
-     .module_scope_type = 3, .deopt_literals = 32, .n_bytecodes = 203},
+     .module_scope_type = 3, .deopt_literals = 32, .n_bytecodes = 203,
+     .descriptors_start = 24, .free_below_map = 4},
     {NODE_24, 6,
      {.heap_state = 544, .heap_count = 24, .has_page_metadata = true, .page_heap = 64,
       .feedback_waiting = 0x30000,
@@ -58,7 +61,8 @@ static const struct v8_build builds[] = {
      .heap_isolate = 24, .code_marks = 52, .deoptimized_bit = 6,
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 1,
      .scope_starts_with_position = true, .module_scope_type = 5, .maglev_by_exits = true,
-     .deopt_literals = 40, .n_bytecodes = 208},
+     .deopt_literals = 40, .n_bytecodes = 208,
+     .descriptors_start = 24, .free_below_map = 4, .free_in_words = true},
     {NODE_26, 6,
      {.heap_state = 552, .heap_count = 24, .has_page_metadata = true, .page_heap = 64,
       .feedback_waiting = 0x30000,
@@ -68,7 +72,8 @@ static const struct v8_build builds[] = {
      .heap_isolate = 8, .code_marks = 52, .deoptimized_bit = 7,
      .shared_scope = 24, .bytecode_positions = 24, .code_positions = 16, .position_flag_bits = 2,
      .scope_starts_with_position = true, .module_scope_type = 5, .deopt_literals = 40,
-     .n_bytecodes = 212},
+     .n_bytecodes = 212,
+     .descriptors_start = 32, .free_below_map = 5, .free_in_words = true},
 };
 /* clang-format on */
 
@@ -105,6 +110,18 @@ static const struct constant types[] = {
      V8_SHARED_WRAPPER},
 };
 
+static const char *const bulk_symbols[V8_BULK_CLASSES] = {
+    [V8_BULK_MAP] = "type_Map__MAP_TYPE",
+    [V8_BULK_ARRAY] = "type_FixedArray__FIXED_ARRAY_TYPE",
+    [V8_BULK_DOUBLES] = "type_FixedDoubleArray__FIXED_DOUBLE_ARRAY_TYPE",
+    [V8_BULK_WEAK_ARRAY] = "type_WeakFixedArray__WEAK_FIXED_ARRAY_TYPE",
+    [V8_BULK_PROPERTIES] = "type_PropertyArray__PROPERTY_ARRAY_TYPE",
+    [V8_BULK_DESCRIPTORS] = "type_DescriptorArray__DESCRIPTOR_ARRAY_TYPE",
+    [V8_BULK_FIRST_CONTEXT] = "FirstContextType",
+    [V8_BULK_LAST_CONTEXT] = "LastContextType",
+    [V8_BULK_PROXY] = "type_JSProxy__JS_PROXY_TYPE",
+};
+
 enum verdict {
     UNKNOWN_VERSION,
     UNDESCRIBED,
@@ -121,6 +138,7 @@ struct facts {
     uint32_t minor;
     uint32_t verdict;
     uint16_t types[V8_CLASSES];
+    uint16_t bulk_types[V8_BULK_CLASSES];
 };
 
 G_STATIC_ASSERT(sizeof(struct facts) <= sizeof(struct runtime_facts));
@@ -189,6 +207,21 @@ static bool counts_collections_there(const struct runtime_probe *probe,
            memmem(code, sizeof(code), &offset, sizeof(offset));
 }
 
+static void read_bulk_types(const struct runtime_probe *probe, const struct v8_build *build,
+                            struct facts *facts) {
+    uint16_t found[V8_BULK_CLASSES];
+
+    for (size_t i = 0; i < V8_BULK_CLASSES; i++) {
+        int32_t type = 0;
+
+        if (bulk_symbols[i] && !read_constant(probe, &(struct constant){bulk_symbols[i]}, &type))
+            return;
+        found[i] = (uint16_t)type;
+    }
+    found[V8_BULK_FREE] = found[V8_BULK_MAP] - build->free_below_map;
+    memcpy(facts->bulk_types, found, sizeof(found));
+}
+
 static enum verdict judge(const struct runtime_probe *probe, struct facts *facts) {
     if (!probe->read(probe, MAJOR_SYMBOL, &facts->major, sizeof(facts->major)) ||
         !probe->read(probe, MINOR_SYMBOL, &facts->minor, sizeof(facts->minor)))
@@ -208,6 +241,7 @@ static enum verdict judge(const struct runtime_probe *probe, struct facts *facts
     }
     if (!agrees(probe, build) || !counts_collections_there(probe, &build->layout))
         return DIFFERENT;
+    read_bulk_types(probe, build, facts);
     facts->major_address = probe->address(probe, MAJOR_SYMBOL);
     facts->sizes_address = probe->address(probe, SIZES_SYMBOL);
     facts->reasons_address = probe->address(probe, REASONS_SYMBOL);
@@ -243,6 +277,7 @@ int v8_build_check(const struct runtime_facts *facts, uint64_t bias, struct memo
 
     *build = *known;
     memcpy(build->layout.types, found.types, sizeof(found.types));
+    memcpy(build->bulk_types, found.bulk_types, sizeof(found.bulk_types));
     build->reasons = found.reasons_address ? bias + found.reasons_address : 0;
     if (found.sizes_address)
         memory_read(memory, bias + found.sizes_address, build->bytecode_sizes,

@@ -10,6 +10,21 @@
 #define V8_OPERAND_SCALES 3
 #define V8_BYTECODES_MAX 256
 
+/* The classes whose instance types only a census needs. */
+enum v8_bulk_class {
+    V8_BULK_MAP,
+    V8_BULK_FREE,
+    V8_BULK_ARRAY,
+    V8_BULK_DOUBLES,
+    V8_BULK_WEAK_ARRAY,
+    V8_BULK_PROPERTIES,
+    V8_BULK_DESCRIPTORS,
+    V8_BULK_FIRST_CONTEXT,
+    V8_BULK_LAST_CONTEXT,
+    V8_BULK_PROXY, /* the first of the program's own objects */
+    V8_BULK_CLASSES
+};
+
 struct v8_build {
     uint8_t major;
     uint8_t minor;
@@ -26,7 +41,11 @@ struct v8_build {
     uint8_t n_bytecodes;
     uint8_t code_container; /* a Code's field that leads to what has its marks, or 0 for itself */
     uint8_t code_marks;
-    uint8_t deoptimized_bit;   /* of those; the next says that what it embeds was collected */
+    uint8_t deoptimized_bit; /* of those; the next says that what it embeds was collected */
+    uint8_t descriptors_start;
+    uint8_t free_below_map; /* how far the type of free space is from that of maps */
+    bool free_in_words;
+    uint16_t bulk_types[V8_BULK_CLASSES]; /* zeros unless the binary gives them all */
     uint64_t reasons;          /* where the texts for V8_REASON() are, or 0 if that is not known */
     uint64_t logging_flags[2]; /* where they are, if a dump or map would have no columns */
     /* By operand scale, then bytecode. Zeros if the binary is stripped of it. */

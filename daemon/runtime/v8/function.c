@@ -64,6 +64,21 @@ static char *read_name(const struct v8_heap *heap, uint64_t scope, uint64_t offs
     return name;
 }
 
+static char *name_in_scope(const struct v8_heap *heap, uint64_t object, struct scope scope) {
+    g_autofree char *name = read_name(heap, object, scope.name);
+
+    return *name ? g_steal_pointer(&name) : read_name(heap, object, scope.inferred_name);
+}
+
+char *v8_function_name(const struct v8_heap *heap, uint64_t shared) {
+    uint64_t object = v8_field(heap, shared, heap->build->shared_scope);
+
+    /* Until it is compiled, the name is in the place of the scope. */
+    if (!v8_is(heap, object, V8_SCOPE))
+        return v8_string(heap, object);
+    return name_in_scope(heap, object, lay_out_scope(heap, object));
+}
+
 static void describe(struct v8_function *function, const struct v8_heap *heap) {
     uint64_t object = v8_field(heap, function->shared, heap->build->shared_scope);
     struct scope scope = lay_out_scope(heap, v8_as(heap, object, V8_SCOPE));
@@ -72,12 +87,7 @@ static void describe(struct v8_function *function, const struct v8_heap *heap) {
     known->first = v8_field_smi(heap, object, scope.position);
     known->last = v8_field_smi(heap, object, scope.position + V8_WORD);
 
-    g_autofree char *name = read_name(heap, object, scope.name);
-    if (!*name) {
-        g_free(name);
-        name = read_name(heap, object, scope.inferred_name);
-    }
-
+    g_autofree char *name = name_in_scope(heap, object, scope);
     const char *script = function->script->name;
     struct v8_place start = v8_script_place(function->script, known->first);
     known->column = start.column;

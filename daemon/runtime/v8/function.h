@@ -27,6 +27,9 @@ void v8_function_clear(struct v8_function *function);
 void v8_function_require_live(const struct v8_function *function, const struct v8_heap *heap,
                               struct v8_scripts *scripts);
 
+/* The name of any SharedFunctionInfo (g_free), which may be empty. */
+char *v8_function_name(const struct v8_heap *heap, uint64_t shared);
+
 /* Its BytecodeArray, or 0 if V8 has thrown that away. */
 uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap);
 

@@ -2,15 +2,12 @@
 
 #include "lib/profile/model.h"
 
-#define NO_TYPE UINT32_MAX
 #define BYTES_MAX (4U << 20)
 #define HELD_BYTE_COST 16
 #define REPLACEMENT_CHARACTER 0xfffd
 
 /* A string's instance type is made of these. */
-#define STRING_TYPES 128
 #define STRING_SHAPE_MASK 7
-#define STRING_ONE_BYTE 8
 #define STRING_UNCACHED 16
 
 enum string_shape {
@@ -60,12 +57,12 @@ static bool has_fixed_map(const struct v8_heap *heap, uint16_t type) {
     for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
         if (type == heap->build->layout.types[classes[i]])
             return true;
-    return type < STRING_TYPES;
+    return type < V8_STRING_TYPES;
 }
 
-static uint32_t type_of(const struct v8_heap *heap, uint64_t word) {
+uint32_t v8_type(const struct v8_heap *heap, uint64_t word) {
     if (!v8_is_object(word))
-        return NO_TYPE;
+        return V8_NO_TYPE;
 
     uint64_t map = v8_field(heap, word, 0);
     size_t slot = map % G_N_ELEMENTS(heap->fixed->slots);
@@ -74,7 +71,7 @@ static uint32_t type_of(const struct v8_heap *heap, uint64_t word) {
 
     uint16_t type = (uint16_t)v8_field_u32(heap, map, V8_MAP_TYPE);
     if (heap->memory->failed)
-        return NO_TYPE;
+        return V8_NO_TYPE;
     if (heap->fixed && has_fixed_map(heap, type)) {
         heap->fixed->slots[slot].map = map;
         heap->fixed->slots[slot].type = type;
@@ -84,15 +81,15 @@ static uint32_t type_of(const struct v8_heap *heap, uint64_t word) {
 
 static bool is_of(const struct v8_heap *heap, uint32_t type, enum v8_class class) {
     /* A class that this build lacks has type 0, which is a string's. */
-    return type >= STRING_TYPES && type == heap->build->layout.types[class];
+    return type >= V8_STRING_TYPES && type == heap->build->layout.types[class];
 }
 
 bool v8_is(const struct v8_heap *heap, uint64_t word, enum v8_class class) {
-    return is_of(heap, type_of(heap, word), class);
+    return is_of(heap, v8_type(heap, word), class);
 }
 
 bool v8_is_string(const struct v8_heap *heap, uint64_t word) {
-    return type_of(heap, word) < STRING_TYPES;
+    return v8_type(heap, word) < V8_STRING_TYPES;
 }
 
 uint64_t v8_as(const struct v8_heap *heap, uint64_t word, enum v8_class class) {
@@ -112,7 +109,7 @@ GBytes *v8_copy_bytes(const struct v8_heap *heap, uint64_t address, uint64_t siz
 }
 
 GBytes *v8_bytes(const struct v8_heap *heap, uint64_t word) {
-    uint32_t type = type_of(heap, word);
+    uint32_t type = v8_type(heap, word);
     bool is_bytes = is_of(heap, type, V8_BYTES) || is_of(heap, type, V8_TRUSTED_BYTES);
     uint32_t size = is_bytes ? (uint32_t)v8_field_smi(heap, word, V8_ARRAY_LENGTH) : 0;
 
@@ -138,7 +135,7 @@ static uint64_t characters_of(const struct v8_heap *heap, uint64_t string, uint3
 
 static void read_flat(const struct v8_heap *heap, struct piece piece, uint32_t type,
                       v8_text_fn *take, void *context) {
-    size_t width = type & STRING_ONE_BYTE ? 1 : 2;
+    size_t width = type & V8_STRING_ONE_BYTE ? 1 : 2;
     uint64_t address = characters_of(heap, piece.string, type) + piece.from * width;
     size_t chunk = MIN(piece.count, CHUNK_UNITS);
     g_autofree uint16_t *units = g_new(uint16_t, chunk);
@@ -176,9 +173,9 @@ void v8_string_read(const struct v8_heap *heap, uint64_t string, uint32_t limit,
         if (!piece.count)
             continue;
 
-        uint32_t type = type_of(heap, piece.string);
+        uint32_t type = v8_type(heap, piece.string);
         uint32_t shape = type & STRING_SHAPE_MASK;
-        v8_require(heap, type < STRING_TYPES);
+        v8_require(heap, type < V8_STRING_TYPES);
         v8_require(heap,
                    piece.from + piece.count <= v8_field_u32(heap, piece.string, V8_STRING_LENGTH));
         if (shape == CONS) {

@@ -25,6 +25,12 @@ struct v8_heap {
 };
 
 #define V8_WEAK_TAG 2
+#define V8_SCRIPT_NAME 16
+
+#define V8_NO_TYPE UINT32_MAX
+#define V8_STRING_TYPES 128 /* the instance types below this are those of strings */
+#define V8_STRING_ONE_BYTE 8
+#define V8_TYPE_SYMBOL 128 /* those of big integers and numbers follow */
 
 /* Fails the memory unless `condition` holds. Returns whether all is still well. */
 bool v8_require(const struct v8_heap *heap, bool condition);
@@ -37,6 +43,7 @@ uint32_t v8_field_u32(const struct v8_heap *heap, uint64_t object, uint64_t offs
 int32_t v8_field_smi(const struct v8_heap *heap, uint64_t object, uint64_t offset);
 
 /* These take any word. */
+uint32_t v8_type(const struct v8_heap *heap, uint64_t word);
 bool v8_is(const struct v8_heap *heap, uint64_t word, enum v8_class class);
 bool v8_is_string(const struct v8_heap *heap, uint64_t word);
 

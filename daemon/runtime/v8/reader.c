@@ -220,6 +220,12 @@ static void free_reader(void *own) {
     g_free(own);
 }
 
-const struct runtime_reader v8_reader = {
-    RUNTIME_V8,  v8_survey,     open_reader, read_note,
-    free_reader, shrink_reader, still_has,   V8_MARK_WAITING | V8_MARK_NOT_OPTIMIZABLE};
+const struct runtime_reader v8_reader = {RUNTIME_V8,
+                                         v8_survey,
+                                         open_reader,
+                                         read_note,
+                                         free_reader,
+                                         shrink_reader,
+                                         still_has,
+                                         V8_MARK_WAITING | V8_MARK_NOT_OPTIMIZABLE,
+                                         .census = v8_take_census};

@@ -2,7 +2,6 @@
 
 #include "daemon/runtime/v8/isolate.h"
 
-#define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_COLUMN_OFFSET 32
 
@@ -75,7 +74,7 @@ void v8_script_unref(struct v8_script *script) {
 static struct v8_script *index_script(const struct v8_heap *heap, uint64_t object, uint64_t source,
                                       struct v8_script *identity, uint32_t *root) {
     struct v8_script *script = g_rc_box_dup(sizeof(*identity), identity);
-    uint64_t name = v8_field(heap, object, SCRIPT_NAME);
+    uint64_t name = v8_field(heap, object, V8_SCRIPT_NAME);
 
     script->line_offset = v8_field_smi(heap, object, SCRIPT_LINE_OFFSET);
     script->column_offset = v8_field_smi(heap, object, SCRIPT_COLUMN_OFFSET);
@@ -93,7 +92,7 @@ static struct v8_script *index_script(const struct v8_heap *heap, uint64_t objec
     v8_as(heap, object, V8_SCRIPT);
     if (!v8_require(heap, v8_field(heap, object, V8_SCRIPT_SOURCE) == source &&
                               (uint32_t)v8_field_smi(heap, object, V8_SCRIPT_ID) == script->id &&
-                              v8_field(heap, object, SCRIPT_NAME) == name))
+                              v8_field(heap, object, V8_SCRIPT_NAME) == name))
         g_clear_pointer(&script, v8_script_unref);
     return script;
 }

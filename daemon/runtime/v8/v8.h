@@ -7,6 +7,9 @@
 void v8_read_version(const struct runtime_probe *probe, char *version, size_t size);
 extern const struct runtime_reader v8_reader;
 
+/* As struct runtime_reader's `census`. */
+GVariant *v8_take_census(const struct census_order *order, const char **problem);
+
 /* The name of a script's or module's own code, which V8 leaves nameless. */
 #define V8_TOP_LEVEL "(top level)"
 
