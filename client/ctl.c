@@ -107,7 +107,9 @@ static int run_heap(GOptionContext *context, int argc, char **argv) {
         return wrong_usage("heap takes one pid");
     if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
         return EXIT_USAGE;
-    return heap_take(pid, &heap) < 0 ? EXIT_FAILURE : show(heap, as_json, heap_print_taken);
+    if (heap_take(pid, &heap) < 0)
+        return EXIT_FAILURE;
+    return as_json ? show(heap, true, NULL) : exit_status(heap_show_taken(heap));
 }
 
 static int run_set(GOptionContext *context, int argc, char **argv) {

@@ -1,4 +1,12 @@
-client_sources += files('censuses.c',
+client_sources += files(
+  'censuses.c',
   'histogram.c',
   'jvm.c',
-  'take.c', 'marking.c', 'pages.c', 'survey_text.c', 'surveys.c', 'text.c', 'view.c')
+  'marking.c',
+  'pages.c',
+  'survey_text.c',
+  'surveys.c',
+  'take.c',
+  'text.c',
+  'view.c',
+)

@@ -102,15 +102,19 @@ int heap_take(uint32_t pid, json_t **heap) {
     return result < 0 ? result : take(control, &target, plan, heap);
 }
 
-void heap_print_taken(FILE *out, const json_t *heap) {
+int heap_show_taken(const json_t *heap) {
     struct sink sink = {0};
+    int result = sink_open(&sink, NULL, true);
 
-    /* With no file and no pager, it only finds the width and colour of standard output. */
-    sink_open(&sink, NULL, false);
-    heap_print(
-        &(struct report){
-            .threshold = SHOWN_PERCENT, .out = out, .width = sink.width, .colour = sink.colour},
-        heap);
-    fprintf(out, "After another, `jitprof-report --heap --pid %lld` shows what has grown.\n",
-            heap_number(heap, "pid"));
+    if (result < 0)
+        return result;
+    heap_print(&(struct report){.threshold = SHOWN_PERCENT,
+                                .out = sink.stream,
+                                .width = sink.width,
+                                .colour = sink.colour},
+               heap);
+    result = sink_close(&sink);
+    log_line("stored; `jitprof-report --heap --pid %lld` shows the growth between censuses",
+             heap_number(heap, "pid"));
+    return result;
 }

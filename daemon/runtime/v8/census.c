@@ -8,8 +8,9 @@
 #define PROBES_PER_MAPPING 4
 #define DURATION_MAX_NS (300 * NS_PER_S)
 
-#define ATTEMPTS 3 /* the last goes on through full collections */
-#define PASSES 4   /* over a space, for the pages that young collections add or reorder */
+#define ATTEMPTS 3  /* the last goes on through full collections */
+#define FULL_MAX 24 /* of those in one heap, after which the rest of it is left unread */
+#define PASSES 4    /* over a space, for the pages that young collections add or reorder */
 #define YOUNG_TRIES 8
 
 #define IDLE_NS (100 * NS_PER_MS)
@@ -20,7 +21,8 @@ struct attempt {
     uint64_t deadline;
     bool last;
     unsigned n_heaps, n_lost, n_without_young;
-    uint32_t n_full, n_young; /* collections meanwhile */
+    bool was_collected; /* fully, meanwhile */
+    uint32_t n_young;   /* other collections */
     uint64_t unread, unswept;
 };
 
@@ -135,8 +137,20 @@ static enum v8_outcome count_listed(struct v8_counter *counter, enum v8_space sp
     return V8_COUNTED;
 }
 
-static enum v8_outcome count_space(struct attempt *attempt, struct v8_counter *counter,
-                                   enum v8_space space, GHashTable *done) {
+static uint64_t bytes_left(const struct v8_spaces *spaces, enum v8_space space, GHashTable *done) {
+    g_autoptr(GArray) pages = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    uint64_t bytes = list_pages(spaces, space, done, pages);
+    struct v8_page page;
+
+    for (guint i = 0; i < pages->len; i++)
+        if (v8_spaces_page(spaces, g_array_index(pages, uint64_t, i), &page))
+            bytes += page.area.end - page.area.start;
+    return bytes;
+}
+
+/* Returns V8_COLLECTED once more than `*spare` full collections have run. */
+static enum v8_outcome count_space(struct v8_counter *counter, enum v8_space space,
+                                   GHashTable *done, unsigned *spare) {
     uint64_t missing = UINT64_MAX;
 
     for (int n_passes = 0; n_passes < PASSES;) {
@@ -152,9 +166,9 @@ static enum v8_outcome count_space(struct attempt *attempt, struct v8_counter *c
         }
         if (outcome == V8_COUNTED)
             outcome = v8_counter_settle(counter, &after);
-        if (outcome == V8_LOST || (outcome == V8_COLLECTED && !attempt->last))
+        if (outcome == V8_LOST || (outcome == V8_COLLECTED && !*spare))
             return outcome;
-        attempt->n_full += outcome == V8_COLLECTED;
+        *spare -= outcome == V8_COLLECTED;
         /* Young large objects that come later are mostly garbage. */
         if (outcome == V8_COUNTED)
             n_passes = v8_moment_equals(&before, &after) || space == V8_SPACE_YOUNG_LARGE
@@ -171,23 +185,29 @@ static bool count_heap(struct attempt *attempt, const struct v8_spaces *spaces) 
         v8_counter_over(spaces, attempt->tally, attempt->deadline);
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     enum v8_outcome outcome = count_young(attempt, &counter);
+    unsigned spare = attempt->last ? FULL_MAX : 0;
     struct v8_moment first = {0}, last = {0};
 
-    if (outcome == V8_COLLECTED && attempt->last) {
-        attempt->n_full++;
+    bool was_collected = outcome == V8_COLLECTED;
+    if (was_collected && attempt->last)
         outcome = V8_COUNTED;
-    }
     v8_spaces_moment(spaces, &first);
-    for (enum v8_space space = V8_SPACE_YOUNG + 1; space < V8_SPACES && outcome == V8_COUNTED;
-         space++)
-        outcome = count_space(attempt, &counter, space, done);
+    for (enum v8_space space = V8_SPACE_YOUNG + 1; space < V8_SPACES; space++) {
+        if (outcome == V8_COUNTED)
+            outcome = count_space(&counter, space, done, &spare);
+        if (outcome == V8_COLLECTED && !attempt->last)
+            return false;
+        if (outcome != V8_COUNTED)
+            counter.unread += bytes_left(spaces, space, done);
+    }
     if (v8_spaces_moment(spaces, &last))
         attempt->n_young += last.n_collections - first.n_collections - (last.n_full - first.n_full);
+    attempt->was_collected |= was_collected || (attempt->last && spare < FULL_MAX);
     attempt->n_heaps++;
     attempt->n_lost += outcome == V8_LOST;
     attempt->unread += counter.unread;
     attempt->unswept += counter.unswept;
-    return outcome != V8_COLLECTED;
+    return true;
 }
 
 static char *describe_limits(const struct attempt *attempt) {
@@ -196,13 +216,11 @@ static char *describe_limits(const struct attempt *attempt) {
     if (attempt->n_heaps > 1)
         g_string_append_printf(text, " It adds up %u isolates.", attempt->n_heaps);
     if (attempt->n_lost)
-        g_string_append_printf(text, " %u of them ended or stalled, and are counted only in part.",
+        g_string_append_printf(text, " Some (%u) ended or stalled, and are counted only in part.",
                                attempt->n_lost);
-    if (attempt->n_full)
-        g_string_append_printf(text,
-                               " Full collections kept running (%u during the last attempt), so "
-                               "objects that they moved may be missed or counted twice.",
-                               attempt->n_full);
+    if (attempt->was_collected)
+        g_string_append(text, " Full collections ran during every attempt, so objects that they "
+                              "moved may be missed or counted twice.");
     else if (attempt->n_young)
         g_string_append_printf(text,
                                " Young collections ran meanwhile (%u), so the newest objects may "

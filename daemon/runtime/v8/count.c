@@ -173,6 +173,7 @@ static bool wait_for_sweeping(struct v8_counter *counter) {
 
 enum v8_outcome v8_count_page(struct v8_counter *counter, enum v8_space space, uint64_t address) {
     struct v8_page page = {0};
+    bool has_waited = false;
 
     for (int n_tries = 0; n_tries < COPY_TRIES;) {
         struct v8_moment moment;
@@ -184,11 +185,14 @@ enum v8_outcome v8_count_page(struct v8_counter *counter, enum v8_space space, u
             return V8_MOVED;
         /* Dead code keeps its map, and may not be swept until the space is needed. */
         if (!page.swept && !is_large(space) && space != V8_SPACE_CODE) {
-            if (wait_for_sweeping(counter))
+            if ((has_waited = wait_for_sweeping(counter)))
                 continue;
             counter->unswept += size_of(page.area);
             break;
         }
+
+        /* A large heap takes longer to sweep, but then each wait soon ends. */
+        counter->sweep_patience = has_waited ? SWEEP_PATIENCE_NS : counter->sweep_patience;
 
         struct v8_range gap = gap_in(counter, page.area);
         struct v8_range header = {page.area.start, page.area.start + V8_WORD};
