@@ -186,6 +186,7 @@ static void announce(const struct function *function, enum jitprof_tier tier,
         .n_lines = assembly->n_lines,
         .unwind = assembly->unwind,
         .n_unwind = assembly->n_unwind,
+        .bytes = assembly->code, /* it may be gone before the daemon looks */
     });
 
     if (error)

@@ -1,5 +1,6 @@
 """Exact block counts, against known trip counts and through all that can befall a process."""
 
+import itertools
 import json
 import re
 import signal
@@ -70,8 +71,8 @@ def test_tinyjit_counts_its_trips_exactly(session):
         assert "inc qword [rcx]" in version["listing"]
 
         # Both tiers may have had one address. Following the code is an independent account.
-        function = next(each for each in annotation["functions"] if each["name"] == name)
-        for listing in function["listings"]:
+        sampled = [each["listings"] for each in annotation["functions"] if each["name"] == name]
+        for listing in itertools.chain(*sampled):
             if listing["tier"] == version["tier"]:
                 found = listing["blocks"][1]
                 assert (loop["offset"], loop["size"]) == (found["offset"], found["size"])
