@@ -77,13 +77,6 @@ static bool may_afford(uid_t uid, bool collection, size_t size, uint64_t now) {
     return true;
 }
 
-/* Whose it is must be known first, and a sample that is still in the ring may tell. */
-static bool is_identified(const struct process *process) {
-    if (!process->identified)
-        backlog_collect();
-    return process->target.start_ns;
-}
-
 static void store(const struct occasion *occasion, const struct report *report) {
     enum profile_record_kind kind;
 
@@ -102,7 +95,7 @@ static void tell_of_losses(struct process *process, const char *lack) {
     struct occasion occasion = {process, .time = now};
 
     occasion.recordings = recording_select(process->reported.unread, WANT_GC, 0);
-    if (occasion.recordings && process->target.start_ns && now >= process->reported.next_notice) {
+    if (occasion.recordings && now >= process->reported.next_notice) {
         process->reported.next_notice = now + NS_PER_S;
         collection_notice(&occasion, lack, 0);
     }
@@ -124,7 +117,10 @@ const char *reported_take(struct process *process, const void *record, size_t si
         recording_select(process->reported.unread, wants_of_switch(report.wanted_by), report.time);
     if (!occasion.recordings)
         return NULL;
-    if (!is_identified(process) || !may_afford(process->target.uid, collection, size, now)) {
+    /* Until a process is known, what it reports is root's. A sample in the ring may tell. */
+    if (!process->identified)
+        backlog_collect();
+    if (!may_afford(process->target.uid, collection, size, now)) {
         counters.events[collection ? EVENT_COLLECTIONS_LOST : EVENT_SURVEYS_LOST]++;
         if (collection)
             tell_of_losses(process, "Some are missing: its user reported more than is kept.");

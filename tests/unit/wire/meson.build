@@ -5,6 +5,10 @@ unit_tests += {
     'sources': files('library_test.c', 'support.c'),
     'dependencies': wire_test_dependencies,
   },
+  'collector-api': {
+    'sources': files('collector_test.c', 'support.c'),
+    'dependencies': wire_test_dependencies,
+  },
   'scopes': {'sources': files('scopes_test.c'), 'dependencies': [glib, libjitprof_static_dep, threads]},
   'counters': {
     'sources': files('counters_test.c', 'support.c'),
