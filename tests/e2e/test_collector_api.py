@@ -140,13 +140,12 @@ def test_pages_are_summed_and_listed_above_a_threshold(shared, graph):
 
 
 def test_collections_reach_the_gc_view_and_the_trace(shared, graph):
-    report = shared.command("report", "graph", "--gc", "--format", "json")
-    collections = json.loads(report.stdout)["collections"]
+    collections = shared.report("graph", "--gc")["collections"]
     assert len(collections) == 2
-    assert report.stderr == ""
     for collection in collections:
         assert (collection["kind"], collection["cause"]) == ("major", "asked for")
-        assert collection["before_bytes"] - 200 * 48 == collection["after_bytes"] == LIVE_BYTES
+        assert collection["heap_before_bytes"] == LIVE_BYTES + 200 * 48
+        assert collection["heap_after_bytes"] == LIVE_BYTES
         mark, sweep = collection["phases"]
         assert (mark["name"], sweep["name"]) == ("mark", "sweep")
         assert 3e6 <= mark["duration_ns"] < collection["duration_ns"]
@@ -161,7 +160,7 @@ def test_boehm_agrees_with_its_own_statistics(shared):
     count, in_blocks = map(int, re.search(r"(\d+) collections, (\d+) bytes", done.stdout).groups())
     collections = shared.report("boehm", "--gc")["collections"]
     assert len(collections) == count > 3
-    assert collections[-1]["after_bytes"] == in_blocks
+    assert collections[-1]["heap_after_bytes"] == in_blocks
     assert {tuple(phase["name"] for phase in each["phases"]) for each in collections} == {
         ("mark", "sweep")
     }
