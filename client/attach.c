@@ -77,13 +77,6 @@ static const char *text_of(const json_t *value) {
     return json_is_string(value) ? json_string_value(value) : "";
 }
 
-static bool has_libjitprof(const json_t *sources) {
-    for (size_t i = 0; i < json_array_size(sources); i++)
-        if (g_str_equal(text_of(json_array_get(sources, i)), "libjitprof"))
-            return true;
-    return false;
-}
-
 /* Prints a FOUND, and returns its pid. */
 static uint32_t print_found(const json_t *found) {
     uint32_t pid = (uint32_t)json_integer_value(json_object_get(found, "pid"));
@@ -112,7 +105,7 @@ static uint32_t print_found(const json_t *found) {
         hint_warn(pid, comm, advice);
     else if (*refusal) /* a hint starts with it */
         log_line("%s (pid %" PRIu32 "): %s", comm, pid, refusal);
-    if (recording_wanted() & (WANT_HEAP | WANT_MARKING) && !has_libjitprof(sources))
+    if (recording_wanted() & (WANT_HEAP | WANT_MARKING) && !recording_found_libjitprof(found))
         log_line("%s (pid %" PRIu32 ") has not called libjitprof so far, and --heap and --marking "
                  "record only a collector that does; for a JVM or Node use `jitprof-ctl heap PID`",
                  comm, pid);

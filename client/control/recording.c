@@ -58,3 +58,12 @@ uint64_t recording_id(const json_t *reply) {
 
     return (uint64_t)json_integer_value(json_object_get(recording, "id"));
 }
+
+bool recording_found_libjitprof(const json_t *found) {
+    const json_t *sources = json_object_get(found, "names");
+
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        if (g_strcmp0(json_string_value(json_array_get(sources, i)), "libjitprof") == 0)
+            return true;
+    return false;
+}

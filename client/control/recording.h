@@ -40,3 +40,6 @@ int recording_start(struct control *control, const struct recording_request *req
 
 /* The id of the recording in such a reply. */
 uint64_t recording_id(const json_t *reply);
+
+/* Whether a FOUND process has called the library. */
+bool recording_found_libjitprof(const json_t *found);

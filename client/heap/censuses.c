@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/started.h"
 #include "lib/control/message.h"
 
 /* No heap is this large, and the classes of a record cannot overflow a sum with it. */
@@ -89,11 +90,12 @@ static GArray *new_rows(void) {
     return g_array_new(FALSE, FALSE, sizeof(struct row));
 }
 
+/* Before a process's first sample its start is known only from /proc, and its execs not at all. */
 char *heap_process_key(const struct profile_process *process) {
     g_autofree char *boot = g_base64_encode(process->boot_id, sizeof(process->boot_id));
 
-    return g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, boot, process->pid,
-                           process->start_ns, process->exec_count);
+    return g_strdup_printf("%s %" PRIu32 " %" PRIu64, boot, process->pid,
+                           started_tick(process->start_ns));
 }
 
 static char *key_of(const struct profile_process *process, GVariant *value) {

@@ -1,4 +1,5 @@
 client_sources += files(
+  'await.c',
   'censuses.c',
   'histogram.c',
   'jvm.c',

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 
-#include "client/control/control.h"
+#include "client/control/recording.h"
+#include "client/heap/await.h"
 #include "client/heap/censuses.h"
 #include "client/heap/jvm.h"
 #include "client/heap/text.h"
@@ -64,7 +65,8 @@ static int take(struct control *control, const struct target *target, const json
     json_auto_t *reply = NULL;
 
     if (!*heap_text(plan, "way"))
-        return explain_why_not(process, title);
+        return recording_found_libjitprof(process) ? heap_await(control, (uint32_t)pid, title, heap)
+                                                   : explain_why_not(process, title);
     if (g_str_equal(heap_text(plan, "way"), "walk"))
         log_line("this will not pause %s: its heap is read while it runs", title);
     else if (target->pid != pid)
@@ -110,7 +112,7 @@ int heap_show_taken(const json_t *heap) {
         return result;
     heap_print(&(struct report){.threshold = SHOWN_PERCENT,
                                 .out = sink.stream,
-                                .width = sink.width,
+                                .width = CLAMP(sink.width, HEAP_WIDTH_MIN, HEAP_WIDTH_MAX),
                                 .colour = sink.colour},
                heap);
     result = sink_close(&sink);

@@ -117,15 +117,15 @@ const char *reported_take(struct process *process, const void *record, size_t si
         recording_select(process->reported.unread, wants_of_switch(report.wanted_by), report.time);
     if (!occasion.recordings)
         return NULL;
-    /* Until a process is known, what it reports is root's. A sample in the ring may tell. */
-    if (!process->identified)
-        backlog_collect();
     if (!may_afford(process->target.uid, collection, size, now)) {
         counters.events[collection ? EVENT_COLLECTIONS_LOST : EVENT_SURVEYS_LOST]++;
         if (collection)
             tell_of_losses(process, "Some are missing: its user reported more than is kept.");
         return NULL;
     }
+    /* Until a process is known, what it reports is root's. A sample in the ring may tell. */
+    if (!process->identified)
+        backlog_collect();
     /* In another pid namespace the thread has a number that means nothing here. */
     if (process->target.inner_pid == process->target.pid)
         occasion.tid = report.tid;

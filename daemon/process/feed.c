@@ -174,7 +174,7 @@ static void take_reports(const struct reading *reading, struct followed *followe
     struct process *process = reading->process;
 
     /* A collector may report before its first sample. */
-    if (reading->recordings && !process->target.start_ns && *reading->comm &&
+    if (reading->recordings && !process->identified && *reading->comm &&
         reading->discovery.target.uid == process->target.uid) {
         process->target = reading->discovery.target;
         memcpy(process->comm, reading->comm, sizeof(process->comm));

@@ -19,6 +19,10 @@ uint64_t started_from_stat(const char *stat) {
     return field ? g_ascii_strtoull(field, NULL, 10) * tick_ns() : 0;
 }
 
+uint64_t started_tick(uint64_t ns) {
+    return ns / tick_ns();
+}
+
 bool started_together(uint64_t a_ns, uint64_t b_ns) {
-    return a_ns / tick_ns() == b_ns / tick_ns();
+    return started_tick(a_ns) == started_tick(b_ns);
 }

@@ -224,6 +224,19 @@ def test_switches_end_with_a_killed_command_and_with_a_killed_daemon(idle):
     graph.wait_for(0)
 
 
+def test_ctl_heap_waits_for_the_next_census(shared):
+    graph = Graph(shared)
+    command = shared.spawn(program("jitprof-ctl"), "heap", graph.pid, text=True, uid=USER, **PIPES)
+    graph.wait_for(HEAP)
+    graph.ask("c")
+    done = finish(command)
+    assert done.returncode == 0, done.stderr
+    assert "may pause it" in done.stderr
+    assert f"Heap of graph (pid {graph.pid})" in done.stdout
+    assert re.search(r" 1050  Value\n", done.stdout)
+    graph.wait_for(0)
+
+
 def test_attach_says_when_there_is_no_such_collector(shared):
     sleeper = shared.spawn("sleep", 600)
     assert "has not called libjitprof" in shared.command("attach", "--heap", sleeper.pid).stderr

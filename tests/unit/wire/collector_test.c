@@ -184,7 +184,7 @@ START_TEST(threads_and_handlers_lose_no_mark) {
 
     start(JITPROF_MARKING);
     shared = jitprof_survey_begin(JITPROF_MARKING, 0);
-    signal(SIGUSR1, mark_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = mark_in_handler}, NULL);
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, mark_many, NULL);
     for (int i = 0; i < THREADS; i++)
