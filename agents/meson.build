@@ -1,5 +1,6 @@
 libjitprof_sources = files(
   'libjitprof/collection.c',
+  'libjitprof/alloc.c',
   'libjitprof/context.c',
   'libjitprof/counters.c',
   'libjitprof/encode.c',
@@ -47,6 +48,8 @@ import('pkgconfig').generate(
   filebase: 'jitprof',
   description: 'Tells the jitprof profiler what generated code is',
 )
+
+subdir('jvmti')
 
 # jitprof-run looks for it in these two places.
 configure_file(input: 'luajit/jitprof.lua', output: 'jitprof.lua', copy: true, install_dir: 'share/lua/5.1')

@@ -144,6 +144,8 @@ int on_fork(uint64_t *arguments) {
     return 0;
 }
 
+#include "bpf/alloc.h"
+
 /* The programs below are attached to nothing. The daemon runs them itself. */
 
 /* Too large for the stack. The daemon runs one peek at a time. */

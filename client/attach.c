@@ -8,6 +8,7 @@
 #include "client/command/watch.h"
 #include "client/control/recording.h"
 #include "client/dotnet/keeper.h"
+#include "client/launch/allocations.h"
 #include "client/launch/switches.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
@@ -109,6 +110,7 @@ static uint32_t print_found(const json_t *found) {
         log_line("%s (pid %" PRIu32 ") has not called libjitprof so far, and --heap and --marking "
                  "record only a collector that does; for a JVM or Node use `jitprof-ctl heap PID`",
                  comm, pid);
+    allocations_explain(pid, runtime, text_of(json_object_get(found, "allocations")));
     return pid;
 }
 

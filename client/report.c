@@ -16,12 +16,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hints, hints_free)
 struct reading {
     struct query *query;
     struct hints *hints;
+    struct query *classes;
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
     const struct reading *reading = context;
 
     query_add(reading->query, batch);
+    if (reading->classes)
+        query_add(reading->classes, batch);
     hints_add(reading->hints, batch);
 }
 
@@ -63,7 +66,8 @@ static int parse(int argc, char **argv, struct selection *selection, struct requ
     return request->output ? protect_profiles(selection, request->output) : 0;
 }
 
-static int show(const struct request *request, struct query *query, const struct input *input) {
+static int show(const struct request *request, const struct reading *reading,
+                const struct input *input) {
     static void (*const renderers[])(const struct report *) = {
         [FORMAT_TEXT] = render_text,
         [FORMAT_JSON] = render_json,
@@ -75,7 +79,8 @@ static int show(const struct request *request, struct query *query, const struct
     if (result < 0)
         return result;
     renderers[request->format](&(struct report){
-        .query = query,
+        .query = reading->query,
+        .classes = reading->classes,
         .measure = &measures[request->kind],
         .view = request->view,
         .threshold = request->threshold,
@@ -114,12 +119,21 @@ static void warn(const struct query *query, const struct measure *measure,
                        "`jitprof-attach PID` or `jitprof-run -- COMMAND`");
 }
 
+/* People who name no view of allocations get both the sites and the classes. */
+static bool lists_classes(const struct request *request) {
+    return request->kind == PROFILE_KIND_ALLOC && request->format == FORMAT_TEXT &&
+           request->view == VIEW_FLAT && !request->typed.by;
+}
+
 static int report(const struct selection *selection, const struct request *request) {
     g_autoptr(Input) input = NULL;
     g_autoptr(Query) query =
         query_new(request->by, request->shape, !request->no_source_maps, !request->no_debug_info);
     g_autoptr(Hints) hints = hints_new();
-    struct reading reading = {query, hints};
+    g_autoptr(Query) classes = lists_classes(request) ? query_new(QUERY_BY_CLASS, request->shape,
+                                                                  !request->no_source_maps, false)
+                                                      : NULL;
+    struct reading reading = {query, hints, classes};
     struct profile_visitor visitor = {
         .batch = on_batch,
         .context = &reading,
@@ -131,10 +145,10 @@ static int report(const struct selection *selection, const struct request *reque
     if ((!request->output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
         input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
-    if (query_finish(query) < 0)
+    if (query_finish(query) < 0 || (classes && query_finish(classes) < 0))
         return log_fail(EXIT_FAILURE, "too many distinct stacks to hold in memory; select fewer "
                                       "with --since, --until or --pid");
-    if (show(request, query, input) < 0)
+    if (show(request, &reading, input) < 0)
         return EXIT_FAILURE;
 
     /* Last, so that neither a long report nor the pager scrolls them away. */

@@ -156,7 +156,7 @@ static int profile(struct run *run, int *status) {
     if (result < 0)
         return result;
 
-    run->plan = plan_new(run->command);
+    run->plan = plan_new(run->command, recording_wanted());
     pass_switches(run->plan);
     plan_show_engines(run->plan);
     result = child_hold(run->plan->argv, run->plan->environment, &run->child);

@@ -64,12 +64,13 @@ daemon_sources = files(
 )
 subdir('gc')
 subdir('counts')
+subdir('alloc')
 subdir('runtime')
 subdir('source')
 subdir('store')
 subdir('worker')
 
-daemon_libraries = [lib_dep, libbpf, libcap, libelf, libseccomp, libsystemd, lzma, zlib, zydis]
+daemon_libraries = [lib_dep, cc.find_library('m'), libbpf, libcap, libelf, libseccomp, libsystemd, lzma, zlib, zydis]
 daemon_dep = declare_dependency(
   link_with: static_library(
     'daemon',

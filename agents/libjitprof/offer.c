@@ -46,15 +46,23 @@ static void send_record(int connection, int fd) {
     sendmsg(connection, &message, MSG_NOSIGNAL);
 }
 
-void offer_registry(int fd) {
+int offer_connect(void) {
     struct sockaddr_un address;
 
     if (!find_socket(&address))
-        return;
+        return -1;
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof(address)) == 0)
+        return connection;
+    close(connection);
+    return -1;
+}
+
+void offer_registry(int fd) {
+    int connection = offer_connect();
+
     if (connection < 0)
         return;
-    if (connect(connection, (struct sockaddr *)&address, sizeof(address)) == 0)
-        send_record(connection, fd);
+    send_record(connection, fd);
     close(connection);
 }

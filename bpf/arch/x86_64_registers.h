@@ -31,6 +31,14 @@ static __always_inline _Bool arch_interrupted_kernel(const void *context) {
     return (*(const uint64_t *)((const char *)context + ARCH_CS_OFFSET) & 3) == 0;
 }
 
+/* Of a function at its entry or of a system call, which differ only in the one at index 3. */
+static __always_inline uint64_t arch_call_argument(const struct pt_regs *registers, int index) {
+    return index == 0   ? registers->di
+           : index == 1 ? registers->si
+           : index == 2 ? registers->dx
+                        : registers->r8;
+}
+
 /* Returns false for a 32-bit thread. */
 static __always_inline _Bool arch_user_registers(const struct pt_regs *from, uint64_t *to) {
     uint16_t cs = 0;

@@ -11,6 +11,7 @@ static struct {
     gboolean given;
 } wants[] = {
     {"gc", WANT_GC, "Record garbage collections"},
+    {"alloc", WANT_ALLOC, "Sample allocations"},
     {"heap", WANT_HEAP, "Record the classes and pages of a collector that uses libjitprof"},
     {"marking", WANT_MARKING, "Record what such a collector marks, and what retains it"},
 };

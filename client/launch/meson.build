@@ -1,1 +1,1 @@
-client_sources += files('litter.c', 'luajit.c', 'plan.c', 'program.c', 'survey.c', 'switches.c')
+client_sources += files('allocations.c', 'litter.c', 'luajit.c', 'plan.c', 'program.c', 'survey.c', 'switches.c')

@@ -5,11 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "client/launch/allocations.h"
 #include "client/launch/program.h"
 #include "client/launch/survey.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/installed.h"
+#include "lib/control/wants.h"
 
 #define SHARED_FILE "../share/jitprof/jitprof.ini" /* in a build tree too */
 
@@ -136,7 +138,7 @@ static bool add_arguments(struct plan *plan, const struct survey *survey,
     return true;
 }
 
-struct plan *plan_new(char **command) {
+struct plan *plan_new(char **command, unsigned kinds) {
     struct plan *plan = g_new(struct plan, 1);
     g_auto(Survey) survey;
 
@@ -148,8 +150,14 @@ struct plan *plan_new(char **command) {
                           g_ptr_array_new_with_free_func(g_free),
                           g_ptr_array_new_with_free_func(g_free)};
     for (const struct launch *runtime = launches; runtime < launches + n_launches; runtime++) {
+        guint n_engines = plan->engines->len;
+
         if (survey.program)
             g_ptr_array_extend_and_steal(plan->engines, program_engines(survey.program, runtime));
+        /* Some runtimes also have the marker of a later row. */
+        if (kinds & WANT_ALLOC)
+            allocations_plan(plan, runtime, !n_engines && plan->engines->len,
+                             runtime->alloc.unless && mentions(&survey, runtime->alloc.unless));
         if (!is_wanted(&survey, runtime))
             continue;
 

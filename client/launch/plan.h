@@ -16,7 +16,7 @@ struct plan {
 };
 
 /* Never fails: a switch that cannot be prepared is left out. */
-struct plan *plan_new(char **command);
+struct plan *plan_new(char **command, unsigned kinds);
 
 /*
  * Maps the engines, so that a child has them before its exec. The daemon then loads them before the

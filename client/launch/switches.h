@@ -60,6 +60,15 @@ struct launch {
     const char *litter[LAUNCH_LIST_MAX];
     /* Whether the program's own settings ask for them, of which `file` is the first. */
     bool (*keeps_files)(const char *program, const char *file);
+
+    /* For --alloc, `variable` gets `option` and the path of an agent, found by installed_find(). */
+    struct launch_alloc {
+        const char *variable;
+        const char *option;
+        const char *installed;
+        const char *built;
+        const char *unless; /* as above */
+    } alloc;
 };
 
 extern const struct launch launches[];

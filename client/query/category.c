@@ -78,7 +78,7 @@ static bool keeps_its_callees(unsigned category) {
 
 static struct verdict descend(struct categories *categories, const struct profile_batch *batch,
                               struct verdict above, const struct profile_frame *frame) {
-    if (frame_is_scope(frame))
+    if (frame_is_scope(frame) || frame_is_class(frame))
         return above;
     if (frame_is_managed(frame))
         return (struct verdict){CATEGORY_APPLICATION, .managed = true};

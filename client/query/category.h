@@ -13,6 +13,11 @@ static inline bool tier_is_managed(unsigned tier) {
     return tier < PROFILE_TIER_STUB;
 }
 
+/* The innermost frame of an allocation. */
+static inline bool frame_is_class(const struct profile_frame *frame) {
+    return frame->walker == PROFILE_WALKER_CLASS;
+}
+
 static inline bool frame_is_scope(const struct profile_frame *frame) {
     return frame->walker == PROFILE_WALKER_SCOPE;
 }

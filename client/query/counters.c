@@ -18,7 +18,7 @@ static void settle(struct counters *counters) {
         const struct stack_count *stack = &stacks[id];
 
         stacks[stack->parent].samples += stack->samples;
-        if (stack->walker == PROFILE_WALKER_SCOPE)
+        if (stack->walker == PROFILE_WALKER_SCOPE || stack->walker == PROFILE_WALKER_CLASS)
             continue;
         counters->frames += stack->samples;
         counters->walkers[stack->walker] += stack->samples;
@@ -36,7 +36,8 @@ static void copy_new_stacks(struct counters *counters, const struct profile_batc
     for (uint32_t id = first; id < batch->n_stacks; id++) {
         const struct profile_frame *frame = &batch->frames[batch->stacks[id].frame];
         const struct stack_count *parent = &stacks[batch->stacks[id].parent];
-        bool user = frame->tier != PROFILE_TIER_KERNEL && frame->walker != PROFILE_WALKER_SCOPE;
+        bool user = frame->tier != PROFILE_TIER_KERNEL && frame->walker != PROFILE_WALKER_SCOPE &&
+                    frame->walker != PROFILE_WALKER_CLASS;
 
         stacks[id] = (struct stack_count){
             .parent = batch->stacks[id].parent,

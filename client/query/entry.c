@@ -13,7 +13,7 @@ const char *const entry_kind_names[ENTRY_KIND_COUNT] = {
     [ENTRY_FUNCTION] = "function", [ENTRY_UNNAMED] = "unnamed", [ENTRY_TRUNCATED] = "truncated",
     [ENTRY_PROCESS] = "process",   [ENTRY_THREAD] = "thread",   [ENTRY_MODULE] = "module",
     [ENTRY_TIER] = "tier",         [ENTRY_CGROUP] = "cgroup",   [ENTRY_SCOPE] = "scope",
-    [ENTRY_LABEL] = "label",
+    [ENTRY_LABEL] = "label",       [ENTRY_CLASS] = "class",     [ENTRY_SIZE] = "size",
 };
 
 struct record {

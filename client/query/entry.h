@@ -17,6 +17,8 @@ enum entry_kind {
     ENTRY_TIER,
     ENTRY_CGROUP,
     ENTRY_LABEL,
+    ENTRY_CLASS,
+    ENTRY_SIZE,
     ENTRY_KIND_COUNT,
 };
 

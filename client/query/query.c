@@ -5,7 +5,8 @@
 const char *const query_by_names[] = {
     [QUERY_BY_OWNER] = "owner",   [QUERY_BY_LINE] = "line",     [QUERY_BY_MODULE] = "module",
     [QUERY_BY_TIER] = "tier",     [QUERY_BY_THREAD] = "thread", [QUERY_BY_PROCESS] = "process",
-    [QUERY_BY_CGROUP] = "cgroup", [QUERY_BY_LABEL] = "label",   [QUERY_STACKS] = NULL,
+    [QUERY_BY_CGROUP] = "cgroup", [QUERY_BY_LABEL] = "label",   [QUERY_BY_CLASS] = "class",
+    [QUERY_BY_SIZE] = "size",     [QUERY_STACKS] = NULL,
 };
 
 struct query *query_new(enum query_by by, struct shape shape, bool source_maps, bool debug_info) {
@@ -64,12 +65,23 @@ static enum native_shown native_for(const struct query *query, const struct prof
     return query->shape.native;
 }
 
+/* The sample's stack, without the class that an allocation ends in. */
+static uint32_t code_stack(const struct profile_batch *batch, const struct profile_sample *sample) {
+    uint32_t stack = sample->stack;
+
+    return stack && frame_is_class(&batch->frames[batch->stacks[stack].frame])
+               ? batch->stacks[stack].parent
+               : stack;
+}
+
 static unsigned innermost_tier(const struct profile_batch *batch,
                                const struct profile_sample *sample) {
-    if (!sample->stack)
+    uint32_t stack = code_stack(batch, sample);
+
+    if (!stack)
         return TIER_NONE;
 
-    const struct profile_frame *frame = &batch->frames[batch->stacks[sample->stack].frame];
+    const struct profile_frame *frame = &batch->frames[batch->stacks[stack].frame];
     return frame_is_scope(frame) ? TIER_NONE : frame->tier;
 }
 
@@ -83,8 +95,18 @@ static uint32_t keep_tier(struct calls *calls, uint32_t node, unsigned tier) {
     return site.tier == tier ? node : calls_child(calls, node, (struct site){site.entry, tier});
 }
 
+static uint32_t add_class(struct query *query, uint32_t node, const struct profile_batch *batch,
+                          const struct profile_sample *sample) {
+    if (code_stack(batch, sample) == sample->stack)
+        return node;
+    return calls_child(&query->calls, node,
+                       sites_frame(query->sites, batch->stacks[sample->stack].frame, 0).site);
+}
+
 static uint32_t sample_node(struct query *query, const struct profile_batch *batch,
                             const struct profile_sample *sample) {
+    if (query->by == QUERY_BY_CLASS || query->by == QUERY_BY_SIZE)
+        return add_class(query, 0, batch, sample);
     if (query->by > QUERY_BY_TIER && query->by < QUERY_STACKS)
         return calls_child(
             &query->calls, 0,
@@ -100,8 +122,10 @@ static uint32_t sample_node(struct query *query, const struct profile_batch *bat
         way.end = sample->end;
     }
 
-    uint32_t node = graft_stack(&query->graft, batch, sample->stack, way);
-    if (query->by == QUERY_STACKS || query->by == QUERY_BY_TIER)
+    uint32_t node = graft_stack(&query->graft, batch, code_stack(batch, sample), way);
+    if (query->by == QUERY_STACKS)
+        return add_class(query, node, batch, sample);
+    if (query->by == QUERY_BY_TIER)
         return node;
     return keep_tier(&query->calls, node, innermost_tier(batch, sample));
 }

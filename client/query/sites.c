@@ -1,5 +1,7 @@
 #include "client/query/sites.h"
 
+#include <inttypes.h>
+
 #include "client/query/category.h"
 
 struct known_frame {
@@ -94,6 +96,8 @@ static struct entry owner_entry(enum query_by by, const struct profile_frame *fr
                                 const struct profile_owner *owner, const struct shown *shown) {
     if (frame_is_scope(frame))
         return (struct entry){.kind = ENTRY_SCOPE, .name = owner->name};
+    if (frame_is_class(frame))
+        return (struct entry){.kind = ENTRY_CLASS, .name = *owner->name ? owner->name : "object"};
     if (frame->unnamed)
         return (struct entry){
             .kind = ENTRY_UNNAMED,
@@ -134,11 +138,19 @@ static unsigned find_marks(struct sites *sites, uint32_t entry, bool engine) {
     return marks;
 }
 
+/* The sizes between two powers of two, as a new string. */
+static char *name_sizes(uint64_t size) {
+    uint64_t above = size > 1 ? UINT64_C(1) << (g_bit_storage(size - 1) - 1) : 0;
+
+    return g_strdup_printf("%" PRIu64 " to %" PRIu64 " bytes", above + 1, MAX(above * 2, 1));
+}
+
 static struct frame_site translate(struct sites *sites, const struct profile_frame *frame,
                                    const struct profile_owner *owner, const struct shown *shown) {
     struct entry entry = owner_entry(sites->by, frame, owner, shown);
+    g_autofree char *name = NULL;
     uint32_t id = entries_add(sites->entries, &entry);
-    unsigned tier = frame_is_scope(frame) ? TIER_NONE : frame->tier;
+    unsigned tier = frame_is_scope(frame) || frame_is_class(frame) ? TIER_NONE : frame->tier;
 
     g_array_set_size(sites->marks, entries_count(sites->entries));
     uint8_t *marks = &g_array_index(sites->marks, uint8_t, id);
@@ -149,6 +161,10 @@ static struct frame_site translate(struct sites *sites, const struct profile_fra
         entry = (struct entry){.kind = ENTRY_TIER, .name = profile_tier_names[frame->tier]};
     else if (sites->by == QUERY_BY_MODULE)
         entry = (struct entry){.kind = ENTRY_MODULE, .name = owner->module};
+    else if (sites->by == QUERY_BY_SIZE && frame_is_class(frame))
+        entry = (struct entry){.kind = ENTRY_SIZE, .name = name = name_sizes(frame->address)};
+    else if (sites->by == QUERY_STACKS && frame_is_class(frame))
+        entry.name = name = g_strdup_printf("[new %s]", entry.name);
     else
         return (struct frame_site){{id, tier}, *marks};
     return (struct frame_site){{entries_add(sites->entries, &entry), tier}, *marks};

@@ -22,6 +22,8 @@ enum query_by {
     QUERY_BY_THREAD,
     QUERY_BY_PROCESS,
     QUERY_BY_CGROUP,
+    QUERY_BY_CLASS,
+    QUERY_BY_SIZE,
     QUERY_BY_LABEL, /* a node for each of its labels */
     /* Owners, below their process, their scopes and any mark of truncation. */
     QUERY_STACKS,

@@ -29,6 +29,7 @@ enum format {
 struct report {
     struct query *query;
     const struct measure *measure; /* of the samples that the query was given */
+    struct query *classes; /* the same samples by class, to follow a list of sites, or NULL */
     enum view view;
     double threshold;     /* percent */
     bool exact;           /* the threshold was asked for, so it has no exceptions */

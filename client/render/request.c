@@ -24,7 +24,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {"callers", 0, 0, G_OPTION_ARG_NONE, &request->typed.callers,
          "Show the hottest functions and who called them"},
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.by,
-         "List by owner (the default), line, module, tier, thread, process, cgroup or label",
+         "List by owner (the default), line, module, tier, thread, process, cgroup or label; with "
+         "--alloc, also class or size",
          "KEY"},
         {"tiers", 0, 0, G_OPTION_ARG_NONE, &request->typed.tiers,
          "Show each function's tiers, recompilations and deoptimizations, the worst first"},
@@ -38,6 +39,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "With --heap, list every page that is fuller than this", "PERCENT"},
         {"class", 0, 0, G_OPTION_ARG_FILENAME, &request->class_name,
          "With --heap, show what keeps this class alive", "NAME"},
+        {"alloc", 0, 0, G_OPTION_ARG_NONE, &request->typed.kinds[PROFILE_KIND_ALLOC],
+         "Show where memory was allocated, in place of CPU time"},
         {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
          "Show none, one or all of the engine frames under each managed one", "HOW"},
         {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->typed.focus,
@@ -107,6 +110,9 @@ static int finish_kind(struct request *request) {
                                 measures[kind].option);
         request->kind = kind;
     }
+    if ((request->by == QUERY_BY_CLASS || request->by == QUERY_BY_SIZE) &&
+        request->kind != PROFILE_KIND_ALLOC)
+        return options_fail("--by %s lists allocations; add --alloc", request->typed.by);
     return 0;
 }
 

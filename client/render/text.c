@@ -114,4 +114,9 @@ void render_text(const struct report *report) {
         text_tiers(&fitted);
     else
         text_tree(&fitted);
+    if (fitted.classes) {
+        fitted.query = fitted.classes;
+        fputc('\n', fitted.out);
+        text_flat(&fitted);
+    }
 }

@@ -7,6 +7,7 @@
 
 #include "bpf/collector.h"
 #include "bpf/collector.skel.h"
+#include "daemon/alloc/alloc.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
 #include "daemon/process/tracker.h"
@@ -84,6 +85,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
     tick_by(recording_tick(now));
     tick_by(counts_tick(now));
     tick_by(reported_tick(now));
+    alloc_review();
     if (!engine.stopping)
         tick_by(store_tick(engine.store, now));
 
@@ -97,6 +99,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
 
 static int on_samples(sd_event_source *source, int fd, uint32_t events, void *unused) {
     engine.sampled |= backlog_collect() > 0;
+    alloc_review();
     tick_soon();
     return 0;
 }
@@ -108,6 +111,7 @@ static int on_sideband(sd_event_source *source, int fd, uint32_t events, void *u
 
 static void on_jobs_done(void) {
     backlog_advance();
+    alloc_review();
     if (reader_take_news())
         tick_by(clock_now() + TICK_LEARNING_NS);
     finish_stopping();

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agents/libjitprof/alloc_mark.h"
 #include "bpf/collector.h"
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
@@ -165,6 +166,7 @@ static bool add(struct space *space, const struct procfs_mapping *mapped, uint64
     bool is_binary = new.file &&new.file->state != FILE_GENERATED;
     bool vacated = vacate(space, &new, time, witnessed && is_binary);
 
+    space->reports_allocations |= g_str_has_prefix(mapped->path, "/memfd:" ALLOC_MEMFD_NAME);
     if (!witnessed && !vacated)
         new.span.born = 0;
     return fill(space, &new);
@@ -180,6 +182,7 @@ bool space_add_seen(struct space *space, const struct procfs_mapping *mapped, ui
 
 /* No file is shared: what one process fails to open, because it has gone, another may. */
 void space_copy(struct space *to, const struct space *from, uint64_t time) {
+    to->reports_allocations |= from->reports_allocations;
     for (const struct mapping *mapping = span_map_next(&from->mappings, 0); mapping;
          mapping = span_map_next(&from->mappings, mapping->span.end)) {
         const struct mapped_file *file = mapping->file;
@@ -244,12 +247,7 @@ static void open_file(const struct mapping *mapping, const struct target *target
 
     struct opening *opening = g_new0(struct opening, 1);
     opening->file = ref_file(file);
-    opening->request = (struct request){REQUEST_MAPPED,
-                                        *target,
-                                        .start = mapping->span.start,
-                                        .end = mapping->span.end,
-                                        .inode = file->inode,
-                                        .mapped_wall_ns = file->mapped + clock_wall_offset()};
+    opening->request = mapping_request(mapping, REQUEST_MAPPED, target);
     file->state = FILE_OPENING;
     job_submit_for(target->uid, run_opening, finish_opening, opening);
 }
@@ -279,4 +277,18 @@ struct placement mapping_place(struct mapping *mapping, const struct target *tar
 
 const char *mapping_path(const struct mapping *mapping) {
     return mapping->file ? mapping->file->path : "";
+}
+
+uint64_t mapping_inode(const struct mapping *mapping) {
+    return mapping->file ? mapping->file->inode : 0;
+}
+
+struct request mapping_request(const struct mapping *mapping, enum request_kind kind,
+                               const struct target *target) {
+    return (struct request){kind,
+                            *target,
+                            .start = mapping->span.start,
+                            .end = mapping->span.end,
+                            .inode = mapping->file->inode,
+                            .mapped_wall_ns = mapping->file->mapped + clock_wall_offset()};
 }

@@ -21,7 +21,8 @@ struct mapping {
 struct space {
     struct span_map mappings;
     struct mapped_file *last_file;
-    bool known; /* nothing is missing */
+    bool reports_allocations; /* it has mapped libjitprof's mark of that, or has an agent */
+    bool known;               /* nothing is missing */
 };
 
 /* What is at a mapping. The last two members are for UNWIND_PLACE_NATIVE. */
@@ -55,3 +56,8 @@ bool space_prune(struct space *space, uint64_t since);
 /* With a `target`, a pending file starts to load. */
 struct placement mapping_place(struct mapping *mapping, const struct target *target);
 const char *mapping_path(const struct mapping *mapping);
+uint64_t mapping_inode(const struct mapping *mapping);
+
+/* Has the monitor open the mapping's file, with mapping_path(). */
+struct request mapping_request(const struct mapping *mapping, enum request_kind kind,
+                               const struct target *target);

@@ -107,8 +107,12 @@ void tracker_exec(pid_t pid, uint64_t time) {
     if (!process)
         return;
     process->space.known = true;
-    if (process->previous)
-        process->target.parent = process->previous->target.parent;
+    if (!process->previous)
+        return;
+    process->target.parent = process->previous->target.parent;
+    /* jitprof-run's child has said this of what it was about to become. */
+    process->space.reports_allocations =
+        process->previous->backlog.preloads && process->previous->space.reports_allocations;
 }
 
 void tracker_map(pid_t pid, const struct procfs_mapping *mapped, uint64_t time) {

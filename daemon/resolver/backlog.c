@@ -94,7 +94,10 @@ static void enqueue(struct taken *taken) {
         backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
         taken = drop_copy(taken);
     if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
-        ++*(process ? &counters.backlog_full : &counters.too_many_processes);
+        if (taken->sample.kind == PROFILE_KIND_ALLOC)
+            counters.events[EVENT_ALLOCATIONS_LOST]++;
+        else
+            ++*(process ? &counters.backlog_full : &counters.too_many_processes);
         g_free(taken);
         return;
     }
@@ -102,7 +105,7 @@ static void enqueue(struct taken *taken) {
     if (taken->sample.unfinished)
         load_early(process, taken);
     recording_identify(taken->sample.recordings, taken->recordings);
-    backlog.count++;
+    backlog.count += taken->sample.kind == PROFILE_KIND_CPU;
     backlog.bytes += taken->size;
     process->backlog.bytes += taken->size;
     append(process, taken);
@@ -127,7 +130,7 @@ static void dequeue(struct process *process) {
         taken->aside->waiting--;
         return;
     }
-    backlog.count--;
+    backlog.count -= taken->sample.kind == PROFILE_KIND_CPU;
     backlog.bytes -= taken->size;
     process->backlog.bytes -= taken->size;
 }

@@ -20,6 +20,10 @@ void namer_forget(void) {
 }
 
 void frames_push(struct naming *naming, const struct cached *named, uint8_t walker) {
+    if (!named->managed && naming->n_unmanaged == naming->n_frames)
+        naming->n_unmanaged++;
+    if (named->allocates && naming->n_wrappers + 1 == naming->n_frames)
+        naming->n_wrappers++;
     for (size_t i = 0; i < named->n_inlined && naming->n_frames < INLINED_FRAMES_UNTIL; i++) {
         naming->frames[naming->n_frames++] = inlined.ids[named->inlined + i];
         naming->by_walker[PROFILE_WALKER_INLINED]++;
@@ -35,7 +39,8 @@ struct cached frames_define(const struct naming *naming, const struct profile_ow
                             const struct profile_frame *frame) {
     return (struct cached){.serial = (uint32_t)naming->segment->serial,
                            .id = profile_writer_frame(naming->segment->writer, owner, frame),
-                           .unnamed = frame->unnamed};
+                           .unnamed = frame->unnamed,
+                           .managed = frame->tier <= PROFILE_TIER_OPTIMIZED};
 }
 
 struct cached frames_define_code(const struct naming *naming, const struct version *version,

@@ -17,7 +17,9 @@ struct cached {
     uint32_t serial;
     uint32_t id;
     uint32_t scope; /* the frame of the scope that this code puts its thread in, or 0 */
-    uint8_t unnamed : 7;
+    uint8_t unnamed : 5;
+    bool managed : 1;
+    bool allocates : 1;  /* it only passes its caller's request on to malloc */
     bool interprets : 1; /* it is the machine frame of interpreted functions */
     uint8_t n_inlined;
     uint16_t inlined;

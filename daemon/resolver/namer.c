@@ -1,5 +1,6 @@
 #include "daemon/resolver/namer.h"
 
+#include "daemon/alloc/sample.h"
 #include "daemon/codemap/describe.h"
 #include "daemon/resolver/frames.h"
 #include "daemon/sampler/sampler.h"
@@ -50,6 +51,7 @@ static struct cached name_native(const struct naming *naming, const struct mappi
         *slot = frames_define(naming, &owner, &described);
         slot->frame = frame;
         slot->subject = subject;
+        slot->allocates = alloc_is_wrapper(symbol);
         slot->interprets = is_interpreter(module->binary->runtime, symbol);
     }
     return *slot;

@@ -14,9 +14,11 @@ struct naming {
     bool overdue;
     uint32_t *frames; /* room for PROFILE_DEPTH_MAX */
     size_t n_frames;
-    bool blind; /* the next frame was walked without its runtime's help */
-    bool aside; /* the segment is not the store's, and takes no late names */
-    bool kept;  /* the keeper has heard of its innermost generated function */
+    size_t n_unmanaged; /* how many of them come before any managed one */
+    size_t n_wrappers;  /* and how many after the first are wrappers of malloc */
+    bool blind;         /* the next frame was walked without its runtime's help */
+    bool aside;         /* the segment is not the store's, and takes no late names */
+    bool kept;          /* the keeper has heard of its innermost generated function */
     uint32_t by_walker[PROFILE_WALKER_COUNT];
     uint32_t unnamed[PROFILE_UNNAMED_COUNT];
     uint32_t *scopes; /* frames too, innermost first, with room for NAMER_SCOPES_MAX */

@@ -2,6 +2,7 @@
 
 #include <systemd/sd-id128.h>
 
+#include "daemon/alloc/sample.h"
 #include "daemon/engine/counters.h"
 #include "daemon/process/inspect.h"
 #include "daemon/resolver/namer.h"
@@ -209,7 +210,11 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     const struct collector_sample *sample = &taken->sample;
     struct moment moment = {process, sample->time, overdue};
     struct finish walk = {find_rule, &moment, addresses, .depth = sampler_control()->depth};
+    const struct alloc_detail *allocation =
+        sample->kind == PROFILE_KIND_ALLOC ? (const void *)taken->frames : NULL;
 
+    if (allocation && alloc_is_superseded(process, allocation))
+        return true;
     if (!complete_walk(&walk, &moment, taken))
         return false;
     if (taken->rehearsal)
@@ -234,10 +239,14 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     if (!taken->aside)
         late_advance(&process->late, segment->serial, sample->time);
     /* All but the first are return addresses, which may lie past the end of their function. */
-    for (size_t i = 0; i < sample->n_kernel; i++)
+    for (size_t i = 0; !allocation && i < sample->n_kernel; i++)
         namer_add_kernel(&naming, taken->frames[i] - (i > 0));
     if (!name_user_frames(&naming, &walk, taken))
         return false;
+    if (allocation) {
+        taken->sample.weight = alloc_weight(allocation);
+        alloc_name(&naming, allocation);
+    }
     scopes_finish(&naming);
     commit(&naming, taken, &walk);
     return true;

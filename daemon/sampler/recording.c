@@ -91,6 +91,28 @@ static int set_mask(pid_t pid, uint64_t mask) {
         &(struct collector_target){mask, NS_PER_S / frequency, recording_kinds(mask)}, BPF_ANY);
 }
 
+static GArray *list_targets(void) {
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    pid_t pid = 0;
+
+    while (pids->len < COLLECTOR_PROCESSES_MAX &&
+           bpf_map_get_next_key(recordings.targets, pids->len ? &pid : NULL, &pid) == 0)
+        g_array_append_val(pids, pid);
+    return pids;
+}
+
+bool recording_wants(pid_t pid, enum profile_kind kind) {
+    return recording_kinds(recording_mask(pid)) >> kind & 1;
+}
+
+void recording_each_wanting(enum profile_kind kind, void (*visit)(pid_t pid)) {
+    g_autoptr(GArray) pids = recording_kinds(LIVE) >> kind & 1 ? list_targets() : NULL;
+
+    for (guint i = 0; pids && i < pids->len; i++)
+        if (recording_wants(g_array_index(pids, pid_t, i), kind))
+            visit(g_array_index(pids, pid_t, i));
+}
+
 static bool descends_from(pid_t pid, pid_t ancestor) {
     for (int i = 0; i < ANCESTORS_MAX && pid != ancestor; i++) {
         const struct process *process = tracker_find(pid);
@@ -107,18 +129,13 @@ static bool descends_from(pid_t pid, pid_t ancestor) {
  * the processes that have gone. Returns the bits that are still in use.
  */
 static uint64_t revise_targets(pid_t family, uint64_t leaving) {
-    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) pids = list_targets();
     uint64_t in_use = 0;
-    pid_t pid = 0;
-
-    while (pids->len < COLLECTOR_PROCESSES_MAX &&
-           bpf_map_get_next_key(recordings.targets, pids->len ? &pid : NULL, &pid) == 0)
-        g_array_append_val(pids, pid);
 
     for (guint i = 0; i < pids->len; i++) {
         struct collector_target target = {0};
+        pid_t pid = g_array_index(pids, pid_t, i);
 
-        pid = g_array_index(pids, pid_t, i);
         bpf_map_lookup_elem(recordings.targets, &pid, &target);
 
         uint64_t mask = target.recordings & LIVE;

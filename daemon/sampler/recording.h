@@ -38,6 +38,10 @@ const struct recording *recording_latest(uid_t uid);
 void recording_each_live(void (*visit)(void *context, const struct recording *recording),
                          void *context);
 
+/* Whether a live recording wants that kind of sample of the process, and all that one does of. */
+bool recording_wants(pid_t pid, enum profile_kind kind);
+void recording_each_wanting(enum profile_kind kind, void (*visit)(pid_t pid));
+
 /* The bits of the live recordings that a process is in. */
 uint64_t recording_mask(pid_t pid);
 

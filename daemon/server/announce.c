@@ -1,4 +1,5 @@
 /* Code that a process announces over the socket. The kernel says which process sent each byte. */
+#include "daemon/alloc/agents.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/counters.h"
 #include "daemon/process/tracker.h"
@@ -43,6 +44,8 @@ void announce_receive(struct connection *connection, struct inbox *inbox, struct
         if (size <= 0)
             break;
         const uint8_t *record = inbox->bytes->data + used;
+        if (record[offsetof(struct jitprof_wire_header, type)] == JITPROF_WIRE_SAMPLER)
+            agents_add(connection, process);
         used += (size_t)size;
         if (registry && process && !counts_offer(process, sender.uid, &inbox->memfd))
             take_registry(process, fd_take(&inbox->memfd));

@@ -1,6 +1,7 @@
 /* Attaching: check whose the processes are, start the recording, and say what was found. */
 #include <errno.h>
 
+#include "daemon/alloc/alloc.h"
 #include "daemon/engine/job.h"
 #include "daemon/process/roster.h"
 #include "daemon/process/tracker.h"
@@ -84,13 +85,12 @@ static bool start(struct attaching *attaching) {
         start_roster(connection, g_array_index(pids, pid_t, 0));
     attaching->recording = status_of_recording(recording);
     connection->server->tick_by(clock_now());
+    alloc_settle(pids, answer, attaching);
     return true;
 }
 
 static void start_and_answer(void *attaching) {
-    if (start(attaching))
-        answer(attaching);
-    else
+    if (!start(attaching))
         free_attaching(attaching);
 }
 

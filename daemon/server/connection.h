@@ -26,6 +26,7 @@ struct connection {
     int passed;       /* while a command starts, the memfd that came with it, or -1 */
     GArray *segments; /* that the last query listed */
     guint next_segment;
+    bool samples_allocations;
     uint64_t tied; /* the recording that ends with it */
 };
 

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/alloc/allocators.h"
 #include "daemon/runtime/runtime.h"
 #include "lib/profile/vocabulary.h"
 
@@ -29,6 +30,7 @@ struct binary {
     const struct runtime *runtime; /* the one that it contains, or NULL */
     char runtime_version[32];
     struct runtime_facts runtime_facts;
+    struct allocators allocators;
 };
 
 /* Opens a file that may hold debug symbols, or returns -errno. `path` is as the target sees it. */

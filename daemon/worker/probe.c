@@ -125,6 +125,7 @@ void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
     for (uint32_t i = 0; i < n_runtimes && result->runtime == n_runtimes; i++)
         if (image_section(image, markers[i]))
             result->runtime = i;
+    allocators_find(&probe.lent, result->runtime < n_runtimes, &result->allocators);
     if (result->runtime == n_runtimes)
         return;
 

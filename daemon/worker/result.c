@@ -71,6 +71,7 @@ int result_read(int memfd, struct binary **binary) {
     g_array_append_vals(made->segments, segments.data,
                         segments.size / sizeof(struct result_segment));
     made->runtime = result.runtime < n_runtimes ? runtimes[result.runtime] : NULL;
+    made->allocators = result.allocators;
     made->runtime_facts = result.runtime_facts;
     memcpy(made->runtime_version, result.runtime_version, sizeof(made->runtime_version) - 1);
     symbols->mapping = g_steal_pointer(&mapping);

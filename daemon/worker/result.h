@@ -67,6 +67,7 @@ struct result {
     uint32_t runtime; /* its row in runtimes[], or n_runtimes */
     char runtime_version[sizeof(((struct binary *)0)->runtime_version)];
     struct runtime_facts runtime_facts;
+    struct allocators allocators;
 };
 
 /* Takes the result from a memfd that it seals. Returns 0, -ECHILD if it is malformed, or -errno. */

@@ -97,6 +97,19 @@ JITPROF_API void jitprof_scope_leave(int scope);
  */
 JITPROF_API int jitprof_label(const char *key, const char *value);
 
+/*
+ * Counts an allocation of the caller's, for `--alloc`. Call it for every one: it samples them by
+ * bytes, and only then reads the name, which may be NULL.
+ */
+JITPROF_API void jitprof_alloc(const char *class_name, size_t size);
+
+/*
+ * For an allocator that counts bytes itself, in place of jitprof_alloc(). Returns how many may be
+ * allocated before the next sample: call it again with the object that passes that number. Size 0
+ * only asks.
+ */
+JITPROF_API size_t jitprof_alloc_sample(const char *class_name, size_t size);
+
 #ifdef __cplusplus
 }
 #endif

@@ -17,6 +17,11 @@
 #define JITPROF_WIRE_UNWIND_CODE_MAX (UINT32_C(1) << 24) /* bytes of code that has unwind rows */
 #define JITPROF_WIRE_INLINEES_MAX 65535
 
+/* The header alone, from a sampler of allocations. The daemon answers with these bytes. */
+#define JITPROF_WIRE_SAMPLER 16
+#define JITPROF_WIRE_START '+'
+#define JITPROF_WIRE_STOP '-'
+
 enum jitprof_wire_type {
     JITPROF_WIRE_LOAD = 1,       /* jitprof_wire_range, then attributes */
     JITPROF_WIRE_MOVE = 2,       /* jitprof_wire_move */
@@ -160,6 +165,20 @@ struct jitprof_unwind {
     int16_t saved_base;     /* and its rbx */
     uint8_t cfa;            /* enum jitprof_cfa */
     uint8_t reserved;       /* send 0 */
+};
+
+/*
+ * An allocation is not sent: its thread calls wait4(JITPROF_WIRE_NO_PID, NULL, WNOHANG, NULL) with
+ * a pointer to this as a fifth argument. That fails at once, and lets the collector take the stack.
+ */
+#define JITPROF_WIRE_NO_PID 0x4a504131 /* "JPA1", which is above every pid */
+#define JITPROF_WIRE_CLASS_SIZE 240
+
+struct jitprof_wire_allocation {
+    uint64_t size;
+    uint32_t interval;   /* the mean bytes between the sender's samples, or 0 if it reports all */
+    uint32_t in_runtime; /* not 0 if the site is the innermost managed frame, and not the caller */
+    char class_name[JITPROF_WIRE_CLASS_SIZE]; /* ends at a NUL, if it has one */
 };
 
 #endif

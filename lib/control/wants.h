@@ -9,6 +9,7 @@
 #include "lib/profile/vocabulary.h"
 
 #define WANT_GC (1U << PROFILE_KIND_GC)
+#define WANT_ALLOC (1U << PROFILE_KIND_ALLOC)
 #define WANT_HEAP (1U << 16)
 #define WANT_MARKING (1U << 17)
 #define WANTS_OF_COLLECTORS (WANT_GC | WANT_HEAP | WANT_MARKING)

@@ -28,7 +28,7 @@ const char *const profile_walker_names[PROFILE_WALKER_COUNT] = {
     [PROFILE_WALKER_JIT_RULE] = "jit_rule",   [PROFILE_WALKER_INFERRED] = "inferred",
     [PROFILE_WALKER_SIGNAL] = "signal",       [PROFILE_WALKER_INLINED] = "inlined",
     [PROFILE_WALKER_RUNTIME] = "runtime",     [PROFILE_WALKER_INTERPRETER] = "interpreter",
-    [PROFILE_WALKER_SCOPE] = "scope",
+    [PROFILE_WALKER_SCOPE] = "scope",         [PROFILE_WALKER_CLASS] = "class",
 };
 
 const char *const profile_remark_names[PROFILE_REMARK_COUNT] = {

@@ -57,6 +57,7 @@ enum profile_walker {
     PROFILE_WALKER_RUNTIME,     /* by what the runtime's own structures say of its callee */
     PROFILE_WALKER_INTERPRETER, /* no machine frame: it is on an interpreter's own stack */
     PROFILE_WALKER_SCOPE,       /* no frame at all: a scope that the thread was in */
+    PROFILE_WALKER_CLASS,       /* no frame at all: what was allocated, whose size is its address */
     PROFILE_WALKER_COUNT,
 };
 

@@ -30,6 +30,7 @@ endforeach
 
 foreach name, extra : {
   'launch': {},
+  'allocs': {'dependencies': [libjitprof_dep, threads]},
   'split': {},
   'embedder': {'dependencies': dependency('dl')},
   'fakejit': {'dependencies': libjitprof_dep},

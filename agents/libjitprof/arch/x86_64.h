@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #define ARCH_PAGE_BYTES UINT64_C(4096)
 #define ARCH_COPY_STEP sizeof(__m128i)
@@ -53,4 +55,16 @@ arch_copy_text(char *to, const char *text, size_t room) {
         done += ARCH_COPY_STEP;
     }
     return room;
+}
+
+/* A bare wait4(), which adds no frame, keeps errno and is no point of cancellation. */
+__attribute__((always_inline)) static inline void arch_wait_with(long pid, const void *fifth) {
+    register long usage __asm__("r10") = 0;
+    register const void *extra __asm__("r8") = fifth;
+    long number = SYS_wait4;
+
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(pid), "S"(0L), "d"((long)WNOHANG), "r"(usage), "r"(extra)
+                     : "rcx", "r11", "memory");
 }

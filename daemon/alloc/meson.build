@@ -1,0 +1,1 @@
+daemon_sources += files('agents.c', 'alloc.c', 'allocators.c', 'probes.c', 'programs.c', 'sample.c')
