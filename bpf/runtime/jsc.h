@@ -8,8 +8,8 @@
 
 #define JSC_FUNCTION UNWIND_FUNCTION
 
-/* Where a read lands. */
-typedef struct {
+/* Where a read lands. With no tag, Linux 6.1 would take it for a tracepoint's context. */
+typedef struct jsc_memory {
     uint64_t word;
 } jsc_memory;
 
