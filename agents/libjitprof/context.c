@@ -57,8 +57,11 @@ static int map_at(uint64_t address, size_t size, int protection, int flags) {
 
 static int light_beacon(void) {
     uint64_t seen = 0;
-    int error = map_at(CONTEXT_BEACON, sizeof(*beacon), PROT_READ | PROT_WRITE, 0);
 
+    if (registry_room() < CONTEXT_FLAG_SIZE)
+        return -ENOMEM;
+
+    int error = map_at(CONTEXT_BEACON, sizeof(*beacon), PROT_READ | PROT_WRITE, 0);
     if (error)
         return error;
     if (madvise(&beacon->pool, ARCH_PAGE_BYTES, MADV_WIPEONFORK) < 0)

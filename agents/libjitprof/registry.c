@@ -17,6 +17,8 @@
 #define CHUNKS_MIN 16
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
+#define ADDRESS_SPACE_SHARE 16
+
 /* In a forked child this is an ancestor's until the child's first call. */
 static struct registry *_Atomic current;
 
@@ -45,8 +47,15 @@ void registry_undisturbed(void (*work)(void *), void *argument) {
     errno = saved_errno;
 }
 
+uint64_t registry_room(void) {
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_AS, &limit) < 0 ? UINT64_MAX : limit.rlim_cur / ADDRESS_SPACE_SHARE;
+}
+
 /* Maps the largest ring that the process's limits allow. Passing RLIMIT_FSIZE would be fatal. */
 static int map_ring(struct registry *registry, int fd) {
+    uint64_t room = registry_room();
     struct rlimit limit;
     int error = -EFBIG;
 
@@ -55,7 +64,7 @@ static int map_ring(struct registry *registry, int fd) {
     for (uint64_t ring_size = REGISTRY_RING_MAX; ring_size >= RING_MIN; ring_size /= 2) {
         size_t size = REGISTRY_RING_OFFSET + ring_size;
 
-        if (size > limit.rlim_cur)
+        if (size > limit.rlim_cur || ring_size > room)
             continue;
         /* Inaccessible at first, or a host that called mlockall() would fault all of it in. */
         uint8_t *file = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);

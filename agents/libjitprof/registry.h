@@ -43,6 +43,9 @@ struct registry {
 /* Returns this process's registry, which the first call makes, or NULL with *error set. */
 struct registry *registry_get(int *error) INTERNAL(registry_get);
 
+/* The most address space that one mapping may take: under RLIMIT_AS, the rest is the host's. */
+uint64_t registry_room(void) INTERNAL(registry_room);
+
 /*
  * Runs `work` with signals and cancellation held off, so that its thread cannot leave it half done
  * or fork in the middle of it. Keeps errno.

@@ -215,6 +215,17 @@ START_TEST(file_size_limit_of_zero_is_an_error_until_it_is_lifted) {
         g_usleep(G_TIME_SPAN_MILLISECOND);
 }
 
+START_TEST(limited_address_space_stays_the_hosts) {
+    /* The sanitizer's shadow memory is over any limit. */
+#ifndef __SANITIZE_ADDRESS__
+    setrlimit(RLIMIT_AS, &(struct rlimit){768 << 20, RLIM_INFINITY});
+    ck_assert_int_eq(jitprof_scope_enter("scope"), -ENOMEM);
+#endif
+    ck_assert_int_eq(announce_at(8, 8, 1), 0);
+    ck_assert_ptr_ne(mmap(NULL, 512 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                     MAP_FAILED);
+}
+
 START_TEST(locked_host_does_not_fault_in_the_ring) {
     struct stat status;
 
@@ -267,6 +278,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, daemon_that_never_accepts_holds_nobody_up);
     tcase_add_test(tests, names_outlast_closed_descriptors_and_sigkill);
     tcase_add_test(tests, file_size_limit_of_zero_is_an_error_until_it_is_lifted);
+    tcase_add_test(tests, limited_address_space_stays_the_hosts);
     tcase_add_test(tests, locked_host_does_not_fault_in_the_ring);
     tcase_add_loop_test(tests, child_inherits_only_what_came_before_the_fork, 0, 2);
 }
