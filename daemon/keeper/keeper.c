@@ -114,9 +114,13 @@ void keeper_add(struct process *process, struct store_segment *segment, uint32_t
 void keeper_add_late(void *context, uint64_t segment, const struct version *version) {
     struct process *process = context;
     struct keeper *keeper = &process->keeper;
+    uint64_t time = process->late.resolved;
+    const struct region *region = codemap_find(&process->code, version->start, time, NULL);
+    struct version listed = region ? version_of_region(region, process->seed) : *version;
 
-    want_code(keeper, find_kept(keeper, segment, version->id), segment, process->late.resolved,
-              version);
+    /* The name may be a reader's twin, and only the map's own code leads to the bytes. */
+    want_code(keeper, find_kept(keeper, segment, version->id), segment, time,
+              listed.id == version->id ? &listed : version);
 }
 
 static bool is_right(const struct process *process, const struct wanted_code *wanted) {
