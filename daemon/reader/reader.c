@@ -30,7 +30,8 @@ struct question {
     struct code *answer;
 };
 
-/* While the reader is busy, its `own`, `memory` and `layout` are the job's. */
+/* While the reader is busy, its `own` and `memory` are the job's; until it is open, `layout` too.
+ */
 struct visit {
     struct process *process;
     struct target target;
@@ -365,6 +366,11 @@ struct code *reader_find_twin(const struct reader *reader, const struct region *
     return known && is_twin(known->code, region->code, region->span.end - region->span.start)
                ? known->code
                : NULL;
+}
+
+bool reader_interprets(const struct reader *reader, uint64_t address) {
+    return reader->state == READER_OPEN && reader->ops->interprets &&
+           reader->ops->interprets(reader->layout, address);
 }
 
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note) {

@@ -55,6 +55,9 @@ struct known_code {
 
 void reader_clear(struct reader *reader);
 
+/* Whether it is open, and knows the address to be in its runtime's interpreter. */
+bool reader_interprets(const struct reader *reader, uint64_t address);
+
 /* The process has this binary, which contains a runtime, at this bias. */
 void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bias);
 

@@ -195,7 +195,8 @@ bool namer_add_user(struct naming *naming, uint64_t frame) {
         keep_region(naming, UNWIND_FRAME_ADDRESS(frame));
     naming->tabled = slot->tabled;
     /* Or else the stack would pass for whole without the functions that this frame runs. */
-    if (slot->interprets && naming->blind)
+    if (naming->blind &&
+        (slot->interprets || reader_interprets(&process->reader, UNWIND_FRAME_ADDRESS(frame))))
         frames_push_unread(naming, PROFILE_WALKER_INTERPRETER);
     frames_push(naming, slot, UNWIND_FRAME_WALKER(frame));
     return true;

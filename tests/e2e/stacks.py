@@ -58,7 +58,7 @@ class Stacks:
 
     def share(self, wanted: Callable[[Stack], object]) -> float:
         """Percent of the time."""
-        return 100 * self.where(wanted).seconds / self.seconds
+        return 100 * (self.where(wanted).seconds / self.seconds)
 
     def split(self, *names: str) -> list[float]:
         """How the time under any of `names` divides among them, in percent."""

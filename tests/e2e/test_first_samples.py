@@ -9,9 +9,10 @@ from harness import let_run, wait_until
 
 PYTHON = ("/usr/bin/python3", "-Sc", "def burn():\n  print(flush=True)\n  while 1: pass\nburn()")
 NODE = ("/usr/bin/node", "--jitless", "-e", "(function burn() { console.log(); for (;;); })()")
+JSC = ("/usr/bin/jsc", "--useJIT=0", "-e", "(function burn() { print(); for (;;); })()")
 
 
-@pytest.mark.parametrize("argv", [PYTHON, NODE], ids=["python", "node"])
+@pytest.mark.parametrize("argv", [PYTHON, NODE, JSC], ids=["python", "node", "jsc"])
 def test_missing_functions_leave_an_unnamed_frame(idle, argv):
     process = idle.spawn(*argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     process.stdout.readline()
@@ -27,5 +28,6 @@ def test_missing_functions_leave_an_unnamed_frame(idle, argv):
 
     wait_until(lambda: any(map(is_named, idle.folded("--pid", process.pid))), "it is named")
     first = idle.folded("--pid", process.pid).where(lambda stack: not is_named(stack))
-    assert first.having("_start").share(lambda stack: UNNAMED in stack.frames) == 100, first
-    assert idle.status()["unnamed"]["unread"] >= round(first.having("_start").seconds * 999) > 0
+    first = first.having("__libc_start_main")
+    assert first.share(lambda stack: UNNAMED in stack.frames) == 100, first
+    assert idle.status()["unnamed"]["unread"] >= round(first.seconds * 999) > 0

@@ -108,6 +108,13 @@ static int open_reader(const struct runtime_facts *facts, uint64_t bias, struct 
     return 0;
 }
 
+static bool interprets(const struct runtime_layout *layout, uint64_t address) {
+    struct jsc_layout own;
+
+    memcpy(&own, layout, sizeof(own));
+    return jsc_in(own.interpreter, address);
+}
+
 static void free_reader(void *own) {
     struct jsc_reader *reader = own;
 
@@ -115,5 +122,6 @@ static void free_reader(void *own) {
     g_free(reader);
 }
 
-const struct runtime_reader jsc_reader = {RUNTIME_JSC, jsc_survey,  open_reader,
-                                          read_note,   free_reader, .list = list_compiled};
+const struct runtime_reader jsc_reader = {
+    RUNTIME_JSC,          jsc_survey, open_reader, read_note, free_reader, .interprets = interprets,
+    .list = list_compiled};
