@@ -10,7 +10,11 @@ package.loaded.jitprof = true
 jit.off(true, true)
 
 local util = require("jit.util")
+-- The program did not ask for it, so it must not come from whatever folder that is run in.
+local own_path, own_cpath = package.path, package.cpath
+package.path, package.cpath = (";" .. own_path):gsub(";[^/;][^;]*", ""), ""
 local has_vmdef, vmdef = pcall(require, "jit.vmdef")
+package.path, package.cpath = own_path, own_cpath
 -- The program may replace or remove any global.
 local pairs, pcall, tostring, type = pairs, pcall, tostring, type
 local char, concat, floor, attach = string.char, table.concat, math.floor, jit.attach

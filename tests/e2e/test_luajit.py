@@ -111,6 +111,13 @@ print(stops >= 2, pair[0], tonumber(ffi.C.read(pair[1], ffi.new("char[1]"), 1)))
     assert play(shared, luajit, "-e", script).stdout.read() == b"true\t3\t-1\n"
 
 
+def test_the_module_runs_nothing_from_the_working_folder(session, luajit):
+    (session.work / "jit").mkdir()
+    (session.work / "jit/vmdef.lua").write_text("print('planted')")
+    script = "print(package.loaded.jitprof, package.path:sub(1, 7))"
+    assert play(session, luajit, "-e", script).stdout.read() == b"true\t./?.lua\n"
+
+
 @pytest.mark.parametrize("own", ["greeting = 'own'", "@in it.lua"])
 @pytest.mark.parametrize("lua", ["luajit", "lua5.1"])
 def test_run_loads_the_module_and_then_what_the_user_asked_for(shared, lua, own):
