@@ -69,6 +69,9 @@ void censuses_free(struct censuses *censuses) {
 
 /* Appends the classes of a census, with their counts multiplied by `sign`. Returns their sum. */
 static struct counts append_rows(GArray *rows, GVariant *value, int sign) {
+    /* Its strings stay where they are only once it is in one piece. */
+    g_variant_get_data(value);
+
     g_autoptr(GVariant) classes = g_variant_get_child_value(value, MEMBER_CLASSES);
     struct counts sum = {0};
     uint64_t objects, bytes;

@@ -3,10 +3,13 @@
 #include <errno.h>
 #include <string.h>
 
-#define LINE_MAX_SIZE (128U << 10) /* a class's name, and its module's, has at most 65,535 bytes   \
-                                    */
+#define LINE_MAX_SIZE                                                                              \
+    (128U << 10) /* a class's name, and its module's, has at most 65,535 bytes                     \
+                  */
 #define TEXT_MAX (1U << 30)
 #define TOTAL "Total"
+#define FILLER_PREFIX "jdk.internal.vm.Filler" /* free space that a collection has left in place   \
+                                                */
 
 static const char *primitive_name(const char *code) {
     static const char codes[] = "ZBCSIJFD";
@@ -60,7 +63,8 @@ static void add_line(char *line, struct census_tally *tally, struct census_count
     }
 
     g_autofree char *name = source_name(line);
-    census_tally_add(tally, name, module, counts.objects, counts.bytes);
+    if (!g_str_has_prefix(name, FILLER_PREFIX))
+        census_tally_add(tally, name, module, counts.objects, counts.bytes);
     sum->objects += counts.objects;
     sum->bytes += counts.bytes;
 }

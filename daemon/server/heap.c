@@ -113,7 +113,7 @@ static void store_and_answer(void *data) {
 
 static void on_introduced(void *data) {
     struct asking *asking = data;
-    const struct process *process = asking->candidate.process;
+    struct process *process = asking->candidate.process;
     const struct reader *reader = &process->reader;
 
     /* After an exec, the process may be another user's. */
@@ -121,6 +121,10 @@ static void on_introduced(void *data) {
         fail(asking, "it has exited");
         return;
     }
+    /* Otherwise only a sample tells these. */
+    if (!process->identified)
+        g_strlcpy(process->comm, asking->candidate.comm, sizeof(process->comm));
+    process->cgroup = process->cgroup ?: g_strdup(asking->candidate.cgroup);
     if (reader->state == READER_OPEN) {
         asking->ops = reader->ops;
         asking->order = (struct census_order){reader->facts, reader->bias, reader->memory};
