@@ -43,6 +43,22 @@ UNWIND_INLINE int unwind_return_address(struct walk *walk, const struct unwind_r
     return unwind_get(&walk->state, (uint16_t)rule->ra, address) ? 0 : PROFILE_END_UNSUPPORTED_RULE;
 }
 
+/* Turns the value of the rule's register into the CFA. Returns 0, or an enum profile_end. */
+UNWIND_INLINE int unwind_find_cfa(struct walk *walk, const struct unwind_rule *rule,
+                                  uint64_t *cfa) {
+    int failure = 0;
+
+    *cfa += rule->cfa_offset;
+    if (rule->kind == UNWIND_CFA_LOADED) {
+        failure = walk_read(walk, *cfa, cfa);
+        *cfa += rule->cfa_extra;
+    } else if (rule->kind == UNWIND_PLT &&
+               (int16_t)(walk->state.registers[ARCH_REGISTER_PC] & 15) >= rule->cfa_extra) {
+        *cfa += ARCH_WORD;
+    }
+    return failure;
+}
+
 /* What the return address that `rule` gives points into, and whether a table describes that. */
 UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rule,
                                 _Bool *described) {
@@ -51,8 +67,8 @@ UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rul
     uint64_t address = 0;
 
     if (!walk || !rule || !described || !unwind_get(&walk->state, rule->cfa_register, &base) ||
-        base < walk->state.registers[ARCH_REGISTER_SP] ||
-        unwind_return_address(walk, rule, base + rule->cfa_offset, &address))
+        base < walk->state.registers[ARCH_REGISTER_SP] || unwind_find_cfa(walk, rule, &base) ||
+        unwind_return_address(walk, rule, base, &address))
         return UNWIND_PLACE_NOT_CODE;
 
     int place = walk_find(walk, address - 1, &there);
@@ -131,21 +147,12 @@ UNWIND_INLINE uint32_t unwind_restore(struct walk *walk, uint32_t number, int16_
 UNWIND_FUNCTION int unwind_apply(struct walk *walk, const struct unwind_rule *rule) {
     uint64_t cfa = 0;
     uint64_t pc = 0;
-    int failure = 0;
 
     if (!walk || !rule || !unwind_get(&walk->state, rule->cfa_register, &cfa))
         return PROFILE_END_UNSUPPORTED_RULE;
 
     struct unwind_state *state = &walk->state;
-    cfa += rule->cfa_offset;
-    if (rule->kind == UNWIND_CFA_LOADED) {
-        failure = walk_read(walk, cfa, &cfa);
-        cfa += rule->cfa_extra;
-    } else if (rule->kind == UNWIND_PLT &&
-               (int16_t)(state->registers[ARCH_REGISTER_PC] & 15) >= rule->cfa_extra) {
-        cfa += ARCH_WORD;
-    }
-    failure = failure ?: unwind_return_address(walk, rule, cfa, &pc);
+    int failure = unwind_find_cfa(walk, rule, &cfa) ?: unwind_return_address(walk, rule, cfa, &pc);
     if (failure)
         return failure;
 

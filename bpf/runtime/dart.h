@@ -146,6 +146,27 @@ DART_INLINE _Bool dart_report_frameless(struct walk *walk, uint64_t address, uin
     return dart_report_stub(walk, frame, DART_TYPE_TEST);
 }
 
+/*
+ * To call a C function that cannot call back, such as sin, code builds a bare frame under its own.
+ * A recursive call that has yet to push its Code looks the same, but for its return address.
+ */
+UNWIND_FUNCTION int dart_step_bare(struct walk *walk, uint64_t address) {
+    if (!walk)
+        return UNWIND_ENDED;
+
+    struct unwind_state *state = &walk->state;
+    uint64_t bare = state->registers[ARCH_REGISTER_FP];
+    uint64_t fp = dart_slot(walk, bare);
+    if (!dart_holds(walk, dart_frame_code(walk, fp), address) ||
+        (state->known == UNWIND_ALL_REGISTERS &&
+         dart_loaded_holds(walk, dart_slot(walk, bare + ARCH_WORD) - 1)))
+        return UNWIND_DECLINED;
+    state->registers[ARCH_REGISTER_FP] = fp;
+    if (!dart_report(walk, UNWIND_FRAME(address, state->walker)))
+        return unwind_end(walk, PROFILE_END_DEPTH_LIMIT);
+    return unwind_by_frame_pointer(walk, UNWIND_PLACE_GENERATED);
+}
+
 /* If the frame is that of other code, this was called from there and has none of its own. */
 UNWIND_FUNCTION int dart_step(struct walk *walk) {
     if (!walk)
@@ -160,16 +181,19 @@ UNWIND_FUNCTION int dart_step(struct walk *walk) {
     if (!dart_load(walk, dart_frame_code(walk, fp))) {
         /* To call C, a stub builds a bare frame, under whatever it has pushed. */
         if (!dart_is_shared_stub(walk, address))
-            return UNWIND_DECLINED;
+            return dart_step_bare(walk, address);
         from = fp + ARCH_WORD;
         fp = dart_slot(walk, fp);
         if (!dart_load(walk, dart_frame_code(walk, fp)))
             return UNWIND_DECLINED;
     }
 
-    uint64_t slot = dart_loaded_holds(walk, address) ? 0 : dart_find_return(walk, from, fp);
-    if (!slot)
+    if (dart_loaded_holds(walk, address))
         return UNWIND_DECLINED;
+
+    uint64_t slot = dart_find_return(walk, from, fp);
+    if (!slot)
+        return dart_step_bare(walk, address); /* which may lie over an old Code */
 
     uint64_t returns_to = dart_slot(walk, slot);
     if (!dart_report_frameless(walk, address, returns_to))

@@ -16,6 +16,7 @@ SECONDS = 1.5
 BURNS = ("burn50", "burn30", "burn20")
 UNNAMED = "[generated code]"
 REGEXP_ENGINE = ("dart::NativeEntry::BootstrapNativeCallWrapper", "dart::RegExpStatics::Interpret")
+SINE = re.compile(r"_*sin(_\w+|f\d+x?)?")
 PLACE = re.compile(r" \([^ ]*[:/][^ ]*\)$")
 
 
@@ -45,6 +46,13 @@ def assert_whole(stacks):
     assert stacks.share(lambda stack: "[truncated" in stack.frames[0]) <= 1, stacks
 
 
+def assert_sine_has_its_caller(stacks):
+    """It is called from a second frame, which has neither a Code nor a return address."""
+    found = stacks.where(lambda stack: any(SINE.fullmatch(frame) for frame in stack.frames))
+    assert found.seconds, stacks
+    assert found.share(lambda stack: {"main", "Scenes.callC"} <= set(stack.frames)) >= 80, found
+
+
 def warm(daemon, *command):
     """Until the daemon has loaded the VM, samples in it have no names for Dart."""
     process = daemon.spawn(*command, 600)
@@ -69,6 +77,7 @@ def test_jit_with_no_flag(daemon, dart):
     assert stacks.having("main").share(lambda stack: stack.frames[-1] == UNNAMED) <= 1, stacks
     assert_chain(stacks, "main", "runRounds", "burn50")
     assert_chain(stacks, "Scenes.callLeaf", "Scenes.mix")
+    assert_sine_has_its_caller(stacks)
     assert_chain(stacks, "_RegExp._ExecuteMatch", "stub CallBootstrapNative", *REGEXP_ENGINE)
     assert stacks.having("dart::DartEntry::InvokeFunction", "stub InvokeDartCode", "main").seconds
 
@@ -141,6 +150,7 @@ def test_compiled_ahead(daemon, kind):
     assert_chain(stacks, "main", "runRounds", "burn50")
     # It has no frame, although the snapshot's own CFI says that it has.
     assert_chain(stacks, "main", "Scenes.callLeaf", "Scenes.callLeaf", "Scenes.mix")
+    assert_sine_has_its_caller(stacks)
     report = daemon.report("--pid", pid)
     assert set(row_named(report, "burn50")["tiers"]) == {"optimized"}
     assert set(row_named(report, "stub InvokeDartCode")["total_tiers"]) == {"stub"}

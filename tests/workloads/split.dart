@@ -1,6 +1,7 @@
 // split.dart SECONDS: spends 50, 30 and 20 percent of SECONDS of CPU time in burn50, burn30 and
 // burn20, then a twentieth as long in each of the scenes that `main` lists.
 import 'dart:ffi';
+import 'dart:math';
 
 const roundSeconds = 0.1037; // many sampling periods long, and no multiple of one
 const steps = 100000;
@@ -68,6 +69,13 @@ class Scenes {
     for (var i = 0; i < steps; i++) sum = mix(sum);
     sink = sum;
   }
+
+  @pragma('vm:never-inline')
+  void callC() {
+    var sum = 0.0;
+    for (var i = 0; i < steps; i++) sum += sin(i * 0.1);
+    sink = sum;
+  }
 }
 
 void main(List<String> arguments) {
@@ -75,7 +83,7 @@ void main(List<String> arguments) {
   final scenes = Scenes();
 
   runRounds(seconds);
-  for (final scene in [scenes.match, scenes.allocate, scenes.callLeaf]) {
+  for (final scene in [scenes.match, scenes.allocate, scenes.callLeaf, scenes.callC]) {
     for (final end = cpuSeconds() + seconds / 20; cpuSeconds() < end;) scene();
   }
 }

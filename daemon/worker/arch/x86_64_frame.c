@@ -9,7 +9,8 @@ static const struct frame unknown = {FRAME_UNKNOWN};
 static const struct frame adrift = {FRAME_ADRIFT, .base = UNWIND_LOST};
 
 static bool keeps_callers_fp(const struct frame *frame) {
-    return frame->kind != FRAME_POINTER && frame->kind != FRAME_UNKNOWN && frame->fp == UNWIND_SAME;
+    return frame->kind != FRAME_POINTER && frame->kind != FRAME_NESTED &&
+           frame->kind != FRAME_UNKNOWN && frame->fp == UNWIND_SAME;
 }
 
 /* The DWARF number of the general register that an operand is, or is a part of. */
@@ -163,9 +164,21 @@ static void step_frameless(struct frame *frame, struct machine_code code) {
             overwrite(frame, register_of(&operands[i]));
 }
 
+/* To call a C function such as sin, Dart builds a second, bare frame, and aligns the stack. */
+static bool nests_frame(struct machine_code code) {
+    /* mov %rsp, %rbp; and $-16, %rsp */
+    static const uint8_t start[] = {0x48, 0x89, 0xe5, 0x48, 0x83, 0xe4, 0xf0};
+
+    return code.size >= sizeof(start) && memcmp(code.bytes, start, sizeof(start)) == 0;
+}
+
 void frame_step(struct frame *frame, struct machine_code code, const struct outline *outline) {
     /* Inside a frame the depth is not followed, since V8's callees pop their own arguments. */
-    if (frame->kind == FRAME_POINTER && outline->leaves_frame)
+    if (frame->kind == FRAME_NESTED)
+        frame->kind = outline->leaves_frame ? FRAME_POINTER : FRAME_NESTED;
+    else if (frame->kind == FRAME_POINTER && nests_frame(code))
+        frame->kind = FRAME_NESTED;
+    else if (frame->kind == FRAME_POINTER && outline->leaves_frame)
         *frame = (struct frame){FRAME_LESS, .depth = frame->depth, .base = frame->base};
     else if (frame->kind == FRAME_ADRIFT && outline->pushes_fp)
         *frame = unknown;
@@ -205,6 +218,13 @@ struct unwind_rule frame_rule(const struct frame *frame, bool jumps_away) {
         rule.cfa_offset = frame->depth + 2 * WORD_SIZE;
         rule.ra = -WORD_SIZE;
         rule.fp = (int16_t)-rule.cfa_offset;
+        rule.base = UNWIND_LOST;
+    } else if (frame->kind == FRAME_NESTED) {
+        rule.kind = UNWIND_CFA_LOADED;
+        rule.cfa_register = ARCH_REGISTER_FP;
+        rule.cfa_extra = (int16_t)(frame->depth + 2 * WORD_SIZE);
+        rule.ra = -WORD_SIZE;
+        rule.fp = (int16_t)-rule.cfa_extra;
         rule.base = UNWIND_LOST;
     } else {
         return (struct unwind_rule){.kind = UNWIND_NONE};

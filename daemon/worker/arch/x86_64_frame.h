@@ -9,6 +9,7 @@ enum frame_kind {
     FRAME_LESS,    /* the return address is `depth` bytes above the stack pointer */
     FRAME_POPPED,  /* the return address is in a register */
     FRAME_POINTER, /* rbp points to the caller's rbp, `depth` bytes below the return address */
+    FRAME_NESTED,  /* the same, but rbp points to where that rbp has been pushed */
     FRAME_ADRIFT,  /* there is no frame and rbp is untouched, but the depth is not known */
     FRAME_UNKNOWN,
     FRAME_FOREIGN, /* the code contradicts having been called, so none of this holds */
