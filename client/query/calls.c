@@ -29,7 +29,7 @@ void calls_clear(struct calls *calls) {
 }
 
 static bool site_equal(struct site a, struct site b) {
-    return a.entry == b.entry && a.tier == b.tier;
+    return a.entry == b.entry && a.tier == b.tier && a.inlined == b.inlined;
 }
 
 static uint32_t branch_hash(uint32_t parent, struct site site) {
@@ -155,6 +155,9 @@ static uint32_t add_folded(struct calls *calls, uint32_t parent, struct call old
         earlier = calls->nodes[earlier].parent;
 
     bool folds = may_fold && calls->nodes[earlier].site.entry == old.site.entry;
+    /* What is inlined into itself is not therefore inlined into its first caller. */
+    old.site.inlined = folds ? calls->nodes[earlier].site.inlined : old.site.inlined;
+
     uint32_t id = calls_child(calls, folds ? calls->nodes[earlier].parent : parent, old.site);
 
     calls->nodes[id].repeat = folds ? calls->nodes[earlier].repeat : old.repeat;

@@ -16,10 +16,11 @@
 #define TIER_BITS 4
 #define TIER_NONE PROFILE_TIER_COUNT /* of what is not code, such as a process */
 
-/* An entry, running in one tier. */
+/* An entry, running in one tier, with a frame of its own or in its caller's. */
 struct site {
-    uint32_t entry : 32 - TIER_BITS;
+    uint32_t entry : 31 - TIER_BITS;
     uint32_t tier : TIER_BITS;
+    uint32_t inlined : 1;
 };
 
 struct call {

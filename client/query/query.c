@@ -92,7 +92,9 @@ static unsigned innermost_tier(const struct profile_batch *batch,
 static uint32_t keep_tier(struct calls *calls, uint32_t node, unsigned tier) {
     struct site site = calls->nodes[node].site;
 
-    return site.tier == tier ? node : calls_child(calls, node, (struct site){site.entry, tier});
+    return site.tier == tier
+               ? node
+               : calls_child(calls, node, (struct site){site.entry, tier, site.inlined});
 }
 
 static uint32_t add_class(struct query *query, uint32_t node, const struct profile_batch *batch,

@@ -166,7 +166,7 @@ static struct frame_site translate(struct sites *sites, const struct profile_fra
     else if (sites->by == QUERY_STACKS && frame_is_class(frame))
         entry.name = name = g_strdup_printf("[new %s]", entry.name);
     else
-        return (struct frame_site){{id, tier}, *marks};
+        return (struct frame_site){{id, tier, frame->walker == PROFILE_WALKER_INLINED}, *marks};
     return (struct frame_site){{entries_add(sites->entries, &entry), tier}, *marks};
 }
 
@@ -197,6 +197,7 @@ static void add_expanded(struct sites *sites, struct profile_frame frame,
                               .source_line = place->source_line};
 
         frame.unnamed = *shown.name ? PROFILE_NAMED : frame.unnamed;
+        frame.walker = i ? PROFILE_WALKER_INLINED : frame.walker;
 
         struct frame_site site = translate(sites, &frame, owner, &shown);
         site.marks |= i ? MARK_GLUE : 0;

@@ -182,6 +182,7 @@ static struct tree_node take_branch(struct walk *walk) {
         const struct call *call = &walk->calls->nodes[member->call];
 
         node.recursive |= call->recursive;
+        node.inlined_ns += call->site.inlined ? member->ns : 0;
         if (walk->shape->inverted) {
             times_add(&node.times, call->site.tier, member->ns, branch.depth ? 0 : member->ns);
             if (call->parent)

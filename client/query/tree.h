@@ -22,7 +22,8 @@ struct tree_node {
     bool last;
     bool recursive; /* a run of recursion was folded into it */
     struct times times;
-    uint64_t hidden_ns; /* the total of its hidden children */
+    uint64_t inlined_ns; /* the part of its total in which it was inlined into its caller */
+    uint64_t hidden_ns;  /* the total of its hidden children */
 };
 
 struct tree_visitor {

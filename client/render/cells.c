@@ -10,6 +10,7 @@
 #define HOT_PERCENT 10
 #define ROUNDS_TO_ZERO 0.05
 #define SIGN_COLLAPSED "▸"
+#define SIGN_INLINED "[i]"
 #define SIGN_RECURSIVE "↻"
 
 #define STYLE_GREEN "32"
@@ -141,12 +142,14 @@ static const char *entry_style(const struct entry *entry) {
 }
 
 unsigned cell_entry(const struct report *report, uint32_t id, size_t width, bool pad,
-                    bool recursive) {
+                    unsigned folds) {
     struct entries *entries = report->query->entries;
     const struct entry *entry = entries_get(entries, id);
     g_autofree char *whole = origin(entry, report->query->by);
     bool collapsed = sites_folds(report->query->sites, id);
-    const char *sign = collapsed ? " " SIGN_COLLAPSED : recursive ? " " SIGN_RECURSIVE : "";
+    const char *folded = folds & CELL_RECURSIVE ? " " SIGN_RECURSIVE : "";
+    g_autofree char *sign = g_strconcat(folds & CELL_INLINED ? " " SIGN_INLINED : "",
+                                        collapsed ? " " SIGN_COLLAPSED : folded, NULL);
     size_t room = width - fit_width(sign);
 
     /* The origin gets what the name leaves, and at least a third. */
@@ -157,7 +160,7 @@ unsigned cell_entry(const struct report *report, uint32_t id, size_t width, bool
 
     cell_print(report, entry_style(entry), signed_name, *from || pad ? width - fit_width(from) : 0);
     cell_print(report, STYLE_FAINT, from, 0);
-    return collapsed ? CELL_COLLAPSED : recursive ? CELL_RECURSIVE : 0;
+    return collapsed ? (folds & CELL_INLINED) | CELL_COLLAPSED : folds;
 }
 
 static void add_legend(GString *text, const struct shape *shape, unsigned folds) {
@@ -188,8 +191,11 @@ void cell_footer(const struct report *report, const char *hidden, uint64_t hidde
 
     if (query->shape.by_default && query->graft.hid_engine)
         add_engine_note(text, report);
-    if (folds)
-        add_legend(text, &query->shape, folds);
+    if (folds & CELL_INLINED)
+        g_string_append(text,
+                        "\n" SIGN_INLINED " was inlined into its caller for most of its time.");
+    if (folds & ~CELL_INLINED)
+        add_legend(text, &query->shape, folds & ~CELL_INLINED);
     if (hidden)
         g_string_append_printf(text, "\nHidden: %s, where %.1f%% of the %s ends up.", hidden,
                                cell_percent(hidden_ns, query->counters.weight),

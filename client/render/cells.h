@@ -35,14 +35,16 @@ const char *cell_tier_style(unsigned tier);
 enum cell_fold {
     CELL_COLLAPSED = 1 << 0,
     CELL_RECURSIVE = 1 << 1,
+    CELL_INLINED = 1 << 2,
 };
 
 /*
  * Prints an entry's name, and at the right edge of `width` columns where it is from. Only with
- * `pad` does it fill them when that is unknown. Returns the enum cell_fold that it marked, or 0.
+ * `pad` does it fill them when that is unknown. Returns the enum cell_fold that it marked, of
+ * `folds` and its own.
  */
 unsigned cell_entry(const struct report *report, uint32_t id, size_t width, bool pad,
-                    bool recursive);
+                    unsigned folds);
 
 /* Closes a view, which hid `hidden_ns` in `hidden` and marked `folds`, with how to see more. */
 void cell_footer(const struct report *report, const char *hidden, uint64_t hidden_ns,

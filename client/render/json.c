@@ -181,6 +181,7 @@ static void put_node(void *context, const struct tree_node *node) {
     put_number(out, "depth", node->depth);
     put_number(out, "entry", entry_index(list, node->entry));
     put_times(report, &node->times);
+    put_weight(report, "inlined", node->inlined_ns);
     put_weight(report, "hidden", node->hidden_ns);
     fputc('}', out);
 

@@ -76,7 +76,7 @@ void text_flat(const struct report *report) {
         cell_share(report, row->times.self_ns);
         cell_share(report, row->times.total_ns);
         fputc(' ', report->out);
-        folds |= cell_entry(report, row->entry, width, split, false);
+        folds |= cell_entry(report, row->entry, width, split, 0);
         if (split)
             print_split(report, row->times);
         fputc('\n', report->out);

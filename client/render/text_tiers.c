@@ -98,7 +98,7 @@ static void print_row(const struct report *report, const struct tiers_row *owner
         fprintf(report->out, "%*" PRIu32 "×  ", COUNT_WIDTH, owner->compilations);
     else
         fprintf(report->out, "%*s   ", COUNT_WIDTH, "");
-    cell_entry(report, owner->entry, width, last, false);
+    cell_entry(report, owner->entry, width, last, 0);
     if (last)
         print_last(report, owner);
     fputc('\n', report->out);

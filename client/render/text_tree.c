@@ -69,6 +69,8 @@ static void print_node(void *context, const struct tree_node *node) {
     struct drawing *drawing = context;
     const struct report *report = drawing->report;
     g_autofree char *forks = draw_forks(drawing, follow_forks(drawing, node));
+    unsigned folds = (node->recursive ? CELL_RECURSIVE : 0) |
+                     (node->inlined_ns > node->times.total_ns / 2 ? CELL_INLINED : 0);
 
     if (node->depth == 0 && !node->first)
         fputc('\n', report->out);
@@ -78,7 +80,7 @@ static void print_node(void *context, const struct tree_node *node) {
     print_tier(report, &node->times);
     cell_print(report, STYLE_FAINT, forks, 0);
     drawing->folds |=
-        cell_entry(report, node->entry, drawing->width - fit_width(forks), false, node->recursive);
+        cell_entry(report, node->entry, drawing->width - fit_width(forks), false, folds);
     fputc('\n', report->out);
 }
 

@@ -189,7 +189,7 @@ def test_views(stage, plain):
     stacks = run.folded()
     for chain in (("main", "host", "stir", "mix"), ("main", "stir", "mix")):
         assert stacks.share(lambda stack, chain=chain: stack.has_chain(*chain)) > 30, stacks
-    assert re.search(r"host.*\n.*stir.*\n.*mix", run.text("--tree"))
+    assert re.search(r"host.*\n.*stir \[i\].*\n.*mix \[i\]", run.text("--tree"))
     assert run.folded("--focus", "^mix$").seconds == pytest.approx(stacks.having("mix").seconds)
     assert "mix" not in run.text("--tree", "--collapse", "^stir$")
     for view in (("--by", "module"), ("--by", "tier"), ("--by", "process")):

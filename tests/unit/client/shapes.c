@@ -36,6 +36,27 @@ START_TEST(native_none_one_and_all) {
                       500 * NS_PER_MS);
 }
 
+START_TEST(trees_mark_what_was_mostly_inlined) {
+    struct profile_frame called = {.tier = PROFILE_TIER_OPTIMIZED};
+    struct profile_frame inlined = {.tier = called.tier, .walker = PROFILE_WALKER_INLINED};
+    uint32_t f = fixture_frame((struct profile_owner){"f"}, called);
+
+    for (int i = 0; i < 4; i++) {
+        uint32_t callee =
+            fixture_frame((struct profile_owner){i < 2 ? "g" : "h"}, i % 2 ? inlined : called);
+
+        fixture_sample((uint32_t[]){f, callee}, 2, (uint64_t[]){1, 5, 3, 1}[i] * NS_PER_MS, ROOT);
+    }
+    ck_assert_str_eq(fixture_report("a --tree | grep -o ' [fgh]\\( .i.\\)\\?$'"),
+                     " f\n g [i]\n h\n");
+    assert_has(fixture_report("a --callers"), "[i] was inlined");
+
+    json_t *nodes = json_object_get(fixture_json("a --tree"), "nodes");
+    for (size_t i = 0; i < 4; i++)
+        ck_assert_uint_eq(fixture_number(json_array_get(nodes, i), "inlined_ns"),
+                          ((uint64_t[]){0, 0, 5, 1})[i] * NS_PER_MS);
+}
+
 START_TEST(text_opens_with_a_runtimes_own_functions) {
     add_runtime();
     assert_has(fixture_report("a --tree" BODY), " 50.0%  50.0%  │ │ alloc\n");
@@ -189,6 +210,7 @@ START_TEST(any_shape_agrees_with_a_plain_model) {
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, fixture_setup, fixture_teardown);
     tcase_add_test(tests, native_none_one_and_all);
+    tcase_add_test(tests, trees_mark_what_was_mostly_inlined);
     tcase_add_test(tests, text_opens_with_a_runtimes_own_functions);
     tcase_add_test(tests, focus_keeps_what_passes_through);
     tcase_add_test(tests, collapse_folds_all_that_a_function_calls);
