@@ -74,7 +74,7 @@ class Scenes {
   void callC() {
     var sum = 0.0;
     for (var i = 0; i < steps; i++) sum += sin(i * 0.1);
-    sink = sum;
+    if (sum > steps) print(sum); // never, but the compiler drops what only goes to the sink
   }
 }
 
