@@ -9,6 +9,7 @@ enum quota_kind {
     QUOTA_CONNECTIONS,
     QUOTA_BUFFER_BYTES, /* of half-received records */
     QUOTA_CODE_BYTES,
+    QUOTA_WANTED_BYTES, /* of machine code on its way to the store */
     QUOTA_LATE_FRAMES,
     QUOTA_SOURCES,
     QUOTA_PROBED_ALLOCATORS,

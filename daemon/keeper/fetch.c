@@ -13,7 +13,6 @@ struct fetch {
     struct target target;
     GPtrArray *wanted;
     GHashTable *dumps; /* descriptors, by the number of the dump */
-    size_t count;      /* of the first that the keeper wants, with those that need no job */
     bool has_reader;
     int memory;
     uint64_t opened;            /* the memory, if it is not the reader's */
@@ -30,7 +29,7 @@ static GBytes *read_bytes(int fd, uint64_t offset, uint64_t size) {
 
 /* All of one version's share one allowance of reading. */
 static void name_targets(const struct reader *reader, struct wanted_code *wanted) {
-    g_autoptr(GArray) targets = records_possible_targets(wanted);
+    const GArray *targets = wanted->targets;
     struct memory memory = memory_over(reader->memory);
     size_t held = 0;
 
@@ -53,8 +52,6 @@ static void read_noted(const struct fetch *fetch, struct wanted_code *wanted) {
     wanted->bytes = read_bytes(reader->memory, version->start, version->size);
     if (wanted->bytes && !reader_still_has(reader, &version->note, version->start))
         g_clear_pointer(&wanted->bytes, g_bytes_unref);
-    if (wanted->bytes && reader->ops->name_at)
-        name_targets(reader, wanted);
 }
 
 static void note_executable(void *context, const struct procfs_mapping *mapping) {
@@ -93,20 +90,30 @@ static void close_dump(void *number, void *fd, void *unused) {
     fd_close(&(int){GPOINTER_TO_INT(fd)});
 }
 
+static void fetch_one(struct fetch *fetch, struct wanted_code *wanted) {
+    const struct version *version = &wanted->version;
+    const struct reader *reader = &fetch->process->reader;
+
+    if (version->code->bytes)
+        wanted->bytes = g_bytes_ref(version->code->bytes);
+    else if (wanted->dump >= 0)
+        wanted->bytes = read_bytes(wanted->dump, version->code->dump_offset, version->size);
+    else if (!version->noted)
+        read_mapped(fetch, wanted);
+    else if (fetch->has_reader)
+        read_noted(fetch, wanted);
+    if (!wanted->bytes)
+        return;
+    wanted->targets = records_possible_targets(wanted);
+    if (version->noted && fetch->has_reader && reader->ops->name_at)
+        name_targets(reader, wanted);
+}
+
 static void run_fetch(void *data) {
     struct fetch *fetch = data;
 
-    for (guint i = 0; i < fetch->wanted->len; i++) {
-        struct wanted_code *wanted = fetch->wanted->pdata[i];
-        const struct version *version = &wanted->version;
-
-        if (version->noted)
-            read_noted(fetch, wanted);
-        else if (wanted->dump >= 0)
-            wanted->bytes = read_bytes(wanted->dump, version->code->dump_offset, version->size);
-        else
-            read_mapped(fetch, wanted);
-    }
+    for (guint i = 0; i < fetch->wanted->len; i++)
+        fetch_one(fetch, fetch->wanted->pdata[i]);
     g_hash_table_foreach(fetch->dumps, close_dump, NULL);
     fd_close(&fetch->memory);
     span_map_clear(&fetch->executable, g_free);
@@ -127,7 +134,7 @@ static void finish_fetch(void *data) {
     if (fetch->has_reader)
         process->reader.busy = false;
     process->keeper.fetching = false;
-    process->keeper.n_fetched = fetch->count;
+    process->keeper.n_fetched = fetch->wanted->len;
     g_ptr_array_unref(fetch->wanted);
     g_hash_table_unref(fetch->dumps);
     process_unref(process);
@@ -142,21 +149,12 @@ static int open_dump(struct fetch *fetch, uint32_t number) {
     return number ? GPOINTER_TO_INT(g_hash_table_lookup(fetch->dumps, key)) : -1;
 }
 
-/* Returns whether the job has anything to do for it. */
-static bool prepare(struct fetch *fetch, struct wanted_code *wanted) {
+static void prepare(struct fetch *fetch, struct wanted_code *wanted) {
     const struct code *code = wanted->version.code;
 
-    if (code->bytes) {
-        wanted->bytes = g_bytes_ref(code->bytes);
-        return false;
-    }
-    wanted->dump = open_dump(fetch, code->dump);
-    if (wanted->dump >= 0)
-        return true;
-    if (wanted->version.noted && fetch->process->reader.state != READER_OPEN)
-        return false;
-    fetch->has_reader |= wanted->version.noted;
-    return true;
+    wanted->dump = code->bytes ? -1 : open_dump(fetch, code->dump);
+    fetch->has_reader |= wanted->version.noted && fetch->process->reader.state == READER_OPEN;
+    g_ptr_array_add(fetch->wanted, wanted);
 }
 
 void fetch_start(struct process *process) {
@@ -164,15 +162,10 @@ void fetch_start(struct process *process) {
         return;
 
     struct fetch *fetch = g_new(struct fetch, 1);
-    *fetch = (struct fetch){process_ref(process),
-                            process->target,
-                            g_ptr_array_new(),
-                            g_hash_table_new(NULL, NULL),
-                            process->keeper.wanted.length,
-                            .memory = -1};
+    *fetch = (struct fetch){process_ref(process), process->target, g_ptr_array_new(),
+                            g_hash_table_new(NULL, NULL), .memory = -1};
     for (GList *link = process->keeper.wanted.head; link; link = link->next)
-        if (prepare(fetch, link->data))
-            g_ptr_array_add(fetch->wanted, link->data);
+        prepare(fetch, link->data);
     process->keeper.fetching = true;
     process->reader.busy = fetch->has_reader;
     job_submit_for(fetch->target.uid, run_fetch, finish_fetch, fetch);

@@ -7,6 +7,7 @@
 
 #define CODE_SIZE_MAX (2U << 20)
 #define KEPT_MAX 16384
+#define KEPT_COST 64
 
 /*
  * A process that compiles all the time must not fill the store, or the loop, with code that ran
@@ -15,6 +16,10 @@
 #define DEBT_MAX (1 << 20)
 #define SAMPLE_WORTH 1024
 #define FETCH_COST 512
+
+/* Each new process starts without debt, so a user's code has a rate too: 8 MB a second. */
+#define NS_PER_BYTE 125
+#define BURST_NS (2 * NS_PER_S)
 
 /* What a segment has of a version. */
 struct kept {
@@ -34,16 +39,20 @@ static void free_wanted(void *data) {
 
     code_unref(wanted->version.code);
     g_bytes_unref(wanted->bytes);
+    quota_refund(&wanted->charge);
+    g_clear_pointer(&wanted->targets, g_array_unref);
     g_clear_pointer(&wanted->names, g_hash_table_unref);
     g_free(wanted);
 }
 
 void keeper_clear(struct keeper *keeper) {
     g_clear_pointer(&keeper->kept, g_hash_table_unref);
+    quota_refund(&keeper->charge);
     g_queue_clear_full(&keeper->wanted, free_wanted);
 }
 
-static struct kept *find_kept(struct keeper *keeper, uint64_t segment, uint64_t version) {
+static struct kept *find_kept(struct process *process, uint64_t segment, uint64_t version) {
+    struct keeper *keeper = &process->keeper;
     struct kept fresh = {version + segment};
 
     if (!keeper->kept)
@@ -54,23 +63,56 @@ static struct kept *find_kept(struct keeper *keeper, uint64_t segment, uint64_t 
 
     struct kept *kept = g_hash_table_lookup(keeper->kept, &fresh);
     if (!kept) {
+        if (!quota_set(&keeper->charge, process->target.uid, QUOTA_CODE_BYTES,
+                       (uint64_t)g_hash_table_size(keeper->kept) * KEPT_COST))
+            g_hash_table_remove_all(keeper->kept);
         kept = g_memdup2(&fresh, sizeof(fresh));
         g_hash_table_add(keeper->kept, kept);
     }
     return kept;
 }
 
-static void want_code(struct keeper *keeper, struct kept *kept, uint64_t segment, uint64_t time,
+static bool pay_in_time(uid_t uid, uint64_t bytes) {
+    static GHashTable *paid_until;
+    uint64_t now = clock_now();
+
+    paid_until = paid_until ?: g_hash_table_new(NULL, NULL);
+
+    uint64_t until = GPOINTER_TO_SIZE(g_hash_table_lookup(paid_until, GUINT_TO_POINTER(uid)));
+    if (until > now + BURST_NS)
+        return false;
+    g_hash_table_insert(paid_until, GUINT_TO_POINTER(uid),
+                        GSIZE_TO_POINTER(MAX(until, now) + bytes * NS_PER_BYTE));
+    return true;
+}
+
+/* A target can stall the fetch for ever, and what waits for it keeps unloaded code alive. */
+static bool admit(const struct process *process, struct wanted_code *wanted) {
+    if (process->keeper.debt > DEBT_MAX || wanted->version.size > CODE_SIZE_MAX)
+        return false;
+
+    const struct code *code = wanted->version.code;
+    uint64_t cost = FETCH_COST + code_cost(code) + (code->bytes ? 0 : wanted->version.size);
+    if (quota_set(&wanted->charge, process->target.uid, QUOTA_WANTED_BYTES, cost) &&
+        pay_in_time(process->target.uid, cost))
+        return true;
+    quota_refund(&wanted->charge);
+    return false;
+}
+
+static void want_code(struct process *process, struct kept *kept, uint64_t segment, uint64_t time,
                       const struct version *version) {
+    struct keeper *keeper = &process->keeper;
+
     keeper->debt = MAX(keeper->debt - SAMPLE_WORTH, 0);
     if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
         return;
-    if (keeper->debt > DEBT_MAX || version->size > CODE_SIZE_MAX) {
+
+    struct wanted_code wanted = {*version, segment, time, .dump = -1};
+    if (!admit(process, &wanted)) {
         counters.events[EVENT_CODE_NOT_KEPT]++;
         return;
     }
-
-    struct wanted_code wanted = {*version, segment, time, .dump = -1};
     code_ref(version->code);
     g_queue_push_tail(&keeper->wanted, g_memdup2(&wanted, sizeof(wanted)));
     keeper->debt += FETCH_COST + (int64_t)version->size;
@@ -100,7 +142,7 @@ static void write_remark(void *context, const struct code_remark *remark) {
 
 void keeper_add(struct process *process, struct store_segment *segment, uint32_t process_id,
                 uint64_t time, const struct version *version) {
-    struct kept *kept = find_kept(&process->keeper, segment->serial, version->id);
+    struct kept *kept = find_kept(process, segment->serial, version->id);
     struct remarking to = {segment->writer, process_id, version};
     const struct code *code = version->code;
 
@@ -108,18 +150,17 @@ void keeper_add(struct process *process, struct store_segment *segment, uint32_t
         write_remark(&to, &code->remarks[i]);
     if (kept->remarks != 1 + history_visit(&process->history, &code->owner, NULL, NULL))
         kept->remarks = 1 + history_visit(&process->history, &code->owner, write_remark, &to);
-    want_code(&process->keeper, kept, segment->serial, time, version);
+    want_code(process, kept, segment->serial, time, version);
 }
 
 void keeper_add_late(void *context, uint64_t segment, const struct version *version) {
     struct process *process = context;
-    struct keeper *keeper = &process->keeper;
     uint64_t time = process->late.resolved;
     const struct region *region = codemap_find(&process->code, version->start, time, NULL);
     struct version listed = region ? version_of_region(region, process->seed) : *version;
 
     /* The name may be a reader's twin, and only the map's own code leads to the bytes. */
-    want_code(keeper, find_kept(keeper, segment, version->id), segment, time,
+    want_code(process, find_kept(process, segment, version->id), segment, time,
               listed.id == version->id ? &listed : version);
 }
 
@@ -164,7 +205,7 @@ static void store_fetched(struct process *process) {
             g_array_append_val(records, record);
         } else {
             counters.events[EVENT_CODE_NOT_KEPT]++;
-            find_kept(keeper, segment, wanted->version.id)->has_code = false;
+            find_kept(process, segment, wanted->version.id)->has_code = false;
         }
         free_wanted(g_queue_pop_head(&keeper->wanted));
     }

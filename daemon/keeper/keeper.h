@@ -15,17 +15,20 @@ struct wanted_code {
     uint64_t segment;
     uint64_t since;    /* the time of the sample that wants it */
     GBytes *bytes;     /* once they have been fetched */
+    GArray *targets;   /* then too: what they may refer to */
     GHashTable *names; /* by address, what its runtime's reader says it refers to; or NULL */
     uint64_t checked; /* if not 0, they are right if the code map still has the code at this time */
     int dump;         /* a descriptor of the jitdump that has them, or -1 */
+    struct charge charge;
 };
 
 /* All zeros is one that has kept nothing. */
 struct keeper {
     GHashTable *kept;
-    uint64_t segment; /* the latest that `kept` is about */
-    int64_t debt;     /* the bytes of code that samples have yet to pay for */
-    GQueue wanted;    /* of struct wanted_code; the first `n_fetched` need no job */
+    struct charge charge; /* for that */
+    uint64_t segment;     /* the latest that `kept` is about */
+    int64_t debt;         /* the bytes of code that samples have yet to pay for */
+    GQueue wanted;        /* of struct wanted_code; the first `n_fetched` need no job */
     size_t n_fetched;
     bool fetching;
 };

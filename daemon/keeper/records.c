@@ -7,9 +7,16 @@
 #define TARGET_BYTES_MAX (512U << 10)
 #define LINES_MAX 65536
 
+#define TARGETS_MAX 8192 /* each is looked up on the loop */
+
+/* A record has hundreds of these, and g_variant_new() would parse a format for each. */
+#define TUPLE(...)                                                                                 \
+    g_variant_new_tuple((GVariant *[]){__VA_ARGS__}, G_N_ELEMENTS(((GVariant *[]){__VA_ARGS__})))
+
 static GVariant *new_owner(const struct code_owner *owner) {
-    return g_variant_new("(^ay^ayuu)", owner->name ?: "", owner->script ?: "", owner->line,
-                         owner->column);
+    return TUPLE(g_variant_new_bytestring(owner->name ?: ""),
+                 g_variant_new_bytestring(owner->script ?: ""), g_variant_new_uint32(owner->line),
+                 g_variant_new_uint32(owner->column));
 }
 
 GVariant *records_remark(const struct code_owner *owner, const struct code_remark *remark) {
@@ -24,8 +31,10 @@ static GVariant *new_inlinees(const struct code *code) {
     g_variant_builder_init(&list, G_VARIANT_TYPE("a(" PROFILE_OWNER_TYPE "uuu)"));
     for (const struct code_inlinee *at = code->inlinees; at != code->inlinees + code->n_inlinees;
          at++)
-        g_variant_builder_add(&list, "(@" PROFILE_OWNER_TYPE "uuu)", new_owner(&at->owner),
-                              at->parent, at->call_line, at->call_column);
+        g_variant_builder_add_value(&list,
+                                    TUPLE(new_owner(&at->owner), g_variant_new_uint32(at->parent),
+                                          g_variant_new_uint32(at->call_line),
+                                          g_variant_new_uint32(at->call_column)));
     return g_variant_builder_end(&list);
 }
 
@@ -51,13 +60,14 @@ static int by_address(const void *left, const void *right) {
 GArray *records_possible_targets(const struct wanted_code *fetched) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const struct version *version = &fetched->version;
-    const uint8_t *bytes = g_bytes_get_data(fetched->bytes, NULL);
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(fetched->bytes, &size);
     GArray *targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-    for (size_t offset = 0; offset < version->size; offset++) {
-        uint64_t target = arch_possible_target(bytes, version->size, version->start, offset);
+    for (size_t offset = 0; offset < size && targets->len < TARGETS_MAX; offset++) {
+        uint64_t target = arch_possible_target(bytes, size, version->start, offset);
 
-        if (target && target - version->start >= version->size &&
+        if (target && target - version->start >= size &&
             g_hash_table_add(seen, GSIZE_TO_POINTER(target)))
             g_array_append_val(targets, target);
     }
@@ -67,7 +77,7 @@ GArray *records_possible_targets(const struct wanted_code *fetched) {
 
 /* Names go away with the process, and the daemon does not disassemble: it names what might be. */
 static GVariant *new_targets(const struct process *process, const struct wanted_code *fetched) {
-    g_autoptr(GArray) targets = records_possible_targets(fetched);
+    const GArray *targets = fetched->targets;
     size_t held = 0;
     GVariantBuilder list;
 
@@ -79,7 +89,8 @@ static GVariant *new_targets(const struct process *process, const struct wanted_
 
         name = name ?: name_at(process, target, fetched->since);
         if (name) {
-            g_variant_builder_add(&list, "(t^ay)", target, name);
+            g_variant_builder_add_value(
+                &list, TUPLE(g_variant_new_uint64(target), g_variant_new_bytestring(name)));
             held += strlen(name) + 4 * sizeof(target);
         }
     }
@@ -88,7 +99,9 @@ static GVariant *new_targets(const struct process *process, const struct wanted_
 
 GVariant *records_code(const struct process *process, const struct wanted_code *fetched) {
     const struct code *code = fetched->version.code;
+    static GVariant *types; /* GLib works a type out again whenever it has no value left */
 
+    types = types ?: g_variant_new_array(G_VARIANT_TYPE(PROFILE_CODE_TYPE), NULL, 0);
     return g_variant_ref_sink(g_variant_new(
         "(@" PROFILE_OWNER_TYPE "y^aybtq@ay@a(uuuu)@a(" PROFILE_OWNER_TYPE "uuu)@a(tay))",
         new_owner(&code->owner), code->tier, code->variant ?: "", (gboolean)code->osr,

@@ -7,5 +7,5 @@
 GVariant *records_remark(const struct code_owner *owner, const struct code_remark *remark);
 GVariant *records_code(const struct process *process, const struct wanted_code *fetched);
 
-/* The addresses (uint64_t) outside fetched code that it may refer to, in rising order. */
+/* The first addresses (uint64_t) outside fetched code that it may refer to, in rising order. */
 GArray *records_possible_targets(const struct wanted_code *fetched);
