@@ -99,6 +99,17 @@ static bool read_lines(struct compiled *code, GVariant *rows) {
     return true;
 }
 
+/* A row that is inlined deeply comes again for each of its callers, wherever it is described. */
+static uint64_t cost_of(const struct compiled *code) {
+    uint64_t cost = g_variant_get_size(code->record) + sizeof(*code) +
+                    code->n_inlinees * sizeof(*code->inlinees);
+
+    for (size_t i = 0; i < code->n_lines; i++)
+        if (code->lines[i].inlinee)
+            cost += code->inlinees[code->lines[i].inlinee - 1].depth * sizeof(*code->lines);
+    return cost;
+}
+
 static struct compiled *read_code(const struct profile_record *record) {
     g_autoptr(GVariant) bytes = NULL;
     g_autoptr(GVariant) lines = NULL;
@@ -143,10 +154,10 @@ static void on_record(void *context, const struct profile_batch *tables,
         g_hash_table_insert(compilations->in_segment, GSIZE_TO_POINTER(tables->frames[*i].version),
                             GUINT_TO_POINTER(tables->frames[*i].process));
 
-    size_t size = g_variant_get_size(record->value);
-    struct compiled *code =
-        compilations->bytes + size <= COMPILED_BYTES_MAX ? read_code(record) : NULL;
-    if (!code) {
+    struct compiled *code = read_code(record);
+    uint64_t size = code ? cost_of(code) : 0;
+    if (!code || compilations->bytes + size > COMPILED_BYTES_MAX) {
+        g_clear_pointer(&code, free_compiled);
         compilations->n_left_out++;
         return;
     }

@@ -29,7 +29,7 @@ static int write_file(const char *path, const GPtrArray *versions) {
     draft_release();
     if (result == -EOVERFLOW)
         return log_fail(result,
-                        "cannot write %s: one address had more than 65535 versions; select "
+                        "cannot write %s: its addresses were reused too often; select "
                         "fewer with --since or --until",
                         path);
     if (result < 0)

@@ -6,6 +6,7 @@
 #include "client/elf/debug.h"
 
 #define LAYER_BITS 48
+#define LAYERS_SEARCHED 16 /* for a gap; past those, only the top one is tried */
 
 struct image {
     Elf *elf;
@@ -14,8 +15,8 @@ struct image {
     GArray *symbol_sections; /* for those past SHN_LORESERVE */
     struct debug debug;
     GTree *taken;      /* ranges that have code, as the symbols that they start with */
-    GHashTable *layer; /* by address, the lowest layer that may still have room there */
     GHashTable *names; /* how many symbols have each name */
+    uint64_t top_layer;
     bool failed;
 };
 
@@ -49,18 +50,18 @@ static int compare_ranges(const void *left, const void *right, void *unused) {
 
 /* Returns false if every layer is taken. */
 static bool place(struct image *image, Elf64_Sym *symbol) {
-    void *address = GSIZE_TO_POINTER(symbol->st_value);
-    uint64_t layer = GPOINTER_TO_SIZE(g_hash_table_lookup(image->layer, address));
+    uint64_t address = symbol->st_value;
 
-    for (; layer < UINT16_MAX; layer++) {
-        symbol->st_value = GPOINTER_TO_SIZE(address) + (layer << LAYER_BITS);
-        if (!g_tree_lookup_node(image->taken, symbol))
-            break;
+    for (uint64_t layer = 0; layer < UINT16_MAX;
+         layer = layer < LAYERS_SEARCHED ? layer + 1 : MAX(layer + 1, image->top_layer)) {
+        symbol->st_value = address + (layer << LAYER_BITS);
+        if (!g_tree_lookup_node(image->taken, symbol)) {
+            g_tree_insert(image->taken, g_memdup2(symbol, sizeof(*symbol)), NULL);
+            image->top_layer = MAX(image->top_layer, layer);
+            return true;
+        }
     }
-    g_hash_table_insert(image->layer, address, GSIZE_TO_POINTER(layer));
-    if (layer < UINT16_MAX)
-        g_tree_insert(image->taken, g_memdup2(symbol, sizeof(*symbol)), NULL);
-    return layer < UINT16_MAX;
+    return false;
 }
 
 /* "f", then "f.2" for its next version, as compilers name their copies. */
@@ -145,13 +146,12 @@ int image_write(int fd, const GPtrArray *versions) {
     g_autoptr(GArray) symbols = g_array_new(FALSE, TRUE, sizeof(Elf64_Sym));
     g_autoptr(GArray) sections = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     g_autoptr(GTree) taken = g_tree_new_full(compare_ranges, NULL, g_free, NULL);
-    g_autoptr(GHashTable) layer = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     elf_version(EV_CURRENT);
 
     struct image image = {
-        elf_begin(fd, ELF_C_WRITE, NULL), strings, symbols, sections, .taken = taken, layer, names};
+        elf_begin(fd, ELF_C_WRITE, NULL), strings, symbols, sections, .taken = taken, names};
     debug_init(&image.debug);
 
     int result = fill_and_write(&image, versions);

@@ -85,6 +85,20 @@ void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t
     ck_assert(profile_writer_record(writer, &record));
 }
 
+void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant *value) {
+    struct profile_frame frame = {.address = address + offset,
+                                  .process = process_id,
+                                  .offset = offset,
+                                  .version = version,
+                                  .tier = PROFILE_TIER_OPTIMIZED,
+                                  .walker = PROFILE_WALKER_REGISTERS};
+    uint32_t id = fixture_frame((struct profile_owner){"f", .module = "[jit]"}, frame);
+
+    fixture_sample(&id, 1, NS_PER_MS, PROFILE_END_ROOT);
+    ck_assert(profile_writer_record(
+        writer, &(struct profile_record){PROFILE_RECORD_CODE, .version = version, .value = value}));
+}
+
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
     fill(&owner.name);
     fill(&owner.script);

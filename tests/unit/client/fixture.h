@@ -29,6 +29,10 @@ void fixture_kind(enum profile_kind kind);
 /* Makes another thread of that process the one of the samples that follow. */
 void fixture_thread(uint32_t tid, const char *name);
 
+/* A sample at `offset` of a version of "f" in that process, whose record is the borrowed `value`.
+ */
+void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant *value);
+
 /* What that process's runtime says of the owner with just this name. */
 void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total);
 

@@ -22,3 +22,10 @@ unit_tests += {
     'depends': client_programs['report'],
   },
 }
+unit_tests += {
+  'stored-code': {
+    'sources': files('code.c', 'fixture.c'),
+    'dependencies': client_dep,
+    'depends': [client_programs['annotate'], client_programs['ctl']],
+  },
+}
