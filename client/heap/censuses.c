@@ -217,8 +217,8 @@ static json_t *describe_growth(const struct heap *heap) {
         }
     }
     return json_pack("{sI sI sI so}", "since_ns", (json_int_t)heap->first.time, "objects",
-                     (json_int_t)(after.objects + before.objects), "bytes",
-                     (json_int_t)(after.bytes + before.bytes), "classes", describe_rows(rows));
+                     (json_int_t)after.objects + before.objects, "bytes",
+                     (json_int_t)after.bytes + before.bytes, "classes", describe_rows(rows));
 }
 
 static int earlier_first(const void *a, const void *b) {

@@ -8,8 +8,7 @@
                   */
 #define TEXT_MAX (1U << 30)
 #define TOTAL "Total"
-#define FILLER_PREFIX "jdk.internal.vm.Filler" /* free space that a collection has left in place   \
-                                                */
+#define FILLER_PREFIX "jdk.internal.vm.Filler" /* stands for free space */
 
 static const char *primitive_name(const char *code) {
     static const char codes[] = "ZBCSIJFD";

@@ -156,7 +156,7 @@ def test_a_jvm_never_prints_its_threads(shared):
 
 
 def test_a_jvm_in_a_container(shared):
-    script = f'cd {shared.root} && mount -t tmpfs tmp /tmp && cp ./*.class /tmp && cd /tmp && '
+    script = f"cd {shared.root} && mount -t tmpfs tmp /tmp && cp ./*.class /tmp && cd /tmp && "
     script += 'exec "$0" -Xmx128m Leaky'
     process = start(shared, *UNSHARE, "--mount-proc", "sh", "-c", script, jdk(17) / "bin/java")
     tell(process, 77)

@@ -92,14 +92,13 @@ static struct v8_shape lay_out_variable(const struct v8_build *build, uint16_t t
         shape.item = 1;
     } else if (type == bulk[V8_BULK_PROPERTIES]) {
         shape.count_bits = PROPERTY_ARRAY_LENGTH_BITS;
-    } else if (type == build->layout.types[V8_WEAK_LIST]) {
-        shape.header += V8_WORD;
+    } else if (type == build->layout.types[V8_WEAK_LIST] ||
+               type == bulk[V8_BULK_LAST_CONTEXT] - NATIVE_CONTEXT_FROM_LAST) {
+        shape.header += V8_WORD; /* the one's length in use; the other's queue of microtasks */
     } else if (is_family(build, type, V8_BULK_DESCRIPTORS)) {
         shape = counted(build->descriptors_start, DESCRIPTOR_SIZE);
         shape.count_shift = 0;
         shape.count_bits = DESCRIPTOR_COUNT_BITS;
-    } else if (type == bulk[V8_BULK_LAST_CONTEXT] - NATIVE_CONTEXT_FROM_LAST) {
-        shape.header += V8_WORD; /* for the pointer to its queue of microtasks */
     } else if (!is_array(build, type) && !is_context(build, type) &&
                !is_family(build, type, V8_BULK_WEAK_ARRAY)) {
         shape.extent = V8_EXTENT_OPEN;
