@@ -7,7 +7,7 @@
 
 #include "agents/libjitprof/arch/x86_64.h"
 
-#define ALLOC_INTERVAL (UINT32_C(64) << 10)
+#define ALLOC_INTERVAL (UINT32_C(256) << 10)
 
 /* The collector leaves out the frame that this is part of. */
 __attribute__((always_inline)) static inline void

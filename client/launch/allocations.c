@@ -69,7 +69,7 @@ void allocations_explain(uint32_t pid, const char *runtime, const char *source) 
                  "jitprof_alloc() is sampled",
                  pid);
     else
-        log_line("warning: cannot sample the allocations of pid %" PRIu32 ": %s", pid, source);
+        log_line("warning: the allocations of pid %" PRIu32 " are not being sampled: %s", pid, source);
     if (*runtime)
         advise(runtime);
 }

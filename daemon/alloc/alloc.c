@@ -184,6 +184,8 @@ const char *alloc_source(pid_t pid) {
 
     if (!watched)
         return NULL;
+    if (watched->error == -EINPROGRESS)
+        return "the daemon is still setting that up";
     if (watched->error)
         return g_strerror(-watched->error);
     return watched->own ? "own" : watched->probes->len ? "malloc" : "none";

@@ -24,7 +24,6 @@ def listed(session, *arguments):
 
 def check_sites(session, mib, *selection):
     found = listed(session, *selection)
-    print(found, session.status()["events"]["allocations_lost"])
     for site, share in SHARES.items():
         estimate = sum(size for name, size in found.items() if site in name)
         print(site, estimate / (share * mib * MIB))
@@ -79,8 +78,8 @@ def test_libjitprof(idle, source):
     process = start(idle, workload("allocs"), source, "-")
     assert "reports its own" in attach_warm(idle, process, 500)
     assert not breakpoints(process.pid)
-    allocate(process, 800, steps=20)
-    check_sites(idle, 800)
+    allocate(process, 3200, steps=20)
+    check_sites(idle, 3200)
 
     classes = listed(idle, "--by", "class")
     assert list(classes)[::2] == ["Small", "object"]

@@ -2,6 +2,10 @@ foreach name : ['arena', 'codemap', 'config', 'procfs', 'quota', 'space', 'span'
     unit_tests += {'daemon-' + name: {'sources': files(name + '.c'), 'dependencies': daemon_dep}}
 endforeach
 unit_tests += {
+    'daemon-alloc': {
+        'sources': files('alloc.c', '../../../agents/jvmti/class_name.c'),
+        'dependencies': [daemon_dep, libjitprof_static_dep],
+    },
     'daemon-walker': {'sources': files('stack.c', 'walker.c'), 'dependencies': daemon_dep},
     'daemon-x86_64': {'sources': files('stack.c', 'arch/x86_64.c'), 'dependencies': daemon_dep},
 }
