@@ -6,7 +6,7 @@
 #include "lib/base/installed.h"
 #include "lib/base/log.h"
 
-#define MALLOC_COST "which adds about 1 microsecond to every call while the recording lasts"
+#define MALLOC_COST "which adds about 2 microseconds to every call while the recording lasts"
 #define NO_AGENT "the agent for %s is missing, or could not be loaded, so only malloc is sampled"
 #define HEAP_UNSEEN "%s does not say what it allocates in its own heap, so only malloc is sampled"
 
@@ -69,7 +69,8 @@ void allocations_explain(uint32_t pid, const char *runtime, const char *source) 
                  "jitprof_alloc() is sampled",
                  pid);
     else
-        log_line("warning: the allocations of pid %" PRIu32 " are not being sampled: %s", pid, source);
+        log_line("warning: the allocations of pid %" PRIu32 " are not being sampled: %s", pid,
+                 source);
     if (*runtime)
         advise(runtime);
 }

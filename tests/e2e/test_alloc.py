@@ -9,6 +9,7 @@ import harness
 import pytest
 from conftest import required
 from harness import WORKLOAD_SOURCES, program, wait_until, workload
+from java import jdk
 
 MIB = 1 << 20
 SHARES = {"small_50": 0.5, "medium_30": 0.3, "large_20": 0.2}
@@ -134,7 +135,7 @@ def test_run_has_the_first_malloc_of_a_short_command(session):
 
 
 def test_jvm(idle):
-    java = ("java", "-XX:+UseSerialGC", "-Xmx256m", "-cp", idle.work, "Allocs")
+    java = (jdk(25) / "bin/java", "-XX:+UseSerialGC", "-Xmx256m", "-cp", idle.work, "Allocs")
     source = WORKLOAD_SOURCES / "java" / "Allocs.java"
     idle.run("javac", "-J-XX:TieredStopAtLevel=1", "-d", idle.work, source)
 

@@ -41,12 +41,8 @@ END_TEST
 
 START_TEST(java_classes_read_as_in_source) {
     static const char *const cases[][2] = {
-        {"Ljava/util/Map$Entry;", "java.util.Map$Entry"},
-        {"[[I", "int[][]"},
-        {"[LI;", "I[]"},
-        {"LApp$$Lambda.0x00007f0123;", "App$$Lambda"},
-        {"[", "[]"},
-        {"", ""},
+        {"Ljava/util/Map$Entry;", "java.util.Map$Entry"}, {"[[I", "int[][]"}, {"[LI;", "I[]"},
+        {"LApp$$Lambda.0x00007f0123;", "App$$Lambda"},    {"[", "[]"},        {"", ""},
     };
     char name[32];
 
