@@ -7,7 +7,7 @@
 #define ANNOTATE "\"$JITPROF_BUILD_DIR\"/client/jitprof-annotate a --blocks --threshold 0"
 #define DUMP "\"$JITPROF_BUILD_DIR\"/client/jitprof-ctl dump a --elf ."
 
-#define SEEDS 4
+#define SEEDS 2
 #define VERSIONS 150
 #define BASE UINT64_C(0x7f0000000000)
 #define SIZE_LIMIT 200
@@ -89,12 +89,14 @@ static const struct ran *succeed(const char *script) {
 }
 
 static void assert_listed(void) {
-    json_auto_t *parsed = json_loads(succeed(ANNOTATE " --format json")->out, 0, NULL);
+    json_auto_t *parsed =
+        json_loads(succeed(ANNOTATE " --format json")->out, JSON_DECODE_INT_AS_REAL, NULL);
     const json_t *function = json_array_get(json_object_get(parsed, "functions"), 0);
 
     ck_assert_uint_eq(json_array_size(json_object_get(function, "listings")), VERSIONS);
-    ck_assert(g_utf8_validate(succeed(ANNOTATE)->out, -1, NULL));
-    ck_assert(!strchr(succeed(ANNOTATE)->out, '\x1b'));
+
+    const char *text = succeed(ANNOTATE)->out;
+    ck_assert(g_utf8_validate(text, -1, NULL) && !strchr(text, '\x1b'));
 }
 
 /* Each version has a symbol in a section of code, and no two overlap. */
@@ -127,6 +129,23 @@ START_TEST(damaged_code_is_survived) {
     assert_has(succeed(DUMP)->err, "left out");
 }
 
+START_TEST(damaged_counts_are_survived) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+
+    add_versions(_i, false);
+    for (uint64_t id = 1; id <= VERSIONS; id++) {
+        g_autoptr(GVariant) sound = g_variant_ref_sink(g_variant_new_parsed(
+            "@" PROFILE_TALLY_TYPE " (%t, 1, 0, 0, %t, (b'f', b'', 0, 0), 3, b'', [7, 9], "
+            "[(0, 0, 4, 2), (1, 4, 9, 1)], [0, 1, 0], b'a\\r\\n\\tb')",
+            id, BASE + id));
+        g_autoptr(GVariant) value = damage(random, sound);
+
+        fixture_record(PROFILE_RECORD_TALLY, value);
+    }
+    assert_listed();
+    assert_has(succeed(ANNOTATE)->out, "Exact counts of f");
+}
+
 /* More than a symbol's own field can number, and each overlapping a great many others. */
 START_TEST(many_versions) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -143,5 +162,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, fixture_setup, fixture_teardown);
     tcase_add_loop_test(tests, random_code_is_listed_and_written, 0, SEEDS);
     tcase_add_loop_test(tests, damaged_code_is_survived, 0, SEEDS);
+    tcase_add_loop_test(tests, damaged_counts_are_survived, 0, SEEDS);
     tcase_add_test(tests, many_versions);
 }

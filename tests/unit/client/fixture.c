@@ -77,12 +77,16 @@ void fixture_thread(uint32_t tid, const char *name) {
                                    &(struct profile_thread){process_id, tid, name, .labels = ""});
 }
 
+void fixture_record(enum profile_record_kind kind, GVariant *value) {
+    ck_assert(profile_writer_record(
+        writer, &(struct profile_record){kind, thread, clock_now(), .value = value}));
+}
+
 void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total) {
     g_autoptr(GVariant) value =
         g_variant_ref_sink(g_variant_new("((^ay^ayuu)y^ayu)", name, "", 0, 0, kind, reason, total));
-    struct profile_record record = {PROFILE_RECORD_REMARK, thread, clock_now(), .value = value};
 
-    ck_assert(profile_writer_record(writer, &record));
+    fixture_record(PROFILE_RECORD_REMARK, value);
 }
 
 void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant *value) {
