@@ -145,6 +145,7 @@ int on_fork(uint64_t *arguments) {
 }
 
 #include "bpf/alloc.h"
+#include "bpf/gc.h"
 
 /* The programs below are attached to nothing. The daemon runs them itself. */
 

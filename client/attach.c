@@ -101,6 +101,10 @@ static uint32_t print_found(const json_t *found) {
     puts(printable);
     fflush(stdout);
 
+    const char *no_gc = text_of(json_object_get(found, "no_gc"));
+    if (*no_gc && recording_wanted() & WANT_GC && !recording_found_libjitprof(found))
+        log_line("warning: %s (pid %" PRIu32 "): %s", comm, pid, no_gc);
+
     g_autofree char *advice = g_strconcat(hint, launch_has_switch(runtime) ? RUN_ADVICE : "", NULL);
     if (*hint)
         hint_warn(pid, comm, advice);

@@ -8,6 +8,7 @@ subdir('command')
 subdir('counters')
 subdir('dotnet')
 subdir('elf')
+subdir('gc')
 subdir('heap')
 subdir('launch')
 subdir('native')
@@ -15,6 +16,7 @@ subdir('query')
 subdir('render')
 subdir('sourcemap')
 subdir('target')
+subdir('trace')
 
 client_libraries = [lib_dep, libdeflate, libdw, libelf, libiberty, zlib, zydis]
 client_dep = declare_dependency(

@@ -5,9 +5,11 @@
 
 #include "client/command/hint.h"
 #include "client/command/input.h"
+#include "client/gc/collections.h"
 #include "client/heap/view.h"
 #include "client/render/request.h"
 #include "client/render/sink.h"
+#include "client/trace/trace.h"
 #include "lib/base/options.h"
 
 typedef struct hints Hints;
@@ -17,6 +19,7 @@ struct reading {
     struct query *query;
     struct hints *hints;
     struct query *classes;
+    struct collections *collections; /* or NULL */
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
@@ -26,6 +29,26 @@ static void on_batch(void *context, const struct profile_batch *batch) {
     if (reading->classes)
         query_add(reading->classes, batch);
     hints_add(reading->hints, batch);
+}
+
+/* CPU samples only show how long each process was there. */
+static void on_gc_batch(void *context, const struct profile_batch *batch) {
+    const struct reading *reading = context;
+    g_autofree struct profile_sample *samples = g_new(struct profile_sample, batch->n_samples);
+    struct profile_batch triggers = *batch;
+
+    collections_add_batch(reading->collections, batch);
+    triggers.samples = samples;
+    triggers.n_samples = 0;
+    for (size_t i = 0; i < batch->n_samples; i++)
+        if (batch->samples[i].kind == PROFILE_KIND_GC)
+            samples[triggers.n_samples++] = batch->samples[i];
+    on_batch(context, &triggers);
+}
+
+static void on_gc_record(void *context, const struct profile_batch *tables,
+                         const struct profile_record *record) {
+    collections_add_record(((const struct reading *)context)->collections, tables, record);
 }
 
 static void on_record(void *context, const struct profile_batch *tables,
@@ -81,6 +104,7 @@ static int show(const struct request *request, const struct reading *reading,
     renderers[request->format](&(struct report){
         .query = reading->query,
         .classes = reading->classes,
+        .collections = reading->collections,
         .measure = &measures[request->kind],
         .view = request->view,
         .threshold = request->threshold,
@@ -119,6 +143,19 @@ static void warn(const struct query *query, const struct measure *measure,
                        "`jitprof-attach PID` or `jitprof-run -- COMMAND`");
 }
 
+static void warn_of_collections(const struct collections *collections, const char *covered) {
+    bool watched = false;
+
+    for (guint i = 0; i < collections->subjects->len; i++)
+        watched |= ((const struct gc_subject *)collections->subjects->pdata[i])->watched;
+    collections_warn(collections);
+    if (!watched)
+        log_line("no collector was watched in %s; `jitprof-attach --gc PID` and `jitprof-run --gc "
+                 "-- COMMAND` watch those of V8, HotSpot, Dart and CPython, and any that reports "
+                 "through libjitprof",
+                 covered);
+}
+
 /* People who name no view of allocations get both the sites and the classes. */
 static bool lists_classes(const struct request *request) {
     return request->kind == PROFILE_KIND_ALLOC && request->format == FORMAT_TEXT &&
@@ -130,10 +167,11 @@ static int report(const struct selection *selection, const struct request *reque
     g_autoptr(Query) query =
         query_new(request->by, request->shape, !request->no_source_maps, !request->no_debug_info);
     g_autoptr(Hints) hints = hints_new();
+    g_autoptr(Collections) collections = request->view == VIEW_GC ? collections_new() : NULL;
     g_autoptr(Query) classes = lists_classes(request) ? query_new(QUERY_BY_CLASS, request->shape,
                                                                   !request->no_source_maps, false)
                                                       : NULL;
-    struct reading reading = {query, hints, classes};
+    struct reading reading = {query, hints, classes, collections};
     struct profile_visitor visitor = {
         .batch = on_batch,
         .context = &reading,
@@ -142,12 +180,17 @@ static int report(const struct selection *selection, const struct request *reque
         .record_kinds = query->tiers ? 1U << PROFILE_RECORD_REMARK : 0,
     };
 
+    if (collections)
+        visitor = (struct profile_visitor){
+            on_gc_batch, NULL, &reading, on_gc_record, COLLECTIONS_RECORDS, COLLECTIONS_SAMPLES};
     if ((!request->output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
         input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
     if (query_finish(query) < 0 || (classes && query_finish(classes) < 0))
         return log_fail(EXIT_FAILURE, "too many distinct stacks to hold in memory; select fewer "
                                       "with --since, --until or --pid");
+    if (collections)
+        collections_finish(collections);
     if (show(request, &reading, input) < 0)
         return EXIT_FAILURE;
 
@@ -157,7 +200,10 @@ static int report(const struct selection *selection, const struct request *reque
         sourcemaps_warn(query->sourcemaps);
     if (query->natives)
         natives_warn(query->natives);
-    warn(query, &measures[request->kind], selection, input_covers(input));
+    if (collections)
+        warn_of_collections(collections, input_covers(input));
+    else
+        warn(query, &measures[request->kind], selection, input_covers(input));
     return EXIT_SUCCESS;
 }
 
@@ -167,6 +213,8 @@ int main(int argc, char **argv) {
 
     if (parse(argc, argv, &selection, &request) < 0)
         return EXIT_USAGE;
+    if (request.format == FORMAT_TRACE)
+        return trace_report(&selection, &request);
     if (request.heap)
         return heap_report(&selection, &request);
     return report(&selection, &request);

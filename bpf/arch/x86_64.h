@@ -4,6 +4,10 @@
 #include <stdint.h>
 
 enum {
+    ARCH_REGISTER_RESULT = 0,
+    ARCH_REGISTER_ARGUMENT_1 = 5,
+    ARCH_REGISTER_ARGUMENT_2 = 4,
+    ARCH_REGISTER_ARGUMENT_3 = 1,
     ARCH_REGISTER_BASE = 3, /* rbx: the dynamic linker's resolver keeps its frame there */
     ARCH_REGISTER_FP = 6,
     ARCH_REGISTER_SP = 7,

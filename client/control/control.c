@@ -160,7 +160,9 @@ int control_call(struct control *control, const char *command, json_t *arguments
 
 int control_call_with(struct control *control, const char *command, json_t *arguments,
                       const struct fd_parcel *sent, json_t **reply, struct fd_parcel *parcel) {
-    bool is_slow = g_str_equal(command, "reset") || g_str_equal(command, "census");
+    /* A recording of more than CPU samples waits for the kernel to verify a program. */
+    bool is_slow = g_str_equal(command, "reset") || g_str_equal(command, "census") ||
+                   json_integer_value(json_object_get(arguments, "kinds"));
     json_auto_t *request = arguments ? arguments : json_object();
     json_auto_t *answer = NULL;
 

@@ -138,6 +138,17 @@ static bool add_arguments(struct plan *plan, const struct survey *survey,
     return true;
 }
 
+static void add_engines(struct plan *plan, const char *program, const struct launch *runtime) {
+    GPtrArray *engines = program_engines(program, runtime);
+
+    if (engines->len && runtime->successor) {
+        g_autofree char *folder = g_path_get_dirname(engines->pdata[0]);
+
+        g_ptr_array_add(engines, g_build_filename(folder, runtime->successor, NULL));
+    }
+    g_ptr_array_extend_and_steal(plan->engines, engines);
+}
+
 struct plan *plan_new(char **command, unsigned kinds) {
     struct plan *plan = g_new(struct plan, 1);
     g_auto(Survey) survey;
@@ -153,11 +164,15 @@ struct plan *plan_new(char **command, unsigned kinds) {
         guint n_engines = plan->engines->len;
 
         if (survey.program)
-            g_ptr_array_extend_and_steal(plan->engines, program_engines(survey.program, runtime));
+            add_engines(plan, survey.program, runtime);
         /* Some runtimes also have the marker of a later row. */
         if (kinds & WANT_ALLOC)
             allocations_plan(plan, runtime, !n_engines && plan->engines->len,
                              runtime->alloc.unless && mentions(&survey, runtime->alloc.unless));
+        /* Collections from before its binary is loaded are lost, so it is worth a wrong guess. */
+        for (guint i = 0; kinds & WANT_GC && i < survey.programs->len; i++)
+            if (g_strcmp0(survey.programs->pdata[i], survey.program) != 0)
+                add_engines(plan, survey.programs->pdata[i], runtime);
         if (!is_wanted(&survey, runtime))
             continue;
 

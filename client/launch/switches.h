@@ -43,6 +43,7 @@ struct launch {
      */
     const char *host_texts[LAUNCH_LIST_MAX];
     const char *engines[LAUNCH_LIST_MAX];
+    const char *successor; /* a file beside the engine, which it may go on to exec */
 
     /*
      * Some versions reject the variables. They are then set only if the command or its scripts name

@@ -2,6 +2,7 @@
  */
 #include <inttypes.h>
 
+#include "client/gc/view.h"
 #include "client/query/findings.h"
 #include "client/query/flat.h"
 #include "client/render/render.h"
@@ -11,7 +12,7 @@
 
 static const char *const view_names[] = {
     [VIEW_FLAT] = "flat",         [VIEW_TREE] = "tree",   [VIEW_CALLERS] = "callers",
-    [VIEW_COUNTERS] = "counters", [VIEW_TIERS] = "tiers",
+    [VIEW_COUNTERS] = "counters", [VIEW_TIERS] = "tiers", [VIEW_GC] = "gc",
 };
 
 static void put_number(FILE *out, const char *key, uint64_t number) {
@@ -237,6 +238,8 @@ void render_json(const struct report *report) {
     put_weight(report, "selected", report->query->selected_ns);
     put_counts(out, "categories", category_names, report->query->category_ns, 0, CATEGORY_COUNT);
 
+    if (report->view == VIEW_GC)
+        gc_json(report);
     if (report->view == VIEW_FLAT)
         put_flat(report);
     else if (report->view == VIEW_COUNTERS)

@@ -17,12 +17,14 @@ enum view {
     VIEW_CALLERS,
     VIEW_COUNTERS,
     VIEW_TIERS,
+    VIEW_GC, /* collections, and then a tree */
 };
 
 enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_FOLDED,
+    FORMAT_TRACE,
 };
 
 /* Borrows everything. */
@@ -30,6 +32,7 @@ struct report {
     struct query *query;
     const struct measure *measure; /* of the samples that the query was given */
     struct query *classes; /* the same samples by class, to follow a list of sites, or NULL */
+    const struct collections *collections; /* for VIEW_GC */
     enum view view;
     double threshold;     /* percent */
     bool exact;           /* the threshold was asked for, so it has no exceptions */

@@ -8,6 +8,7 @@ static const char *const format_names[] = {
     [FORMAT_TEXT] = "text",
     [FORMAT_JSON] = "json",
     [FORMAT_FOLDED] = "folded",
+    [FORMAT_TRACE] = "trace",
     NULL,
 };
 
@@ -33,6 +34,8 @@ void request_add_options(struct request *request, GOptionContext *context) {
          "Show what was dropped, cut short or left unnamed, and why"},
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->typed.kinds[PROFILE_KIND_OFF_CPU],
          "Show where threads were blocked, in place of CPU time"},
+        {"gc", 0, 0, G_OPTION_ARG_NONE, &request->typed.kinds[PROFILE_KIND_GC],
+         "Show the pauses of garbage collectors, and what set them off"},
         {"heap", 0, 0, G_OPTION_ARG_NONE, &request->heap,
          "Show the latest census of each heap, and what grew since the first"},
         {"occupancy", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.occupancy,
@@ -59,7 +62,9 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {"no-debug-info", 0, 0, G_OPTION_ARG_NONE, &request->no_debug_info,
          "Show native code as it was recorded, and read no binary or debug file"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.format,
-         "Write text (the default), json or folded", "FORMAT"},
+         "Write text (the default), json, folded or trace", "FORMAT"},
+        {"trace-category", 0, 0, G_OPTION_ARG_FILENAME, &request->trace_category,
+         "The category of collections in a trace (" TRACE_CATEGORY ")", "NAME"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
          "Write to FILE, which only you can read", "FILE"},
         {0},
@@ -94,6 +99,9 @@ static int finish_view(struct request *request) {
     } else if (request->typed.callers || request->typed.tree || request->format == FORMAT_FOLDED) {
         request->view = request->typed.callers ? VIEW_CALLERS : VIEW_TREE;
         request->by = QUERY_STACKS;
+    } else if (request->typed.kinds[PROFILE_KIND_GC] && !by) {
+        request->view = VIEW_GC;
+        request->by = QUERY_STACKS;
     }
     return 0;
 }
@@ -113,6 +121,23 @@ static int finish_kind(struct request *request) {
     if ((request->by == QUERY_BY_CLASS || request->by == QUERY_BY_SIZE) &&
         request->kind != PROFILE_KIND_ALLOC)
         return options_fail("--by %s lists allocations; add --alloc", request->typed.by);
+    return 0;
+}
+
+static int finish_trace(const struct request *request) {
+    const char *category = request->trace_category;
+
+    if (request->format != FORMAT_TRACE)
+        return category ? options_fail("--trace-category goes with --format trace") : 0;
+    /* Viewers read a comma as the start of another. */
+    if (category && (!*category || strchr(category, ',') || !g_utf8_validate(category, -1, NULL)))
+        return options_fail("--trace-category takes one name, in UTF-8 and without a comma");
+    if ((request->view != VIEW_GC &&
+         (request->view != VIEW_FLAT || request->kind != PROFILE_KIND_CPU)) ||
+        request->typed.by || request->typed.focus || request->typed.collapse ||
+        request->typed.native || request->typed.depth || request->typed.threshold)
+        return options_fail(
+            "--format trace lists events, so it takes no view and no option that shapes stacks");
     return 0;
 }
 
@@ -219,7 +244,7 @@ int request_finish(struct request *request) {
     if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
     if (finish_view(request) < 0 || finish_kind(request) < 0 || finish_shape(request) < 0 ||
-        finish_threshold(request) < 0 || finish_heap(request) < 0)
+        finish_threshold(request) < 0 || finish_heap(request) < 0 || finish_trace(request) < 0)
         return -EINVAL;
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);
@@ -228,6 +253,7 @@ int request_finish(struct request *request) {
 
 void request_clear(struct request *request) {
     g_free(request->output);
+    g_free(request->trace_category);
     g_free(request->class_name);
     g_free(request->typed.occupancy);
     g_free(request->typed.by);

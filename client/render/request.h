@@ -3,19 +3,22 @@
 
 #include "client/render/render.h"
 
+#define TRACE_CATEGORY "gc"
+
 /* Start it zeroed. It owns its members. */
 struct request {
     enum profile_kind kind; /* of the samples to show */
     enum view view;
     enum query_by by;
     enum format format;
-    double threshold; /* percent */
-    bool exact;       /* that threshold was given */
-    uint32_t depth;   /* or UINT32_MAX */
-    char *output;     /* a path, or NULL for standard output */
-    gboolean heap;    /* censuses, in place of any view of samples */
-    double occupancy; /* percent, or negative */
-    char *class_name; /* or NULL */
+    double threshold;     /* percent */
+    bool exact;           /* that threshold was given */
+    uint32_t depth;       /* or UINT32_MAX */
+    char *output;         /* a path, or NULL for standard output */
+    gboolean heap;        /* censuses, in place of any view of samples */
+    double occupancy;     /* percent, or negative */
+    char *class_name;     /* or NULL */
+    char *trace_category; /* of collections, or NULL for TRACE_CATEGORY */
     gboolean no_source_maps, no_debug_info;
     struct shape shape; /* borrows the next two */
     GRegex *focus, *collapse;

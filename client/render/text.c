@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/command/status.h"
+#include "client/gc/view.h"
 #include "client/render/cells.h"
 #include "lib/base/text.h"
 
@@ -101,6 +102,12 @@ void render_text(const struct report *report) {
     struct report fitted = *report;
 
     fitted.width = CLAMP(fitted.width, WIDTH_MIN, WIDTH_MAX);
+    if (fitted.view == VIEW_GC) {
+        gc_text(&fitted);
+        if (!fitted.query->selected_ns)
+            return;
+        fputc('\n', fitted.out);
+    }
     print_header(&fitted);
     if (!fitted.query->counters.samples && fitted.view != VIEW_COUNTERS)
         return;

@@ -33,4 +33,5 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_COLLECTIONS_LOST] = "collections_lost",
     [EVENT_SURVEYS_SKIPPED] = "surveys_skipped",
     [EVENT_SURVEYS_LOST] = "surveys_lost",
+    [EVENT_COMPILATIONS_NOT_KEPT] = "compilations_not_kept",
 };

@@ -10,6 +10,7 @@
 #include "daemon/alloc/alloc.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
+#include "daemon/gc/watch.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/resolver/namer.h"
@@ -83,6 +84,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
         sweep(now);
     arena_recycle();
     tick_by(recording_tick(now));
+    gc_watch_tick();
     tick_by(counts_tick(now));
     tick_by(reported_tick(now));
     alloc_review();

@@ -4,11 +4,17 @@
 
 /* docs/daemon.md states them. */
 static const uint64_t limits[QUOTA_COUNT] = {
-    [QUOTA_CONNECTIONS] = 4096,      [QUOTA_BUFFER_BYTES] = 32 << 20,
-    [QUOTA_CODE_BYTES] = 256 << 20,  [QUOTA_LATE_FRAMES] = 200000,
-    [QUOTA_SOURCES] = 4096,          [QUOTA_RECORDINGS] = 24,
-    [QUOTA_SNAPSHOTS] = 8,           [QUOTA_CENSUSES] = 4,
-    [QUOTA_PROBED_ALLOCATORS] = 128, [QUOTA_WANTED_BYTES] = 16 << 20,
+    [QUOTA_CONNECTIONS] = 4096,
+    [QUOTA_BUFFER_BYTES] = 32 << 20,
+    [QUOTA_CODE_BYTES] = 256 << 20,
+    [QUOTA_LATE_FRAMES] = 200000,
+    [QUOTA_SOURCES] = 4096,
+    [QUOTA_RECORDINGS] = 24,
+    [QUOTA_SNAPSHOTS] = 8,
+    [QUOTA_CENSUSES] = 4,
+    [QUOTA_PROBED_ALLOCATORS] = 128,
+    [QUOTA_WANTED_BYTES] = 16 << 20,
+    [QUOTA_PROBED] = 256,
 };
 
 static uint64_t *account_of(uid_t uid, enum quota_kind kind) {

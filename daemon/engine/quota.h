@@ -16,6 +16,7 @@ enum quota_kind {
     QUOTA_RECORDINGS,
     QUOTA_SNAPSHOTS,
     QUOTA_CENSUSES,
+    QUOTA_PROBED, /* processes with probes on their collector */
     QUOTA_COUNT,
 };
 

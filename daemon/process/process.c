@@ -1,5 +1,6 @@
 #include "daemon/process/process.h"
 
+#include "daemon/keeper/compilations.h"
 #include "daemon/process/roster.h"
 #include "daemon/runtime/runtime.h"
 #include "daemon/sampler/sampler.h"
@@ -157,6 +158,11 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
             stuck_add(&process->stuck, event->code, process->target.uid);
         if (!region)
             continue;
+        /* A runtime that writes both lists everything twice. */
+        if (event->kind == CODE_LOAD &&
+            (!event->time_latest || !(process->feed.kinds & 1U << FEED_JITDUMP)))
+            compilations_add(process, event->code, event->size, event->time_latest ?: event->time,
+                             event->time_latest);
         announce_late(process, region, region->span.born);
         /* OSR code is made for a loop that is running, so stacks are about to go through it. */
         if (region->code->osr && region->code->unwind) {

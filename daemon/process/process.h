@@ -17,10 +17,11 @@ struct process_backlog {
     GList link; /* among the processes with work; `data` is set while it is there */
     size_t bytes;
     uint64_t latest_sample;
-    uint64_t wanted;   /* someone waits for its names to be read as of this time */
-    bool introduce;    /* and to hear which runtime it has */
-    bool preloads;     /* or just for its large binaries, since it is about to exec */
-    bool bid_farewell; /* its names have been asked for since it ended */
+    uint64_t recordings; /* the bits of the latest that had any */
+    uint64_t wanted;     /* someone waits for its names to be read as of this time */
+    bool introduce;      /* and to hear which runtime it has */
+    bool preloads;       /* or just for its large binaries, since it is about to exec */
+    bool bid_farewell;   /* its names have been asked for since it ended */
 };
 
 /* What the collector has been told. */
@@ -36,9 +37,10 @@ struct process {
     uint32_t exec_count;
     bool identified; /* `target` and `exec_count` come from a sample of this image */
     bool leader_exited;
-    uint64_t born;            /* 0 if that was before we looked */
-    uint64_t ended;           /* or CLOCK_NEVER */
-    uint64_t roster;          /* the id of the one that it is on, or 0 */
+    bool gc_watched; /* its recording has heard what became of the probes on its collector */
+    uint64_t born;   /* 0 if that was before we looked */
+    uint64_t ended;  /* or CLOCK_NEVER */
+    uint64_t roster; /* the id of the one that it is on, or 0 */
     struct process *previous; /* the image that had this pid before */
 
     struct process *parent; /* whose generated code it inherited */
@@ -58,6 +60,7 @@ struct process {
 
     struct codemap code;
     struct history history;
+    uint32_t n_compilations; /* that are stored as records */
     struct keeper keeper;
     struct stuck stuck;
     uint64_t seed; /* of the ids of its versions */

@@ -5,6 +5,7 @@
 
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
+#include "daemon/keeper/compilations.h"
 #include "daemon/process/process.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/sampler/sideband.h"
@@ -27,6 +28,7 @@
 
 struct question {
     struct runtime_note note;
+    uint64_t time; /* of a sample that has it */
     struct code *answer;
 };
 
@@ -278,6 +280,9 @@ static void finish_questions(void *data) {
         } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
                              KNOWN_OVERHEAD + cost)) {
             known->code = question->answer;
+            if (visit->process->feed.kinds == 1U << FEED_RUNTIME)
+                compilations_add(visit->process, known->code, known->code->size, question->time,
+                                 true);
             reader->bytes += cost;
             if (reader->by_start && known->code->start)
                 g_hash_table_insert(reader->by_start, (void *)known->code->start, known);
@@ -316,7 +321,7 @@ static GArray *gather_questions(struct process *process) {
             break;
         for (size_t i = 0; !taken->asked && i < taken->sample.n_notes; i++)
             if (is_worth_asking(process, &notes[i], taken->sample.time, now))
-                g_array_append_val(questions, ((struct question){notes[i]}));
+                g_array_append_val(questions, ((struct question){notes[i], taken->sample.time}));
         taken->asked = true;
     }
     process->reader.behind = questions->len >= QUESTIONS_MAX;

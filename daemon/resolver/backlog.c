@@ -1,6 +1,8 @@
 #include "daemon/resolver/backlog.h"
 
 #include "daemon/engine/counters.h"
+#include "daemon/gc/event.h"
+#include "daemon/gc/watch.h"
 #include "daemon/process/inspect.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/timed.h"
@@ -96,7 +98,9 @@ static void enqueue(struct taken *taken) {
     if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
         if (taken->sample.kind == PROFILE_KIND_ALLOC)
             counters.events[EVENT_ALLOCATIONS_LOST]++;
-        else
+        else if (taken->sample.kind == GC_EVENT_KIND)
+            gc_watch_count_lost((pid_t)taken->sample.pid);
+        else if (taken->sample.kind == PROFILE_KIND_CPU)
             ++*(process ? &counters.backlog_full : &counters.too_many_processes);
         g_free(taken);
         return;
@@ -105,6 +109,7 @@ static void enqueue(struct taken *taken) {
     if (taken->sample.unfinished)
         load_early(process, taken);
     recording_identify(taken->sample.recordings, taken->recordings);
+    process->backlog.recordings = taken->sample.recordings ?: process->backlog.recordings;
     backlog.count += taken->sample.kind == PROFILE_KIND_CPU;
     backlog.bytes += taken->size;
     process->backlog.bytes += taken->size;
@@ -146,7 +151,9 @@ static void store_samples(struct process *process, uint64_t now) {
 
         if (!(ready && (notes_read || !sample->n_notes)) && !overdue)
             return;
-        if (!resolver_store(backlog.store, process, taken, overdue)) {
+        if (sample->kind == GC_EVENT_KIND) {
+            gc_event_store(process, taken);
+        } else if (!resolver_store(backlog.store, process, taken, overdue)) {
             /* It may have come upon generated code, and now wants the feed read. */
             feed_is_fresh(process, sample->time);
             return;
@@ -215,6 +222,7 @@ void backlog_advance(void) {
         struct process *process = link->data;
 
         next = link->next;
+        gc_watch_follow(process);
         store_samples(process, now);
         meet_wants(process, now);
         /* Those samples may have been the first to reach a runtime. */
@@ -288,6 +296,7 @@ void backlog_sync(uid_t owner, void (*done)(void *context), void *context) {
     struct sync *sync = g_new(struct sync, 1);
 
     take_from_ring();
+    gc_watch_tick();
     backlog.asking = owner;
     tracker_each(want_late_names);
     *sync = (struct sync){clock_now(), done, context};

@@ -223,7 +223,7 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     struct store_segment *segment =
         taken->aside ? &taken->aside->segment : segment_for(store, process, sample);
     if (!segment) {
-        counters.no_segment++;
+        counters.no_segment += sample->kind == PROFILE_KIND_CPU;
         return true;
     }
 

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "bpf/runtime/note.h"
+#include "daemon/gc/point.h"
 #include "daemon/reader/memory.h"
 #include "daemon/runtime/grammar.h"
 #include "lib/base/cursor.h"
@@ -103,6 +104,7 @@ struct runtime {
      */
     GBytes *(*derive_unwind)(const struct code *described, struct cursor code, uint64_t size);
     const struct runtime_reader *reader; /* may be NULL */
+    const struct gc_point *gc_points;    /* may be NULL */
     /* How the symbols start whose frames run interpreted functions. May be NULL. */
     const char *interpreter;
     /* It interprets, so its functions are missing even where no frame is unnamed. */

@@ -67,7 +67,7 @@ uint64_t recording_select(uint64_t mask, unsigned kinds, uint64_t time) {
     FOR_EACH_SLOT (slot, mask) {
         const struct recording *recording = recordings.slots[slot];
 
-        if (!(recording->kinds & kinds) ||
+        if ((kinds && !(recording->kinds & kinds)) ||
             (time && (time < recording->start || time > recording->end)))
             mask &= ~BIT(slot);
     }

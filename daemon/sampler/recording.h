@@ -50,7 +50,7 @@ uint64_t recording_live(void);
 /* What those recordings want between them. */
 unsigned recording_kinds(uint64_t mask);
 
-/* Those of them that want any of `kinds` and, unless it is 0, were live at `time`. */
+/* Those of them that want any of `kinds` and were live at `time`. Either may be 0 for any. */
 uint64_t recording_select(uint64_t mask, unsigned kinds, uint64_t time);
 
 /* Turns bits into ids, and leaves the rest of `ids` as it is. */

@@ -3,6 +3,7 @@
 
 #include "daemon/alloc/alloc.h"
 #include "daemon/engine/job.h"
+#include "daemon/gc/watch.h"
 #include "daemon/process/roster.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
@@ -21,6 +22,7 @@ struct attaching {
     int kinds;
     int tied;
     int inspect;
+    uint64_t asked;
     json_t *recording;
     size_t n_candidates;
     struct candidate candidates[];
@@ -83,13 +85,22 @@ static bool start(struct attaching *attaching) {
         connection->tied = recording->id;
     if (attaching->tied && !attaching->inspect)
         start_roster(connection, g_array_index(pids, pid_t, 0));
+    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+        if (each->process)
+            gc_watch_follow(each->process);
     attaching->recording = status_of_recording(recording);
     connection->server->tick_by(clock_now());
     alloc_settle(pids, answer, attaching);
     return true;
 }
 
-static void start_and_answer(void *attaching) {
+static void start_and_answer(void *data) {
+    struct attaching *attaching = data;
+
+    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+        if (attaching->kinds & WANT_GC && each->process &&
+            !gc_watch_prepare(each->process, attaching->asked, start_and_answer, attaching))
+            return;
     if (!start(attaching))
         free_attaching(attaching);
 }
@@ -110,7 +121,8 @@ static void on_identified(void *data) {
 
 void command_attach(struct connection *connection, json_t *request) {
     json_t *pids = json_object_get(request, "pids");
-    struct attaching asked = {connection, .n_candidates = json_array_size(pids)};
+    struct attaching asked = {connection, .asked = clock_now(),
+                              .n_candidates = json_array_size(pids)};
 
     if (json_unpack(request, "{sI sI s?b s?b s?i}", "frequency", &asked.frequency, "seconds",
                     &asked.seconds, "tied", &asked.tied, "inspect", &asked.inspect, "kinds",
@@ -156,6 +168,7 @@ void command_detach(struct connection *connection, json_t *request) {
     if (id)
         recording_end(connection->uid, (uint64_t)id);
     sideband_drain();
+    connection->server->tick_by(clock_now());
     if (id || recording_detach(connection->uid, pid))
         command_answer(connection, json_object(), NULL);
     else

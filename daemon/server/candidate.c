@@ -1,6 +1,7 @@
 #include "daemon/server/candidate.h"
 
 #include "daemon/alloc/alloc.h"
+#include "daemon/gc/watch.h"
 #include "daemon/process/inspect.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
@@ -91,9 +92,10 @@ json_t *candidate_describe(const struct candidate *candidate) {
     for (int kind = 0; kind < FEED_KIND_COUNT; kind++)
         if (process_name_sources(process) & 1U << kind)
             json_array_append_new(names, json_string(feed_kind_names[kind]));
-    return json_pack("{si so so so so so so so}", "pid", candidate->target.pid, "comm",
+    return json_pack("{si so so so so so so so so}", "pid", candidate->target.pid, "comm",
                      message_text(candidate->comm), "runtime", message_text(runtime), "version",
                      message_text(*version ? version + 1 : NULL), "names", names, "hint",
                      message_text(hint), "refusal", message_text(process->reader.refusal),
-                     "allocations", message_text(alloc_source(candidate->target.pid)));
+                     "allocations", message_text(alloc_source(candidate->target.pid)), "no_gc",
+                     message_text(gc_watch_problem(process)));
 }

@@ -31,6 +31,7 @@ struct binary {
     char runtime_version[32];
     struct runtime_facts runtime_facts;
     struct allocators allocators;
+    struct gc_probes gc_probes;
 };
 
 /* Opens a file that may hold debug symbols, or returns -errno. `path` is as the target sees it. */

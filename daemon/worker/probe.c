@@ -1,6 +1,7 @@
 #include "daemon/worker/probe.h"
 
 #include "daemon/runtime/runtime.h"
+#include "daemon/worker/points.h"
 
 struct probe {
     struct runtime_probe lent; /* first, so that a pointer to it is one to this */
@@ -134,4 +135,6 @@ void probe_runtime(struct image *image, const struct symtab tables[SYMTABS],
         runtime->version(&probe.lent, result->runtime_version, sizeof(result->runtime_version));
     if (runtime->reader)
         runtime->reader->survey(&probe.lent, &result->runtime_facts);
+    if (runtime->gc_points)
+        points_find(image, tables, result);
 }

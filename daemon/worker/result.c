@@ -73,6 +73,8 @@ int result_read(int memfd, struct binary **binary) {
     made->runtime = result.runtime < n_runtimes ? runtimes[result.runtime] : NULL;
     made->allocators = result.allocators;
     made->runtime_facts = result.runtime_facts;
+    made->gc_probes = result.gc_probes;
+    made->gc_probes.count = MIN(result.gc_probes.count, GC_PROBES_MAX);
     memcpy(made->runtime_version, result.runtime_version, sizeof(made->runtime_version) - 1);
     symbols->mapping = g_steal_pointer(&mapping);
     made->symbols = g_steal_pointer(&symbols);

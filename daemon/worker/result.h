@@ -68,6 +68,7 @@ struct result {
     char runtime_version[sizeof(((struct binary *)0)->runtime_version)];
     struct runtime_facts runtime_facts;
     struct allocators allocators;
+    struct gc_probes gc_probes;
 };
 
 /* Takes the result from a memfd that it seals. Returns 0, -ECHILD if it is malformed, or -errno. */

@@ -36,12 +36,13 @@
  *
  *   RECORDING {id, start_ns, end_ns, live, frequency, pids}
  *   FOUND     {pid, comm, runtime, version, names: ["jitdump", "perf map", "libjitprof", "socket",
- *              "its memory"], refusal, hint}; `refusal` is null, or says why its memory is not
- * read; `hint` is null, or says how to make a runtime that gives no names give them STATUS
- * {version, pid, uptime_ns, scope, frequency, depth, store_bytes, store_size, samples, stored,
- * pending, lost, dropped: {reason: n}, ends: {end: n}, one_frame: {end: n}, finished_by_daemon,
- * frames: {walker: n}, unnamed: {reason: n}, events: {name: n}, recordings: [RECORDING], cpu_ns:
- * {bpf, monitor, engine, workers}, memory_bytes: {bpf, monitor, engine}} samples = stored + pending
+ *              "its memory"], refusal, hint, no_gc}; `no_gc` is null, or says why a recording that
+ * wants its collections gets none; `refusal` is null, or says why its memory is not read; `hint` is
+ * null, or says how to make a runtime that gives no names give them STATUS {version, pid,
+ * uptime_ns, scope, frequency, depth, store_bytes, store_size, samples, stored, pending, lost,
+ * dropped: {reason: n}, ends: {end: n}, one_frame: {end: n}, finished_by_daemon, frames: {walker:
+ * n}, unnamed: {reason: n}, events: {name: n}, recordings: [RECORDING], cpu_ns: {bpf, monitor,
+ * engine, workers}, memory_bytes: {bpf, monitor, engine}} samples = stored + pending
  * + lost; lost is the sum of dropped, stored that of ends.
  */
 #pragma once

@@ -56,8 +56,11 @@ extern const char *const profile_record_types[PROFILE_RECORD_COUNT];
 /* What a process's collections lack, or "" for nothing, and how many more have been lost. */
 #define PROFILE_GC_NOTICE_TYPE "(ayt)"
 
-/* An owner, its enum profile_tier and variant, whether it is entered by OSR, and its size. */
-#define PROFILE_COMPILATION_TYPE "(" PROFILE_OWNER_TYPE "yaybu)"
+/*
+ * An owner, its enum profile_tier and variant, whether it is entered by OSR, its size, and whether
+ * the time is only that at which it was first seen to run.
+ */
+#define PROFILE_COMPILATION_TYPE "(" PROFILE_OWNER_TYPE "yaybub)"
 
 /*
  * A census of a heap, from lib/profile/census.h: its source, whether it has live objects only, its

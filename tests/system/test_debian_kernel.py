@@ -94,6 +94,17 @@ def test_present_stacks(guest):
     assert "keep_spinning" in names["spinner"]
 
 
+def test_collections_under_the_installed_unit(guest):
+    script = "gc(); gc()"
+
+    log = guest.output(f"jitprof-run -F 99 --gc -o /tmp/gc.data -- node --expose-gc --trace-gc -e '{script}'")
+
+    report = json.loads(guest.output("jitprof-report --gc --format json /tmp/gc.data"))
+    assert len(report["collections"]) == len(log.splitlines()) >= 2
+    assert report["collections"][-1]["heap_after_bytes"] > 0
+    assert report["samples"] == len(report["collections"])
+
+
 def test_missing_btf_is_explained(guest):
     hidden = "mount -t tmpfs tmpfs /sys/kernel/btf; exec jitprofd --session-dir /tmp/no-btf"
 

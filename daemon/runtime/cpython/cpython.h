@@ -35,3 +35,5 @@ struct code *cpython_read_code(const struct cpython_layout *layout, struct memor
  * none.
  */
 uint32_t cpython_decode_lines(struct cursor table, struct code *code);
+
+extern const struct gc_point cpython_gc_points[];

@@ -1,1 +1,7 @@
-daemon_sources += files('code.c', 'cpython.c', 'layout.c', 'lines.c')
+daemon_sources += files(
+  'code.c',
+  'cpython.c',
+  'gc.c',
+  'layout.c',
+  'lines.c',
+)

@@ -16,3 +16,5 @@ void dart_name_stub(struct code *code, const char *kind, const char *subject);
 
 /* The names of a perf map or a jitdump, for a version that cannot be read from outside. */
 bool dart_parse_name(const char *name, size_t length, struct code *code);
+
+extern const struct gc_point dart_gc_points[];

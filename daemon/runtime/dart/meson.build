@@ -1,1 +1,10 @@
-daemon_sources += files('function.c', 'heap.c', 'lines.c', 'names.c', 'reader.c', 'stubs.c', 'version.c')
+daemon_sources += files(
+  'function.c',
+  'gc.c',
+  'heap.c',
+  'lines.c',
+  'names.c',
+  'reader.c',
+  'stubs.c',
+  'version.c',
+)

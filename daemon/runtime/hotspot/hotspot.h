@@ -8,3 +8,4 @@ extern const struct runtime_reader hotspot_reader;
 
 /* As struct runtime_reader's `attach_obstacle`. */
 const char *hotspot_attach_obstacle(const struct census_order *order);
+extern const struct gc_point hotspot_gc_points[];

@@ -2,6 +2,7 @@ daemon_sources += files(
   'arch' / arch + '_branches.c',
   'flags.c',
   'flow.c',
+  'gc.c',
   'hotspot.c',
   'method.c',
   'names.c',

@@ -4,6 +4,7 @@ daemon_sources += files(
   'constructor.c',
   'count.c',
   'function.c',
+  'gc.c',
   'heap.c',
   'isolate.c',
   'maglev.c',

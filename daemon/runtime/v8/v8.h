@@ -18,3 +18,5 @@ struct code_owner v8_owner(const char *name, size_t name_length, const char *scr
                            size_t script_length, uint32_t line, uint32_t column);
 
 bool v8_parse_name(const char *name, size_t length, struct code *code);
+
+extern const struct gc_point v8_gc_points[];

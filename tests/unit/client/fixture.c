@@ -13,6 +13,7 @@ static struct profile_writer *writer;
 static uint32_t process_id;
 static uint32_t thread;
 static enum profile_kind sample_kind;
+static uint64_t fixed_time;
 static struct ran ran;
 static json_t *parsed;
 
@@ -79,7 +80,7 @@ void fixture_thread(uint32_t tid, const char *name) {
 
 void fixture_record(enum profile_record_kind kind, GVariant *value) {
     ck_assert(profile_writer_record(
-        writer, &(struct profile_record){kind, thread, clock_now(), .value = value}));
+        writer, &(struct profile_record){kind, thread, fixed_time ?: clock_now(), .value = value}));
 }
 
 void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total) {
@@ -103,6 +104,10 @@ void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant 
         writer, &(struct profile_record){PROFILE_RECORD_CODE, .version = version, .value = value}));
 }
 
+void fixture_time(uint64_t time) {
+    fixed_time = time;
+}
+
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
     fill(&owner.name);
     fill(&owner.script);
@@ -117,7 +122,7 @@ void fixture_kind(enum profile_kind kind) {
 }
 
 void fixture_sample(const uint32_t *frames, size_t n_frames, uint64_t ns, enum profile_end end) {
-    struct profile_sample sample = {.time = clock_now(),
+    struct profile_sample sample = {.time = fixed_time ?: clock_now(),
                                     .weight = ns,
                                     .count = 1,
                                     .thread = thread,

@@ -33,8 +33,10 @@ void fixture_thread(uint32_t tid, const char *name);
  */
 void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant *value);
 
-/* A record of that thread, now. It borrows `value`. */
+/* A record of that thread. It borrows `value`. */
 void fixture_record(enum profile_record_kind kind, GVariant *value);
+/* Makes this the time of the samples and records that follow. */
+void fixture_time(uint64_t time);
 
 /* What that process's runtime says of the owner with just this name. */
 void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total);

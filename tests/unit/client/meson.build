@@ -2,7 +2,7 @@ unit_tests += {'report-calls': {'sources': files('calls.c'), 'dependencies': cli
 unit_tests += {'report-names': {'sources': files('names.c'), 'dependencies': client_dep}}
 unit_tests += {'report-surveys': {'sources': files('surveys.c'), 'dependencies': client_dep}}
 unit_tests += {'sourcemap': {'sources': files('sourcemap.c'), 'dependencies': client_dep}}
-foreach name : ['categories', 'shapes', 'tiers', 'totals', 'views']
+foreach name : ['categories', 'gc', 'shapes', 'tiers', 'totals', 'views']
   unit_tests += {
     'report-' + name: {
       'sources': files(name + '.c', 'fixture.c'),

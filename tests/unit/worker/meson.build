@@ -6,7 +6,7 @@ worker_support = declare_dependency(
   ],
   dependencies: [daemon_dep, dependency('libdw')],
 )
-foreach name : ['cfi', 'infer', 'languages', 'process', 'rules', 'symbols']
+foreach name : ['cfi', 'infer', 'languages', 'points', 'process', 'rules', 'symbols']
   unit_tests += {
     'worker-' + name: {'sources': files('test_' + name + '.c'), 'dependencies': worker_support},
   }

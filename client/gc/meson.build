@@ -1,0 +1,1 @@
+client_sources += files('collections.c', 'json.c', 'summary.c', 'text.c')

@@ -1,0 +1,1 @@
+client_sources += files('scopes.c', 'trace.c')

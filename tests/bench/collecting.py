@@ -1,0 +1,57 @@
+"""What --gc costs. That is less than two runs differ by, so the probes' share is sampled."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import harness
+from java_sources import write_source_tree
+from profilers import Command
+
+# The kernel's frames from a breakpoint to the step over it, the BPF program included.
+IN_PROBE = re.compile("uprobe|exc_int3|exc_debug")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In percent of the program's CPU time."""
+
+    rate: float
+    probes_percent: float
+    daemon_percent: float
+
+
+def record(session: harness.Session, command: Command, *options: str) -> tuple[float, float]:
+    """The CPU seconds of the program, and of the daemon meanwhile."""
+    packages = {"PYTHONPATH": str(harness.runtime("pypi", "py-spy").parents[1])}
+    before = session.status()["cpu_ns"]["engine"]
+    run = [harness.program("jitprof-run"), *options, "--", *command]
+    quiet = subprocess.DEVNULL
+    session.run(*run, env=session.environment | packages, stdout=quiet, stderr=quiet)
+    engine = (session.status()["cpu_ns"]["engine"] - before) / 1e9
+    return session.folded("jitprof.data").seconds, engine
+
+
+def measure(session: harness.Session, command: Command) -> Cost:
+    """At 999 Hz for the probes; at 1 Hz for the daemon, so that it has little else to do."""
+    seconds, _ = record(session, command, "--gc")
+    stacks = session.folded("jitprof.data")
+    count = len(session.report("--gc", "jitprof.data")["collections"])
+    probes = stacks.share(lambda stack: any(map(IN_PROBE.search, stack.frames)))
+    added = record(session, command, "-F1", "--gc")[1] - record(session, command, "-F1")[1]
+    return Cost(count / seconds, probes, 100 * added / seconds)
+
+
+def measure_all(compiler: Command, quick: bool) -> Iterator[tuple[str, Cost]]:
+    suite = ["-p", "no:cacheprovider", "--pyargs", "networkx.algorithms.flow"]
+    with harness.Session() as session:
+        session.start("--frequency", 0)
+        sources = write_source_tree(session.work, 60 if quick else 400)
+        commands: dict[str, Command] = {
+            "tsc": compiler,
+            "javac": ["javac", "-d", "out", *sources],
+            "NetworkX": [harness.runtime("python3.13", "python3"), "-m", "pytest", *suite],
+        }
+        for name, command in commands.items():
+            yield name, measure(session, command)
