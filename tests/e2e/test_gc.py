@@ -87,7 +87,9 @@ def test_hotspot(session, version, collector, tmp_path_factory):
     if is_concurrent:
         assert report["concurrent"]
         return
-    assert [kind.split()[-1].lower() for kind in kinds(collections)] == [kind.lower() for kind, *_ in lines]
+    assert [kind.split()[-1].lower() for kind in kinds(collections)] == [
+        kind.lower() for kind, *_ in lines
+    ]
     full = max(i for i, kind in enumerate(kinds(collections)) if kind == "full")
     assert "mark" in " ".join(phases(collections[full])).lower()
     assert_sizes([collections[full]], [lines[full][1:]], 1)

@@ -97,7 +97,9 @@ def test_present_stacks(guest):
 def test_collections_under_the_installed_unit(guest):
     script = "gc(); gc()"
 
-    log = guest.output(f"jitprof-run -F 99 --gc -o /tmp/gc.data -- node --expose-gc --trace-gc -e '{script}'")
+    log = guest.output(
+        f"jitprof-run -F 99 --gc -o /tmp/gc.data -- node --expose-gc --trace-gc -e '{script}'"
+    )
 
     report = json.loads(guest.output("jitprof-report --gc --format json /tmp/gc.data"))
     assert len(report["collections"]) == len(log.splitlines()) >= 2
