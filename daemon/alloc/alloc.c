@@ -8,7 +8,10 @@
 #include "daemon/engine/counters.h"
 #include "daemon/engine/quota.h"
 #include "daemon/process/tracker.h"
+#include "daemon/sampler/peek.h"
 #include "daemon/sampler/recording.h"
+#include "daemon/unwind/publish.h"
+#include "lib/base/fd.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
 /* Jobs end far more often than that, and a review reads the map of recorded processes. */
@@ -106,6 +109,20 @@ static int equip(struct watched *watched, struct process *process) {
     return error;
 }
 
+/* An idle process has had no sample, and its first burst would be over before it had names. */
+static void publish_idle(struct process *process) {
+    auto_close int thread = peek_open(process->target.tid);
+    struct collector_peek peek;
+
+    if (thread < 0 || peek_read(thread, &peek) < 0 || !peek.has_registers)
+        return;
+    peek.sample.end = PROFILE_END_ROOT;
+    if (tracker_get_sampled(&peek.sample) != process)
+        return;
+    process->published.wanted = true;
+    publish_process(process);
+}
+
 static void review_process(pid_t pid) {
     struct process *process = tracker_find(pid);
     struct watched *watched = find(pid);
@@ -119,7 +136,11 @@ static void review_process(pid_t pid) {
         g_hash_table_insert(alloc.watched, GINT_TO_POINTER(pid), watched);
     }
     watched->reviewed = alloc.reviewed;
+
+    bool was_unready = watched->error;
     watched->error = equip(watched, process);
+    if (was_unready && !watched->error && !process->identified && !process->backlog.preloads)
+        publish_idle(process);
 }
 
 static gboolean is_unwanted(void *pid, void *watched, void *unused) {
