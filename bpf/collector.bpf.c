@@ -146,6 +146,7 @@ int on_fork(uint64_t *arguments) {
 
 #include "bpf/alloc.h"
 #include "bpf/gc.h"
+#include "bpf/off_cpu.h"
 
 /* The programs below are attached to nothing. The daemon runs them itself. */
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agents/libjitprof/context_layout.h"
+#include "bpf/off_cpu_layout.h"
 #include "bpf/runtime/note.h"
 #include "bpf/unwind_state.h"
 
@@ -23,6 +24,7 @@ struct collector_control {
     uint64_t
         woken; /* when the collector last woke the daemon for a stack that it could not finish */
     uint64_t allocations_lost;
+    struct off_cpu_control waits;
     uint64_t pid_namespace;
     uint32_t pid_level;
     uint32_t depth;

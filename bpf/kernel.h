@@ -78,6 +78,7 @@ struct vm_area_struct {
 };
 
 struct mm_struct {
+    unsigned long start_code;
     unsigned long end_code;
     unsigned long stack_vm;
     unsigned long flags;
@@ -146,6 +147,7 @@ struct bpf_iter__task {
 
 #define KERNEL_PF_EXITING 0x00000004
 #define KERNEL_PF_KTHREAD 0x00200000
+#define KERNEL_TASK_DEAD 0x80
 #define KERNEL_VM_EXEC 0x4
 #define KERNEL_DUMPABLE_MASK 3
 

@@ -66,6 +66,7 @@ daemon_sources = files(
 subdir('gc')
 subdir('counts')
 subdir('alloc')
+subdir('offcpu')
 subdir('runtime')
 subdir('source')
 subdir('store')

@@ -21,6 +21,14 @@ static __always_inline uint64_t arch_thread_pointer(const void *task) {
     return ((const struct task_struct___x86 *)task)->thread.fsbase;
 }
 
+static __always_inline uint64_t arch_stack_pointer(const struct pt_regs *registers) {
+    return registers->sp;
+}
+
+static __always_inline uint64_t arch_instruction(const struct pt_regs *registers) {
+    return registers->ip;
+}
+
 /* The kernel's type for it has changed, but its place is fixed by the hardware. */
 #define ARCH_CS_OFFSET 136
 #define ARCH_CS_USER_64 0x33

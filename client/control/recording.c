@@ -12,6 +12,7 @@ static struct {
 } wants[] = {
     {"gc", WANT_GC, "Record garbage collections"},
     {"alloc", WANT_ALLOC, "Sample allocations"},
+    {"off-cpu", WANT_OFF_CPU, "Record where threads block, and for how long"},
     {"heap", WANT_HEAP, "Record the classes and pages of a collector that uses libjitprof"},
     {"marking", WANT_MARKING, "Record what such a collector marks, and what retains it"},
 };

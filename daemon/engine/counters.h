@@ -17,6 +17,8 @@ enum counter_event {
     EVENT_CODE_EVENTS_MALFORMED,
     EVENT_CODE_EVENTS_MISSED,
     EVENT_REGIONS_OVER_LIMIT,
+    EVENT_WAITS_OVER_LIMIT,
+    EVENT_WAITS_UNREADABLE,
     EVENT_MAPS_STALE,
     EVENT_MAPS_FOREIGN,
     EVENT_SOURCES_FAILED,
@@ -42,7 +44,8 @@ enum counter_event {
 };
 
 struct counters {
-    uint64_t backlog_full; /* samples dropped, like the next two */
+    uint64_t other_samples; /* of kinds but CPU time, which the collector does not count */
+    uint64_t backlog_full;  /* samples dropped, like the next two */
     uint64_t too_many_processes;
     uint64_t no_segment;
     uint64_t finished_by_daemon;

@@ -11,6 +11,7 @@
 #include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
 #include "daemon/gc/watch.h"
+#include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/resolver/namer.h"
@@ -83,6 +84,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
     if (now >= engine.next_sweep)
         sweep(now);
     arena_recycle();
+    tick_by(off_cpu_tick(now));
     tick_by(recording_tick(now));
     gc_watch_tick();
     tick_by(counts_tick(now));

@@ -137,6 +137,13 @@ int collector_open(const struct config *config, struct grant *grant) {
     if (r < 0)
         return r;
 
+    /* For the programs on tracepoints, which see every process. */
+    if (config->cgroup)
+        r = bpf_map_update_elem(bpf_map__fd(grant->collector->maps.scope), &(uint32_t){0}, &cgroup,
+                                BPF_ANY);
+    if (r < 0)
+        return log_fail(r, "cannot confine the collector to %s: %s", config->cgroup, strerror(-r));
+
     grant->cpus = g_array_new(FALSE, FALSE, sizeof(struct grant_cpu));
     for (int cpu = 0; cpu < n_cpus; cpu++) {
         r = open_cpu(grant, &scope, cpu);

@@ -3,6 +3,7 @@
 #include "daemon/engine/counters.h"
 #include "daemon/gc/event.h"
 #include "daemon/gc/watch.h"
+#include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/inspect.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/timed.h"
@@ -92,6 +93,7 @@ static void load_early(struct process *process, struct taken *taken) {
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
 
+    counters.other_samples += taken->sample.kind != PROFILE_KIND_CPU;
     if (taken->sample.unfinished && process &&
         backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
         taken = drop_copy(taken);
@@ -246,7 +248,12 @@ void backlog_advance(void) {
     }
 }
 
-static size_t take_from_ring(void) {
+void backlog_add(GQueue *samples) {
+    for (GList *link; (link = g_queue_pop_head_link(samples));)
+        enqueue(link->data);
+}
+
+size_t backlog_take(void) {
     GQueue arrived = G_QUEUE_INIT;
 
     /* In this order, so that the tracker knows of all that came before each sample. */
@@ -254,13 +261,12 @@ static size_t take_from_ring(void) {
     sideband_drain();
 
     size_t count = arrived.length;
-    for (GList *link; (link = g_queue_pop_head_link(&arrived));)
-        enqueue(link->data);
+    backlog_add(&arrived);
     return count;
 }
 
 size_t backlog_collect(void) {
-    size_t count = take_from_ring();
+    size_t count = backlog_take();
 
     backlog_advance();
     return count;
@@ -295,8 +301,9 @@ static void want_late_names(struct process *process) {
 void backlog_sync(uid_t owner, void (*done)(void *context), void *context) {
     struct sync *sync = g_new(struct sync, 1);
 
-    take_from_ring();
+    backlog_take();
     gc_watch_tick();
+    off_cpu_settle(owner);
     backlog.asking = owner;
     tracker_each(want_late_names);
     *sync = (struct sync){clock_now(), done, context};

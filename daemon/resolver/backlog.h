@@ -11,6 +11,12 @@ void backlog_init(struct store *store);
 /* Takes what is in the ring, and stores all that need not wait. Returns how many it took. */
 size_t backlog_collect(void);
 
+/* The same, but leaves the storing for later. */
+size_t backlog_take(void);
+
+/* Takes over samples that the engine has made. */
+void backlog_add(GQueue *samples);
+
 /* Takes over a sample that is for `aside`, which must last while any wait. It is not counted. */
 void backlog_add_aside(struct taken *taken, struct aside *aside);
 

@@ -181,8 +181,6 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
                 from->time);
     store_add_sample(naming->segment, &sample, naming->frames, naming->n_frames);
 
-    if (from->kind != PROFILE_KIND_CPU)
-        return;
     counters.ends[walk->end]++;
     counters.one_frame[walk->end] += walk->n_frames == 1 && !profile_end_is_complete(walk->end);
     counters.finished_by_daemon += from->unfinished;

@@ -45,6 +45,10 @@ bool peek_is_unmoved(int thread, const struct collector_peek *before) {
            now.sample.exec_count == before->sample.exec_count;
 }
 
+bool peek_is_blocked(uint32_t state) {
+    return state & ~TASK_WAKING && !(state & EXIT_DEAD_OR_ZOMBIE);
+}
+
 const char *peek_state_name(uint32_t state) {
     if (state & EXIT_DEAD_OR_ZOMBIE)
         return "exited";
@@ -54,7 +58,7 @@ const char *peek_state_name(uint32_t state) {
         return "stopped";
     if (state & TASK_INTERRUPTIBLE)
         return "sleeping";
-    return state & ~TASK_WAKING ? "uninterruptible" : "running";
+    return peek_is_blocked(state) ? "uninterruptible" : "running";
 }
 
 bool peek_map(const char *name, const void *key, void *value) {

@@ -15,6 +15,8 @@ int peek_read(int thread, struct collector_peek *peek);
 /* Whether the thread has been on no CPU from `before` until now. */
 bool peek_is_unmoved(int thread, const struct collector_peek *before);
 
+bool peek_is_blocked(uint32_t state);
+
 /* A constant word for `state`. */
 const char *peek_state_name(uint32_t state);
 

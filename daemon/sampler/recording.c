@@ -5,6 +5,7 @@
 
 #include "bpf/collector.skel.h"
 #include "daemon/engine/quota.h"
+#include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/tracker.h"
 
 #define SLOTS 64
@@ -161,6 +162,7 @@ static void end_slots(uint64_t mask) {
     LIVE &= ~mask;
     revise_targets(0, 0);
     sampler_set_recording_frequency(highest_frequency(LIVE));
+    off_cpu_review();
 }
 
 static uint64_t slots_of(uid_t uid) {
@@ -192,6 +194,7 @@ static bool leave(pid_t pid, uint64_t slots) {
             if (g_array_index(pids, pid_t, i) == pid)
                 g_array_remove_index(pids, i);
     }
+    off_cpu_review();
     return true;
 }
 
@@ -241,6 +244,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
             return -EDQUOT;
         }
     }
+    off_cpu_review();
     return 0;
 }
 

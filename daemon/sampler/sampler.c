@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "bpf/collector.skel.h"
+#include "daemon/offcpu/waits.h"
 #include "lib/base/clock.h"
 
 #define AWAITING_FREQUENCY 999
@@ -39,13 +40,27 @@ struct taken *taken_new(size_t size) {
     return taken;
 }
 
+struct taken *taken_copy_of(const struct taken *taken) {
+    struct taken *copy = g_memdup2(taken, taken->size);
+
+    copy->link = (GList){copy};
+    return copy;
+}
+
 static int take(void *unused, void *record, size_t size) {
+    if (size == sizeof(struct off_cpu_wakeup)) {
+        waits_end(record, sampler.draining_to);
+        return 0;
+    }
+
     struct taken *taken = taken_new(size);
 
     memcpy((char *)taken + offsetof(struct taken, sample), record, size);
     if (taken->sample.awaited)
         sampler.offer(taken);
-    if (taken->sample.due)
+    if (taken->sample.kind == PROFILE_KIND_OFF_CPU)
+        waits_begin(taken);
+    else if (taken->sample.due)
         g_queue_push_tail_link(sampler.draining_to, &taken->link);
     else
         g_free(taken);

@@ -25,6 +25,8 @@ struct taken {
 /* With room for a record of `size` bytes, which is the caller's to fill in. */
 struct taken *taken_new(size_t size);
 
+struct taken *taken_copy_of(const struct taken *taken);
+
 static inline struct runtime_note *taken_notes(struct taken *taken) {
     return (void *)(taken->frames + taken->sample.n_kernel + taken->sample.n_user);
 }

@@ -4,11 +4,14 @@
 #include "daemon/alloc/alloc.h"
 #include "daemon/engine/job.h"
 #include "daemon/gc/watch.h"
+#include "daemon/offcpu/outside.h"
+#include "daemon/offcpu/probes.h"
 #include "daemon/process/roster.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/candidate.h"
+#include "daemon/snapshot/snapshot.h"
 #include "lib/control/message.h"
 #include "lib/control/wants.h"
 
@@ -23,6 +26,8 @@ struct attaching {
     int tied;
     int inspect;
     uint64_t asked;
+    int probes;         /* what off_cpu_probes_hold() returned */
+    size_t n_preparing; /* what the start still waits for */
     json_t *recording;
     size_t n_candidates;
     struct candidate candidates[];
@@ -30,7 +35,13 @@ struct attaching {
 
 #define END(attaching) ((attaching)->candidates + (attaching)->n_candidates)
 
+static bool wants_off_cpu(const struct attaching *attaching) {
+    return attaching->kinds & WANT_OFF_CPU;
+}
+
 static void free_attaching(struct attaching *attaching) {
+    if (wants_off_cpu(attaching) && attaching->probes == 0)
+        off_cpu_probes_release();
     for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
         candidate_clear(each);
     g_free(attaching);
@@ -41,6 +52,8 @@ static void identify(void *data) {
 
     for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
         candidate_identify(each);
+    if (wants_off_cpu(attaching))
+        attaching->probes = off_cpu_probes_hold();
 }
 
 static void answer(void *data) {
@@ -75,12 +88,20 @@ static bool start(struct attaching *attaching) {
             return false;
         g_array_append_val(pids, each->target.pid);
     }
+    if (attaching->probes < 0) {
+        command_fail(connection,
+                     "cannot follow the scheduler for --off-cpu: %s; see the daemon's log",
+                     g_strerror(-attaching->probes));
+        return false;
+    }
     if (!connection->source || (attaching->tied && connection->tied) ||
         recording_start(connection->uid, pids, attaching->frequency, attaching->kinds & WANTS_ALL,
                         end, &recording) < 0) {
         command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
         return false;
     }
+    for (size_t i = 0; wants_off_cpu(attaching) && i < attaching->n_candidates; i++)
+        outside_adopt(&attaching->candidates[i].target, recording->start);
     if (attaching->tied)
         connection->tied = recording->id;
     if (attaching->tied && !attaching->inspect)
@@ -105,6 +126,30 @@ static void start_and_answer(void *data) {
         free_attaching(attaching);
 }
 
+static void on_prepared(void *data) {
+    struct attaching *attaching = data;
+
+    if (--attaching->n_preparing == 0)
+        start_and_answer(attaching);
+}
+
+static void on_rehearsed(void *attaching, int result, struct profile_file file, size_t n_left_out) {
+    on_prepared(attaching);
+}
+
+/* A first wait may be a long one. A snapshot leaves the collector with all that its walk needs. */
+static void rehearse(struct attaching *attaching, const struct candidate *candidate) {
+    const struct connection *connection = attaching->connection;
+    struct snapshot_order order = {connection->server->loop,
+                                   connection->server->store,
+                                   connection->viewer,
+                                   candidate->target,
+                                   on_rehearsed,
+                                   attaching};
+
+    attaching->n_preparing += snapshot_start(&order) == 0;
+}
+
 /* A runtime's frames have no names until its reader is open, so the recording waits for that. */
 static void on_identified(void *data) {
     struct attaching *attaching = data;
@@ -116,7 +161,11 @@ static void on_identified(void *data) {
         }
         candidate_introduce(each, !attaching->inspect);
     }
-    backlog_sync(attaching->connection->uid, start_and_answer, attaching);
+    attaching->n_preparing = 1;
+    for (size_t i = 0; i < attaching->n_candidates; i++)
+        if (wants_off_cpu(attaching) && attaching->inspect)
+            rehearse(attaching, &attaching->candidates[i]);
+    backlog_sync(attaching->connection->uid, on_prepared, attaching);
 }
 
 void command_attach(struct connection *connection, json_t *request) {

@@ -67,14 +67,15 @@ static void put_samples(json_t *status, const struct collector_stats *collector,
     const uint64_t dropped[] = {collector->ring_full, collector->no_pid, counters.backlog_full,
                                 counters.too_many_processes,
                                 counters.no_segment + store->unwritten_samples};
+    uint64_t taken = collector->taken + counters.other_samples;
     uint64_t lost = put_counts(status, "dropped", reasons, dropped, G_N_ELEMENTS(dropped));
     uint64_t stored =
         put_counts(status, "ends", profile_end_names, counters.ends, PROFILE_END_COUNT) -
         store->unwritten_samples;
 
-    put(status, "samples", collector->taken);
+    put(status, "samples", taken);
     put(status, "stored", stored);
-    put(status, "pending", collector->taken - stored - lost);
+    put(status, "pending", taken - stored - lost);
     put(status, "lost", lost);
     put(status, "finished_by_daemon", counters.finished_by_daemon);
     put_counts(status, "one_frame", profile_end_names, counters.one_frame, PROFILE_END_COUNT);
@@ -82,6 +83,8 @@ static void put_samples(json_t *status, const struct collector_stats *collector,
     put_counts(status, "unnamed", profile_unnamed_names + 1, counters.unnamed + 1,
                PROFILE_UNNAMED_COUNT - 1);
     put_counts(status, "events", counter_event_names, counters.events, EVENT_COUNT);
+    put(json_object_get(status, "events"), counter_event_names[EVENT_WAITS_OVER_LIMIT],
+        counters.events[EVENT_WAITS_OVER_LIMIT] + sampler_control()->waits.over_limit);
     put(json_object_get(status, "events"), "segments_evicted", store->evicted_segments);
 }
 

@@ -127,10 +127,8 @@ void census_offer(struct census *census, const struct taken *taken) {
     if (!thread || !thread->awaited || thread->arrived)
         return;
 
-    struct taken *copy = g_memdup2(taken, taken->size);
-    copy->link = (GList){copy};
     thread->state = "running";
-    arrive(census, thread, copy);
+    arrive(census, thread, taken_copy_of(taken));
 }
 
 /* Threads can differ in their users, and the process may have run a setuid program since. */

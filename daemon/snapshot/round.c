@@ -65,9 +65,11 @@ static enum sighting_result look(const struct round *round, struct subject *subj
     if (r < 0)
         return r == -ESRCH ? SIGHTING_GONE : SIGHTING_FAILED;
     if (peek->sample.pid != (uint32_t)round->target.pid ||
-        !started_together(peek->sample.start_ns, round->target.start_ns))
+        (round->target.start_ns &&
+         !started_together(peek->sample.start_ns, round->target.start_ns)))
         return SIGHTING_GONE;
     sighting->state = peek_state_name(peek->state);
+    sighting->blocked = peek_is_blocked(peek->state);
     g_strlcpy(sighting->name, peek->sample.thread, sizeof(sighting->name));
     return peek->on_cpu ? SIGHTING_MOVING : SIGHTING_NOT_TRIED;
 }

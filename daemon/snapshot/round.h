@@ -17,6 +17,7 @@ struct sighting {
     pid_t tid;
     enum sighting_result result;
     const char *state; /* constant; NULL if the thread was not seen */
+    bool blocked;
     char name[COLLECTOR_COMM_SIZE];
     struct taken *taken; /* the caller's */
 };

@@ -8,6 +8,7 @@
 
 #include "lib/profile/vocabulary.h"
 
+#define WANT_OFF_CPU (1U << PROFILE_KIND_OFF_CPU)
 #define WANT_GC (1U << PROFILE_KIND_GC)
 #define WANT_ALLOC (1U << PROFILE_KIND_ALLOC)
 #define WANT_HEAP (1U << 16)

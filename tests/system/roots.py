@@ -67,3 +67,4 @@ def make(root):
     shutil.copy(harness.WORKLOAD_SOURCES / "split.js", root / "opt")
     shutil.copy(harness.workload("scoped-static"), root / "opt")
     shutil.copy(harness.workload("waiters"), root / "opt")
+    shutil.copy(harness.workload("blocking"), root / "opt")

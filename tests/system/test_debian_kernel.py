@@ -107,6 +107,21 @@ def test_collections_under_the_installed_unit(guest):
     assert report["samples"] == len(report["collections"])
 
 
+def test_off_cpu(guest):
+    pid = guest.spawn("/opt/blocking deadlock")
+    guest.run(f"{ATTACH} --off-cpu {pid}")
+    guest.run("until jitprof-report --off-cpu --format folded | grep -q embrace; do sleep 1; done")
+
+    run = "jitprof-run -F 99 --off-cpu -o /tmp/off.data -- /opt/blocking known </dev/null | tail -1"
+    answers = json.loads(guest.output(run))
+    guest.run(f"jitprof-ctl detach {pid}; kill {pid}")
+
+    stacks = guest.folded("/tmp/off.data --off-cpu")
+    measured = {name: stacks.having(name, "do_syscall_64").seconds for name in answers}
+    assert measured == pytest.approx(answers, rel=0.1)
+    assert not any("bpf" in name for name in stacks.names)
+
+
 def test_missing_btf_is_explained(guest):
     hidden = "mount -t tmpfs tmpfs /sys/kernel/btf; exec jitprofd --session-dir /tmp/no-btf"
 

@@ -32,6 +32,7 @@ foreach name, extra : {
   'launch': {},
   'allocs': {'dependencies': [libjitprof_dep, threads]},
   'split': {},
+  'blocking': {'dependencies': threads},
   'embedder': {'dependencies': dependency('dl')},
   'fakejit': {'dependencies': libjitprof_dep},
   'family': {'dependencies': threads},
