@@ -92,17 +92,17 @@ static void load_early(struct process *process, struct taken *taken) {
 
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
+    bool is_event = taken->sample.kind == GC_EVENT_KIND;
 
-    counters.other_samples += taken->sample.kind != PROFILE_KIND_CPU;
+    counters.other_samples += taken->sample.kind != PROFILE_KIND_CPU && !is_event;
     if (taken->sample.unfinished && process &&
         backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
         taken = drop_copy(taken);
     if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
-        if (taken->sample.kind == PROFILE_KIND_ALLOC)
-            counters.events[EVENT_ALLOCATIONS_LOST]++;
-        else if (taken->sample.kind == GC_EVENT_KIND)
+        counters.events[EVENT_ALLOCATIONS_LOST] += taken->sample.kind == PROFILE_KIND_ALLOC;
+        if (is_event)
             gc_watch_count_lost((pid_t)taken->sample.pid);
-        else if (taken->sample.kind == PROFILE_KIND_CPU)
+        else
             ++*(process ? &counters.backlog_full : &counters.too_many_processes);
         g_free(taken);
         return;

@@ -211,8 +211,10 @@ bool resolver_store(struct store *store, struct process *process, struct taken *
     const struct alloc_detail *allocation =
         sample->kind == PROFILE_KIND_ALLOC ? (const void *)taken->frames : NULL;
 
-    if (allocation && alloc_is_superseded(process, allocation))
+    if (allocation && alloc_is_superseded(process, allocation)) {
+        counters.other_samples--;
         return true;
+    }
     if (!complete_walk(&walk, &moment, taken))
         return false;
     if (taken->rehearsal)

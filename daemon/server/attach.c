@@ -15,6 +15,7 @@
 #include "lib/control/message.h"
 #include "lib/control/wants.h"
 
+#define REHEARSAL_NS (4 * NS_PER_S)
 #define PIDS_MAX 256
 #define SECONDS_MAX (INT64_C(366) * 24 * 3600)
 
@@ -145,7 +146,8 @@ static void rehearse(struct attaching *attaching, const struct candidate *candid
                                    connection->viewer,
                                    candidate->target,
                                    on_rehearsed,
-                                   attaching};
+                                   attaching,
+                                   REHEARSAL_NS};
 
     attaching->n_preparing += snapshot_start(&order) == 0;
 }

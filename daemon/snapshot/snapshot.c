@@ -10,8 +10,6 @@
 #include "lib/base/started.h"
 
 #define THREADS_MAX 65536
-/* From then on a walk is kept whatever it lacks. */
-#define HURRY_NS (6 * NS_PER_S)
 /* With what the backlog may add, it is less than the time that a command waits for its answer. */
 #define PATIENCE_NS (12 * NS_PER_S)
 #define POLL_US 2000
@@ -123,8 +121,10 @@ static bool is_prepared(struct snapshot *snapshot, struct process *process, bool
 /* Returns whether it is over. */
 static bool advance(struct snapshot *snapshot) {
     struct census *census = &snapshot->census;
-    bool hurry = clock_now() - snapshot->started > HURRY_NS;
-    bool last = clock_now() - snapshot->started > PATIENCE_NS;
+    uint64_t patience = snapshot->order.patience_ns ?: PATIENCE_NS;
+    /* From then on a walk is kept whatever it lacks. */
+    bool hurry = clock_now() - snapshot->started > patience / 2;
+    bool last = clock_now() - snapshot->started > patience;
 
     backlog_collect();
 

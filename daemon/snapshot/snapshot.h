@@ -26,6 +26,7 @@ struct snapshot_order {
     struct target target;
     snapshot_done_fn *done;
     void *context;
+    uint64_t patience_ns; /* 0 for as long as a command can wait */
 };
 
 /* Unless it fails, `done` is called later. -EDQUOT if the viewer has too many under way. */

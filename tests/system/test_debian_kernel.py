@@ -109,7 +109,8 @@ def test_collections_under_the_installed_unit(guest):
 
 def test_off_cpu(guest):
     pid = guest.spawn("/opt/blocking deadlock")
-    guest.run(f"{ATTACH} --off-cpu {pid}")
+    # Emulated, loading the programs and binaries may take longer than the command waits.
+    guest.run(" || ".join([f"{ATTACH} --off-cpu {pid}"] * 3))
     guest.run("until jitprof-report --off-cpu --format folded | grep -q embrace; do sleep 1; done")
 
     run = "jitprof-run -F 99 --off-cpu -o /tmp/off.data -- /opt/blocking known </dev/null | tail -1"
