@@ -79,8 +79,10 @@ static __always_inline void off_cpu_spend(void) {
 /*
  * A hash of where the current thread is. Two callers of one function often leave it the same
  * registers, so it also has what looks like a return address into the program near the stack's top.
+ * Not inlined, or those words would stay on the BPF stack during a walk, which has no room for
+ * them.
  */
-static __always_inline uint64_t off_cpu_place(struct task_struct *task) {
+static __noinline uint64_t off_cpu_place(struct task_struct *task) {
     const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
     uint64_t start = task->mm->start_code, size = task->mm->end_code - start;
     uint64_t sp = arch_stack_pointer(registers);
