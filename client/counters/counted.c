@@ -51,7 +51,7 @@ static guint hash_counted(const void *key) {
 static gboolean is_same_counted(const void *left, const void *right) {
     const struct counted *a = left, *b = right;
 
-    return a->id == b->id && a->pid == b->pid;
+    return a->id == b->id && a->pid == b->pid && a->machine == b->machine;
 }
 
 static void free_counted(void *data) {
@@ -117,7 +117,8 @@ static void on_record(void *context, const struct profile_batch *tables,
 
     const struct profile_process *process =
         &tables->processes[tables->threads[record->thread].process];
-    struct counted key = {number_of(record->value, MEMBER_ID), process->pid};
+    struct counted key = {number_of(record->value, MEMBER_ID), process->pid,
+                          profile_machine(process)};
     struct counted *counted = g_hash_table_lookup(counts->all, &key);
     if (!counted) {
         counted = g_memdup2(&key, sizeof(key));

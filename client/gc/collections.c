@@ -27,7 +27,8 @@ static guint hash_subject(const void *subject) {
 static gboolean equal_subjects(const void *left, const void *right) {
     const struct gc_subject *a = left, *b = right;
 
-    return a->pid == b->pid && started_together(a->start_ns, b->start_ns);
+    return a->machine == b->machine && a->pid == b->pid &&
+           started_together(a->start_ns, b->start_ns);
 }
 
 static void free_subject(void *subject) {
@@ -70,8 +71,8 @@ const char *collections_keep(struct collections *collections, const char *text) 
 
 static struct gc_subject *find_subject(struct collections *collections,
                                        const struct profile_process *process) {
-    struct gc_subject wanted = {process->pid, process->start_ns, .runtime = "",
-                                .span = PROFILE_SPAN_EMPTY};
+    struct gc_subject wanted = {process->pid, process->start_ns, profile_machine(process),
+                                .runtime = "", .span = PROFILE_SPAN_EMPTY};
     struct gc_subject *subject = g_hash_table_lookup(collections->known, &wanted);
 
     if (!subject) {

@@ -14,6 +14,7 @@
 struct gc_subject {
     uint32_t pid;
     uint64_t start_ns;
+    uint64_t machine;
     uint32_t exec_count; /* of the image that the names are from */
     const char *comm, *runtime;
     bool watched;             /* it has a collection or a notice */

@@ -138,9 +138,9 @@ static struct native *add_native(struct natives *natives, const char *path, cons
 
 struct native *natives_find(struct natives *natives, const struct profile_process *process,
                             const char *path, const char *build_id) {
-    g_autofree char *use =
-        g_strdup_printf("%" PRIu32 " %" PRIu64 " %" PRIu32 " %zu %s%s", process->pid,
-                        process->start_ns, process->exec_count, strlen(build_id), build_id, path);
+    g_autofree char *use = g_strdup_printf(
+        "%" PRIx64 " %" PRIu32 " %" PRIu64 " %" PRIu32 " %zu %s%s", profile_machine(process),
+        process->pid, process->start_ns, process->exec_count, strlen(build_id), build_id, path);
     struct native *native = g_hash_table_lookup(natives->index, use);
 
     if (native)

@@ -26,6 +26,8 @@ struct entries {
     GStringChunk *strings;
     GPtrArray *records;
     GHashTable *index;
+    const char *first_host; /* or NULL */
+    bool span_hosts;
 };
 
 static guint record_hash(const void *data) {
@@ -39,6 +41,7 @@ static guint record_hash(const void *data) {
         entry->source_line,
         entry->pid,
         entry->tid,
+        entry->machine,
     };
 
     return (guint)XXH3_64bits(words, sizeof(words));
@@ -52,7 +55,8 @@ static gboolean record_equal(const void *left, const void *right) {
            a->source_script == b->source_script && a->module == b->module &&
            a->reason == b->reason && a->line == b->line && a->column == b->column &&
            a->source_line == b->source_line && a->pid == b->pid && a->tid == b->tid &&
-           a->processes == b->processes && a->start_ns == b->start_ns;
+           a->processes == b->processes && a->start_ns == b->start_ns && a->machine == b->machine &&
+           a->host == b->host;
 }
 
 static void record_free(void *data) {
@@ -63,7 +67,7 @@ static void record_free(void *data) {
 }
 
 struct entries *entries_new(void) {
-    struct entries *entries = g_new(struct entries, 1);
+    struct entries *entries = g_new0(struct entries, 1);
 
     entries->strings = g_string_chunk_new(STRING_CHUNK_BYTES);
     entries->records = g_ptr_array_new_with_free_func(record_free);
@@ -92,6 +96,11 @@ uint32_t entries_add(struct entries *entries, const struct entry *entry) {
     intern(entries, &key.entry.source_script);
     intern(entries, &key.entry.module);
     intern(entries, &key.entry.reason);
+    intern(entries, &key.entry.host);
+    if (key.entry.machine) {
+        entries->first_host = entries->first_host ?: key.entry.host;
+        entries->span_hosts |= entries->first_host != key.entry.host;
+    }
 
     struct record *record = g_hash_table_lookup(entries->index, &key);
     if (!record) {
@@ -104,6 +113,10 @@ uint32_t entries_add(struct entries *entries, const struct entry *entry) {
 
 uint32_t entries_count(const struct entries *entries) {
     return entries->records->len;
+}
+
+bool entries_span_hosts(const struct entries *entries) {
+    return entries->span_hosts;
 }
 
 const struct entry *entries_get(const struct entries *entries, uint32_t id) {

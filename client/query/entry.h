@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum entry_kind {
@@ -39,6 +40,8 @@ struct entry {
     uint32_t tid;
     uint32_t processes;
     uint64_t start_ns; /* tells apart processes that had the same pid */
+    uint64_t machine;  /* likewise: the profile_machine() of a process or a thread */
+    const char *host;  /* and its name */
 };
 
 struct entries;
@@ -49,6 +52,9 @@ void entries_free(struct entries *entries);
 uint32_t entries_add(struct entries *entries, const struct entry *entry);
 uint32_t entries_count(const struct entries *entries);
 const struct entry *entries_get(const struct entries *entries, uint32_t id);
+
+/* Whether processes of more than one host were added. */
+bool entries_span_hosts(const struct entries *entries);
 
 /* Printable and never empty; a function's is demangled, without parameters. Made on first use. */
 const char *entries_name(struct entries *entries, uint32_t id);

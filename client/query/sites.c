@@ -241,7 +241,10 @@ static struct entry thread_entry(enum query_by by, const struct profile_thread *
     if (by == QUERY_BY_CGROUP)
         return (struct entry){.kind = ENTRY_CGROUP, .name = process->cgroup};
 
-    struct entry entry = {.pid = process->pid, .start_ns = process->start_ns};
+    struct entry entry = {.pid = process->pid,
+                          .start_ns = process->start_ns,
+                          .machine = profile_machine(process),
+                          .host = process->host};
     if (by == QUERY_BY_THREAD) {
         entry.kind = ENTRY_THREAD;
         entry.name = *thread->name ? thread->name : process->comm;

@@ -90,7 +90,8 @@ static struct home find_home(struct tiers *tiers, const struct profile_batch *ba
 
     const struct profile_thread *thread = &batch->threads[id];
     const struct profile_process *process = &batch->processes[thread->process];
-    struct entry entry = {ENTRY_PROCESS, .pid = process->pid, .start_ns = process->start_ns};
+    struct entry entry = {ENTRY_PROCESS, .pid = process->pid, .start_ns = process->start_ns,
+                          .machine = profile_machine(process), .host = process->host};
 
     return (struct home){
         .process = entries_add(tiers->entries, &entry),

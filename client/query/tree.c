@@ -48,8 +48,18 @@ static bool is_small(const struct call *process, uint64_t min_ns) {
     return process->ns / SMALL_PROCESS_THRESHOLDS < min_ns;
 }
 
+/* What stands for `count` processes of the name and host that `process` has. */
+static uint32_t add_crowd(struct entries *entries, const struct call *process, uint32_t count) {
+    const struct entry *entry = entries_get(entries, process->site.entry);
+
+    return entries_add(entries, &(struct entry){.kind = ENTRY_PROCESS,
+                                                .name = entry->name,
+                                                .processes = count,
+                                                .host = entry->host});
+}
+
 static uint32_t *merge_small_processes(struct query *query, uint64_t min_ns) {
-    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     const struct call *nodes = query->calls.nodes;
     const struct call_link *links = query->calls.links;
     uint32_t *aliases = g_new(uint32_t, entries_count(query->entries));
@@ -58,19 +68,18 @@ static uint32_t *merge_small_processes(struct query *query, uint64_t min_ns) {
         aliases[entry] = entry;
 
     for (uint32_t id = links[0].child; id; id = links[id].sibling) {
-        const char *name = entries_get(query->entries, nodes[id].site.entry)->name;
-        uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
+        void *crowd = GUINT_TO_POINTER(add_crowd(query->entries, &nodes[id], 0));
+        uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, crowd));
 
         if (is_small(&nodes[id], min_ns))
-            g_hash_table_insert(counts, (void *)name, GUINT_TO_POINTER(count + 1));
+            g_hash_table_insert(counts, crowd, GUINT_TO_POINTER(count + 1));
     }
     for (uint32_t id = links[0].child; id; id = links[id].sibling) {
-        const char *name = entries_get(query->entries, nodes[id].site.entry)->name;
-        uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name));
-        struct entry merged = {.kind = ENTRY_PROCESS, .name = name, .processes = count};
+        void *crowd = GUINT_TO_POINTER(add_crowd(query->entries, &nodes[id], 0));
+        uint32_t count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, crowd));
 
         if (is_small(&nodes[id], min_ns) && count > 1)
-            aliases[nodes[id].site.entry] = entries_add(query->entries, &merged);
+            aliases[nodes[id].site.entry] = add_crowd(query->entries, &nodes[id], count);
     }
     return aliases;
 }

@@ -119,17 +119,19 @@ static char *origin(const struct entry *entry, enum query_by by) {
 static char *fitted_name(struct entries *entries, uint32_t id, size_t width) {
     const struct entry *entry = entries_get(entries, id);
     const char *name = entries_name(entries, id);
+    g_autofree char *host = text_printable(entries_span_hosts(entries) ? entry->host : "");
+    const char *on = *host ? " on " : "";
     g_autofree char *text = NULL;
 
     if (entry->kind == ENTRY_FUNCTION)
         return fit_symbol(name, width);
     if (entry->kind == ENTRY_THREAD)
-        text =
-            g_strdup_printf("%s (pid %" PRIu32 ", tid %" PRIu32 ")", name, entry->pid, entry->tid);
+        text = g_strdup_printf("%s (pid %" PRIu32 ", tid %" PRIu32 "%s%s)", name, entry->pid,
+                               entry->tid, on, host);
     else if (entry->processes == 1)
-        text = g_strdup_printf("%s (pid %" PRIu32 ")", name, entry->pid);
+        text = g_strdup_printf("%s (pid %" PRIu32 "%s%s)", name, entry->pid, on, host);
     else if (entry->processes > 1)
-        text = g_strdup_printf("%s (%" PRIu32 " processes)", name, entry->processes);
+        text = g_strdup_printf("%s (%" PRIu32 " processes%s%s)", name, entry->processes, on, host);
     return fit_text(text ? text : name, width);
 }
 

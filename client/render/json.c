@@ -88,8 +88,10 @@ static void open_entry(const struct report *report, uint32_t id, bool first) {
         put_text(out, "module", entry->module);
     if (entry->kind == ENTRY_UNNAMED || entry->kind == ENTRY_TRUNCATED)
         put_text(out, "reason", entry->reason);
-    if (entry->kind == ENTRY_PROCESS || entry->kind == ENTRY_THREAD)
+    if (entry->kind == ENTRY_PROCESS || entry->kind == ENTRY_THREAD) {
+        put_text(out, "host", entry->host);
         put_number(out, "pid", entry->pid);
+    }
     if (entry->kind == ENTRY_PROCESS)
         put_number(out, "processes", entry->processes);
     if (entry->kind == ENTRY_THREAD)

@@ -152,7 +152,8 @@ uint32_t resolver_define_process(struct profile_writer *writer, const struct pro
                                         .runtime = process->runtime_label ?: "",
                                         .hint = hint ?: "",
                                         .root = process->target.root,
-                                        .image_ns = process->born};
+                                        .image_ns = process->born,
+                                        .host = g_get_host_name()};
 
     memcpy(described.boot_id, boot_id(), sizeof(described.boot_id));
     return profile_writer_process(writer, &described);

@@ -3,6 +3,7 @@ lib_sources += files(
   'census.c',
   'columns.c',
   'intern.c',
+  'model.c',
   'reader.c',
   'record.c',
   'renames.c',

@@ -30,7 +30,11 @@ struct profile_process {
     const char *hint;    /* how to make that runtime name its code, while it names none */
     uint32_t root;       /* a profile_root() */
     uint64_t image_ns;   /* the monotonic time of its exec or fork, or 0 if that was not seen */
+    const char *host;    /* the name of its machine; the writer takes NULL as "" */
 };
+
+/* Stands for one boot of one host. Machines that are resumed from one snapshot share a boot id. */
+uint64_t profile_machine(const struct profile_process *process);
 
 /* Where samples were taken. A thread gets another id whenever any of this changes. */
 struct profile_thread {

@@ -4,7 +4,7 @@
 #define UINT32_LIMIT (UINT64_C(1) << 32)
 
 static const struct profile_process no_process = {
-    .comm = "", .exe = "", .cgroup = "", .runtime = "", .hint = ""};
+    .comm = "", .exe = "", .cgroup = "", .runtime = "", .hint = "", .host = ""};
 static const struct profile_thread no_thread = {.name = "", .labels = ""};
 static const struct profile_owner no_owner = {
     .name = "", .script = "", .module = "", .build_id = ""};
@@ -99,6 +99,7 @@ static void read_process(struct tables *tables, struct columns_in *in) {
         .hint = get_string(tables, in, COLUMN_PROCESS_HINT),
         .root = get_u32(in, COLUMN_PROCESS_ROOT),
         .image_ns = columns_get(in, COLUMN_PROCESS_IMAGE),
+        .host = get_string(tables, in, COLUMN_PROCESS_HOST),
     };
 
     memcpy(process.boot_id, boot_id, sizeof(boot_id));

@@ -194,7 +194,8 @@ uint32_t profile_writer_process(struct profile_writer *writer,
     row[COLUMN_PROCESS_HINT] = define_string(writer, process->hint);
     row[COLUMN_PROCESS_ROOT] = process->root;
     row[COLUMN_PROCESS_IMAGE] = process->image_ns;
-    return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_IMAGE);
+    row[COLUMN_PROCESS_HOST] = define_string(writer, process->host ?: "");
+    return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_HOST);
 }
 
 uint32_t profile_writer_thread(struct profile_writer *writer, const struct profile_thread *thread) {

@@ -42,7 +42,8 @@ static struct profile_process process_of(unsigned thread) {
                                     .runtime = word("runtime", n),
                                     .hint = word("hint", n + 5),
                                     .root = UINT32_MAX - 2 * n,
-                                    .image_ns = 77 * n};
+                                    .image_ns = 77 * n,
+                                    .host = word("host", n + 3)};
 }
 
 static struct profile_thread thread_of(unsigned n) {
@@ -192,7 +193,8 @@ static void describe_sample(GString *out, const struct profile_sample *sample,
                            process->boot_id[15], process->pid, process->start_ns,
                            process->exec_count, process->uid, process->comm, process->exe,
                            process->cgroup, process->runtime, process->hint);
-    g_string_append_printf(out, " %u %" PRIu64, process->root, process->image_ns);
+    g_string_append_printf(out, " %u %" PRIu64 " %s", process->root, process->image_ns,
+                           process->host);
     g_string_append_printf(out, " %u %s", thread->tid, thread->name);
     for (size_t i = 0; i < PROFILE_RECORDINGS_MAX; i++)
         g_string_append_printf(out, " %" PRIu64, thread->recordings[i]);
