@@ -69,6 +69,8 @@ struct runtime_reader {
                       uint64_t start);
     /* Bits of a note's detail. When a key first has one, it is read again for its remarks. */
     uint32_t marks;
+    /* How far above a mapping of its generated code the next one is likely to appear. */
+    uint32_t code_growth;
     /* Whether an address is in an interpreter that has no symbols. On the loop. May be NULL. */
     bool (*interprets)(const struct runtime_layout *layout, uint64_t address);
     /* The name of the generated code at an address (g_free), or NULL. May be NULL. */

@@ -126,6 +126,17 @@ static void tidy_walked(struct process *process) {
     g_array_set_size(walked, kept);
 }
 
+/*
+ * A walk that stalls in a new page of code loses its runtime's names from there on. So the room
+ * that such code grows into is listed in advance. The resolver catches a wrong guess.
+ */
+static uint64_t end_with_growth(struct process *process, const struct span *span) {
+    const struct span *next = span_map_next(&process->space.mappings, span->end);
+    uint64_t growth = process->reader.state == READER_OPEN ? process->reader.ops->code_growth : 0;
+
+    return MIN(span->end + growth, next ? next->start : UINT64_MAX);
+}
+
 static void list_ranges(struct listing *listing, struct process *process) {
     bool has_rules = codemap_has_rules(&process->code);
     guint next_walked = 0;
@@ -133,7 +144,9 @@ static void list_ranges(struct listing *listing, struct process *process) {
     tidy_walked(process);
     for (struct mapping *mapping = span_map_next(&process->space.mappings, 0); mapping;
          mapping = span_map_next(&process->space.mappings, mapping->span.end)) {
-        struct placement found = mapping_place(mapping, NULL);
+        /* Files wait until a stack reaches them. The vDSO needs no opening. */
+        struct placement found =
+            mapping_place(mapping, mapping_inode(mapping) ? NULL : &process->target);
         struct span *span = &mapping->span;
 
         if (found.place == UNWIND_PLACE_NATIVE)
@@ -143,6 +156,8 @@ static void list_ranges(struct listing *listing, struct process *process) {
                                                 module_publish(found.module), found.place});
         else if (found.place == UNWIND_PLACE_GENERATED && has_rules)
             add_regions(listing, process, span, &next_walked);
+        else if (found.place == UNWIND_PLACE_GENERATED)
+            add_plain(listing, span->start, end_with_growth(process, span), found.place);
         else
             add_plain(listing, span->start, span->end, found.place);
     }

@@ -6,6 +6,9 @@
 
 #define DOUBTS 61
 
+/* Before Node 24, V8 makes its reserved range executable from below, 256 KiB at a time. */
+#define CODE_GROWTH (16U << 20)
+
 /* Optimized code that was read after a collection, which it may not have survived. */
 struct doubt {
     struct runtime_note note;
@@ -228,4 +231,5 @@ const struct runtime_reader v8_reader = {RUNTIME_V8,
                                          shrink_reader,
                                          still_has,
                                          V8_MARK_WAITING | V8_MARK_NOT_OPTIMIZABLE,
+                                         .code_growth = CODE_GROWTH,
                                          .census = v8_take_census};
