@@ -272,6 +272,9 @@ static void finish_questions(void *data) {
             code_unref(question->answer);
         } else if (!question->answer) {
             counters.events[EVENT_RUNTIME_READS_FAILED]++;
+            /* Code that is gone so soon will be followed by more, which must be read sooner. */
+            news |= !known->failed;
+            known->failed = true;
         } else if (known->code) {
             history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
                         &(struct code_event){CODE_REMARK, .code = question->answer},

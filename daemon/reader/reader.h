@@ -50,6 +50,7 @@ struct known_code {
     uint64_t used;
     uint32_t stamp;
     uint32_t marks; /* those that its notes have had */
+    bool failed;    /* a reading of it has */
     struct charge charge;
 };
 
