@@ -21,7 +21,7 @@
 #define COPIES_UNTIL_BYTES (16U << 20)
 #define SAMPLES_UNTIL_BYTES (32U << 20)
 
-/* A runtime is never small. */
+/* A runtime is never small. The largest binaries are tried, and then as many again. */
 #define RUNTIME_CANDIDATES 6
 #define PRELOADED_SIZE_MIN (2U << 20)
 
@@ -187,8 +187,11 @@ static bool largest_binaries_are_loaded(struct process *process) {
         if (mapping->file)
             g_ptr_array_add(files, mapping);
     g_ptr_array_sort(files, by_falling_size);
-    for (guint i = 0; i < MIN(files->len, RUNTIME_CANDIDATES); i++)
+    for (guint i = 0; i < MIN(files->len, 2 * RUNTIME_CANDIDATES); i++) {
+        if (i == RUNTIME_CANDIDATES && (!loaded || process->runtime || process->backlog.preloads))
+            break;
         loaded &= is_loaded(process, files->pdata[i]);
+    }
     return loaded;
 }
 
