@@ -37,7 +37,9 @@ def complete_percent(report):
 
 
 def row_named(report, name):
+    """A workload's pid is the launcher's at first, and that has a `main` too."""
     rows = [row for row in report["rows"] if row["name"] == name]
+    rows = [row for row in rows if not row.get("module", "").endswith("/workloads/launch")]
     assert len(rows) == 1, rows or [row["name"] for row in report["rows"][:20]]
     return rows[0]
 

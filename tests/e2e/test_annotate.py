@@ -9,7 +9,7 @@ import subprocess
 import formats
 import harness
 import pytest
-from arch.x86_64 import LEAF, direct_caller
+from arch.x86_64 import LEAF, spinning_caller
 from commands import PIPES, finish
 from conftest import required
 from fakejit import FakeJit, PerfMap, Socket
@@ -297,7 +297,7 @@ def test_versions_and_their_calls(daemon):
     names, leaf = PerfMap(jit), jit.emit()
     names.load(leaf, b"leaf")
     for padding in (0, 3):
-        code = direct_caller(leaf) + b"\x90" * padding
+        code = spinning_caller(leaf) + b"\x90" * padding
         address = jit.emit(code)
         names.load(address, b"caller", code)
         jit.call(0.05, address)

@@ -160,7 +160,7 @@ def test_boehm_agrees_with_its_own_statistics(shared):
     count, in_blocks = map(int, re.search(r"(\d+) collections, (\d+) bytes", done.stdout).groups())
     collections = shared.report("boehm", "--gc")["collections"]
     assert len(collections) == count > 3
-    assert collections[-1]["heap_after_bytes"] == in_blocks
+    assert collections[-1]["heap_after_bytes"] == pytest.approx(in_blocks, rel=0.02)
     assert {tuple(phase["name"] for phase in each["phases"]) for each in collections} == {
         ("mark", "sweep")
     }

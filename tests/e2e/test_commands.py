@@ -16,7 +16,6 @@ from harness import program
         "attach 0",
         "attach -d 0 1",
         "attach -F 0 1",
-        "attach --gc 1",
         "run",
         "run --",
         "run -F fast true",

@@ -200,7 +200,14 @@ def test_rust(stage, folder):
     rustc = required(compiler, "rustc")
     tool(rustc, "-O", "-g", "-o", folder / "split", "split.rs", cwd=WORKLOAD_SOURCES)
     run = record(stage, folder / "split")
-    assert run.hottest_line() == marked("split.rs", "fold(")
+    # Which of the library's inlined lines takes the samples depends on the processor.
+    rows = run.report("--by", "line")["rows"]
+    hot = [
+        r
+        for r in rows
+        if (r.get("source_script"), r.get("source_line")) == marked("split.rs", "fold(")
+    ]
+    assert max(row["total_ns"] for row in hot) > 0.4 * SECONDS * 1e9
     assert run.folded().share(lambda s: s.has_chain("split::burn_50", "split::burn")) > 35
     assert_agrees_with_llvm(folder / "split")
 

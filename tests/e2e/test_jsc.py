@@ -242,10 +242,12 @@ def test_one_owner_from_the_first_sample(session, engine):
     assert_split(stacks, [frame(name) for name in BURNS])
 
 
+only_bun = pytest.mark.parametrize("engine", ["bun"], indirect=True)
+
+
+@only_bun
 @pytest.mark.parametrize("prelude", ["", "new Error().stack;"], ids=["map-as-text", "map-parsed"])
 def test_lines_are_those_of_the_file_that_bun_rewrote(stage, prelude):
-    if stage.engine.name != "bun":
-        pytest.skip("jsc runs a file as it is")
     script = stage.session.work / "typed.ts"
     filler = "".join(f"// {i}\nexport const unused{i}: number[] = [{i}];\n" for i in range(500))
     burn = "function   burn(s: number) { for (let i = 0; i < 9999; i++) s ^= i; return s; }"
@@ -262,9 +264,8 @@ def test_lines_are_those_of_the_file_that_bun_rewrote(stage, prelude):
     assert found == {f"burn ({script}:1001:16)"}
 
 
+@only_bun
 def test_typescript_compiler(stage, typescript):
-    if stage.engine.name != "bun":
-        pytest.skip("it needs files")
     compiler = typescript / "lib/tsc.js"
     job = ["--noEmit", "--lib", "esnext,dom", typescript / "lib/typescript.d.ts"]
     stage.session.command("ctl", "set", "frequency", 999)

@@ -77,7 +77,7 @@ def assembly(names: Iterable[str]) -> str:
     return "".join(map(function.format, names)) + '.section .note.GNU-stack,""\n'
 
 
-def direct_caller(target):
+def spinning_caller(target: int) -> bytes:
     """Spins as a leaf does, and then calls the leaf at `target`."""
     push, pop, call_rax = b"\x57\x57", b"\x5f\x5f", b"\xff\xd0"
     load_rax = b"\x48\xb8" + target.to_bytes(8, "little")
