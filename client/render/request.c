@@ -12,6 +12,15 @@ static const char *const format_names[] = {
     NULL,
 };
 
+/* What -o picks without --format. The longest that fits wins, and any other name gets text. */
+static const struct {
+    const char *ending;
+    enum format format;
+} extensions[] = {
+    {".txt", FORMAT_TEXT},    {".json", FORMAT_JSON},        {".folded", FORMAT_FOLDED},
+    {".trace", FORMAT_TRACE}, {".trace.json", FORMAT_TRACE},
+};
+
 static const char *const native_names[] = {
     [NATIVE_ALL] = "all",
     [NATIVE_ONE] = "one",
@@ -66,7 +75,7 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {"trace-category", 0, 0, G_OPTION_ARG_FILENAME, &request->trace_category,
          "The category of collections in a trace (" TRACE_CATEGORY ")", "NAME"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
-         "Write to FILE, which only you can read", "FILE"},
+         "Write to FILE, which only you can read, in the format of its extension", "FILE"},
         {0},
     };
 
@@ -81,6 +90,24 @@ static int choose(const char *option, const char *typed, const char *const *name
 
     g_autofree char *choices = g_strjoinv(", ", (char **)names);
     return options_fail("%s takes one of %s, not \"%s\"", option, choices, typed);
+}
+
+static int choose_format(const struct request *request) {
+    if (request->typed.format || !request->output)
+        return choose("--format", request->typed.format, format_names);
+
+    g_autofree char *name = g_ascii_strdown(request->output, -1);
+    enum format format = FORMAT_TEXT;
+    size_t longest = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++) {
+        if (g_str_has_suffix(name, extensions[i].ending) &&
+            strlen(extensions[i].ending) > longest) {
+            longest = strlen(extensions[i].ending);
+            format = extensions[i].format;
+        }
+    }
+    return format;
 }
 
 static int finish_view(struct request *request) {
@@ -229,7 +256,7 @@ static int finish_threshold(struct request *request) {
 }
 
 int request_finish(struct request *request) {
-    int format = choose("--format", request->typed.format, format_names);
+    int format = choose_format(request);
     if (format < 0)
         return format;
     int by = choose("--by", request->typed.by, query_by_names);

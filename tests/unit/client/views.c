@@ -334,6 +334,22 @@ START_TEST(an_output_file_is_private_and_whole) {
     ck_assert_str_eq(fixture_shell("cat r; ls")->out, "old\na\nlink\nr\n");
 }
 
+START_TEST(the_extension_picks_the_format) {
+    static const char *const cases[][2] = {
+        {"r.json", "\"schema\""},           {"R.JSON", "\"schema\""},  {"r.folded", "app;"},
+        {"r.trace.json", "traceEvents"},    {"r.txt", "Profile of a"}, {"r.other", "Profile of a"},
+        {"r.json --format folded", "app;"},
+    };
+
+    add_small_program();
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *script =
+            g_strdup_printf("a -o %s && cat [rR].* && rm [rR].*", cases[i][0]);
+
+        assert_has(fixture_report(script), cases[i][1]);
+    }
+}
+
 START_TEST(a_failed_write_is_an_error) {
     add_small_program();
     ck_assert_int_eq(fixture_shell("\"$R\" a >&-")->status, 1);
@@ -375,6 +391,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, each_kind_of_sample_has_its_own_report);
     tcase_add_test(tests, wrong_usage_exits_with_2);
     tcase_add_test(tests, an_output_file_is_private_and_whole);
+    tcase_add_test(tests, the_extension_picks_the_format);
     tcase_add_test(tests, a_failed_write_is_an_error);
     tcase_add_test(tests, only_a_terminal_gets_colour_and_a_pager);
 }
