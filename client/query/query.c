@@ -18,7 +18,7 @@ struct query *query_new(enum query_by by, struct shape shape, bool source_maps, 
         query->sourcemaps = sourcemaps_new();
     if (debug_info && (query_shows_calls(by) || shape.focus || shape.collapse))
         query->natives = natives_new(true);
-    if (query->natives && by != QUERY_BY_LINE)
+    if (query->natives && by != QUERY_BY_LINE && !shape.lines)
         natives_skip_lines(query->natives);
     query->entries = entries_new();
     calls_init(&query->calls);
@@ -168,6 +168,8 @@ static void add_calls(struct query *query, const struct profile_batch *batch) {
         uint32_t node = sample_node(query, batch, &batch->samples[i]);
 
         query->calls.nodes[node].ns += batch->samples[i].weight;
+        if (query->placed)
+            query->placed(query->placed_context, batch, &batch->samples[i], node);
     }
 }
 

@@ -27,6 +27,11 @@ struct query {
     uint64_t category_ns[CATEGORY_COUNT];
     uint64_t selected_ns;
 
+    /* May be set. With QUERY_STACKS the node lasts, unless the shape folds recursion. */
+    void (*placed)(void *context, const struct profile_batch *batch,
+                   const struct profile_sample *sample, uint32_t node);
+    void *placed_context;
+
     struct sites *sites;
     struct categories *categories;
     struct graft graft;

@@ -20,4 +20,5 @@ struct shape {
     const GRegex *collapse; /* a match stands for all that it calls */
     bool fold_deep;         /* so does what ENGINE_DEEP lists */
     bool fold_recursion;
+    bool lines; /* each line of a function is an entry of its own, as with QUERY_BY_LINE */
 };

@@ -92,7 +92,7 @@ uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sa
     return sites->sourcemaps || sites->natives ? sites->batch->threads[sample->thread].process : 0;
 }
 
-static struct entry owner_entry(enum query_by by, const struct profile_frame *frame,
+static struct entry owner_entry(bool lines, const struct profile_frame *frame,
                                 const struct profile_owner *owner, const struct shown *shown) {
     if (frame_is_scope(frame))
         return (struct entry){.kind = ENTRY_SCOPE, .name = owner->name};
@@ -109,11 +109,11 @@ static struct entry owner_entry(enum query_by by, const struct profile_frame *fr
         .kind = ENTRY_FUNCTION,
         .name = shown->name,
         .script = shown->script,
-        .source_script = by == QUERY_BY_LINE ? shown->source_script : NULL,
+        .source_script = lines ? shown->source_script : NULL,
         .module = owner->module,
         .line = shown->line,
         .column = shown->column,
-        .source_line = by == QUERY_BY_LINE ? shown->source_line : 0,
+        .source_line = lines ? shown->source_line : 0,
     };
 }
 
@@ -147,7 +147,8 @@ static char *name_sizes(uint64_t size) {
 
 static struct frame_site translate(struct sites *sites, const struct profile_frame *frame,
                                    const struct profile_owner *owner, const struct shown *shown) {
-    struct entry entry = owner_entry(sites->by, frame, owner, shown);
+    bool lines = sites->by == QUERY_BY_LINE || sites->shape->lines;
+    struct entry entry = owner_entry(lines, frame, owner, shown);
     g_autofree char *name = NULL;
     uint32_t id = entries_add(sites->entries, &entry);
     unsigned tier = frame_is_scope(frame) || frame_is_class(frame) ? TIER_NONE : frame->tier;
