@@ -54,7 +54,7 @@ static const uint8_t names[] = {
     /* a process */
     1, 1, 84,  2, 1, 7,  3, 9, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 9,  4, 1, 20,
     5, 1, 3,  6, 2, 0xe8, 7,  7, 1, 2,  8, 1, 2,  9, 1, 3,  10, 1, 4,  11, 1, 5,
-    12, 1, 10,  13, 1, 12,
+    12, 1, 10,  13, 1, 12,  14, 1, 6,
     /* a thread */
     20, 1, 2,  21, 1, 86,  22, 1, 6,  23, 1, 1,  24, 1, 2,  25, 1, 3,  26, 1, 4,  27, 1, 1,
     /* two owners */
@@ -79,7 +79,7 @@ static const uint8_t renames[] = {
 static const uint8_t notes[] = {110, 3, '{', '}', 0};
 /* clang-format on */
 
-#define THREAD " 7 9 42 10 3 1000 a b c d e 5 6 43 f 1 2 3 4a"
+#define THREAD " 7 9 42 10 3 1000 a b c d e 5 6 f 43 f 1 2 3 4a"
 #define OUTER ";b c 8 9 d e 11 12 14 f 3 3 0 1 9+16\n"
 
 START_TEST(version_1) {
