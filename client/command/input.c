@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/command/progress.h"
 #include "client/command/status.h"
 #include "client/control/recording.h"
 #include "lib/base/clock.h"
@@ -24,6 +25,7 @@ struct input {
     char *selectors;
     char *covers;
     json_t *status;
+    size_t n_segments; /* that the daemon listed */
     bool keeps_code;
     bool reads_counters;
 };
@@ -35,6 +37,8 @@ struct pass {
     int out;                               /* or -1 */
     const char *out_name;
     uint64_t n_copied;
+    struct progress *progress;
+    size_t n_files, n_done;
 };
 
 void input_free(struct input *input) {
@@ -87,6 +91,7 @@ static int query(struct input *input, bool latest) {
     if (result < 0)
         return result;
     input->status = json_incref(json_object_get(reply, "status"));
+    input->n_segments = (size_t)json_integer_value(json_object_get(reply, "segments"));
     if (json_is_true(json_object_get(reply, "counters_stale")))
         log_line("warning: the block counters of some process could not be read just now");
 
@@ -154,9 +159,16 @@ int input_open_recording(struct control *control, uint64_t recording, const char
     return result;
 }
 
+static void show_progress(const struct pass *pass, double part_of_file) {
+    progress_set(pass->progress,
+                 ((double)pass->n_done + part_of_file) / (double)MAX(pass->n_files, 1));
+}
+
 static void on_batch(void *context, const struct profile_batch *batch) {
     const struct pass *pass = context;
 
+    /* Copying is a second walk. */
+    show_progress(pass, pass->out < 0 ? batch->part_read : batch->part_read / 2);
     if (pass->visitor)
         pass->visitor->batch(pass->visitor->context, batch);
 }
@@ -214,6 +226,8 @@ static int visit_file(struct pass *pass, struct profile_file file, const char *n
         result = profile_copy(file, &input->filter, input->keeps_code, pass->out, &pass->n_copied,
                               &damage);
     }
+    show_progress(pass, 1);
+    pass->n_done++;
     if (result < 0)
         return explain(pass, name, result);
 
@@ -257,6 +271,8 @@ static int visit_history(struct pass *pass) {
 static int visit_all(struct pass *pass) {
     int result = 0;
 
+    pass->n_files =
+        pass->input->files ? g_strv_length(pass->input->files) : pass->input->n_segments;
     if (!pass->input->files)
         return visit_history(pass);
     for (char **path = pass->input->files; *path && result == 0; path++)
@@ -265,7 +281,10 @@ static int visit_all(struct pass *pass) {
 }
 
 int input_read(struct input *input, const struct profile_visitor *visitor) {
-    return visit_all(&(struct pass){.input = input, .visitor = visitor, .out = -1});
+    PROGRESS(progress, "Reading %s", input->covers);
+
+    return visit_all(
+        &(struct pass){.input = input, .visitor = visitor, .out = -1, .progress = &progress});
 }
 
 static int write_note(const struct input *input, int out) {
@@ -281,7 +300,12 @@ static int write_note(const struct input *input, int out) {
 
 int input_copy(struct input *input, const struct profile_visitor *visitor, int out,
                const char *out_name, uint64_t *n_samples) {
-    struct pass pass = {.input = input, .visitor = visitor, .out = out, .out_name = out_name};
+    PROGRESS(progress, "Saving %s", out_name);
+    struct pass pass = {.input = input,
+                        .visitor = visitor,
+                        .out = out,
+                        .out_name = out_name,
+                        .progress = &progress};
     int result = visit_all(&pass);
 
     if (result < 0)

@@ -5,6 +5,7 @@ client_sources += files(
   'hint.c',
   'input.c',
   'output.c',
+  'progress.c',
   'selection.c',
   'stack.c',
   'stack_text.c',

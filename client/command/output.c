@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "client/command/draft.h"
+#include "client/command/progress.h"
 #include "lib/base/log.h"
 
 struct output {
@@ -114,6 +115,7 @@ static int save_file(const struct output *output, struct input *input,
     if (fd < 0)
         return fd;
 
+    PROGRESS(progress, "Saving %s", output->name);
     int result = input_copy(input, visitor, fd, output->name, n_samples);
     if (result == 0 && fsync(fd) < 0)
         result = cannot_write(output->name, errno);

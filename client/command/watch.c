@@ -3,18 +3,15 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/pidfd.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "client/command/progress.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 
 #define TICK_MS 100
-#define BAR "=============================="
-#define BAR_WIDTH ((int)sizeof(BAR) - 1)
-#define LINE_WIDTH (BAR_WIDTH + 32)
 
 enum {
     POLL_SIGNALS,
@@ -44,14 +41,8 @@ static int open_next_target(const GArray *pids, size_t *next) {
     return -ESRCH;
 }
 
-static void show_progress(uint64_t elapsed, uint64_t span) {
-    int done = (int)((double)elapsed / (double)span * BAR_WIDTH);
-
-    fprintf(stderr, "\rRecording [%-*.*s] %.1f of %g s", BAR_WIDTH, done, BAR,
-            (double)elapsed / NS_PER_S, (double)span / NS_PER_S);
-}
-
-static int wait_for_end(struct control *control, const GArray *pids, uint64_t span, bool show) {
+static int wait_for_end(struct control *control, const GArray *pids, uint64_t span) {
+    PROGRESS(progress, "Recording for %g s", (double)span / NS_PER_S);
     auto_close int signals = open_stop_signals();
     size_t next = 0;
     auto_close int target = signals < 0 ? -errno : open_next_target(pids, &next);
@@ -67,8 +58,7 @@ static int wait_for_end(struct control *control, const GArray *pids, uint64_t sp
 
         if (elapsed >= span)
             return WATCH_TIME_IS_UP;
-        if (show)
-            show_progress(elapsed, span);
+        progress_set(&progress, (double)elapsed / (double)span);
         poll(events, POLL_COUNT, (int)MIN((span - elapsed) / NS_PER_MS + 1, TICK_MS));
         if (events[POLL_SIGNALS].revents)
             return WATCH_INTERRUPTED;
@@ -83,11 +73,8 @@ static int wait_for_end(struct control *control, const GArray *pids, uint64_t sp
 }
 
 int watch_recording(struct control *control, const GArray *pids, uint64_t span) {
-    bool show = isatty(STDERR_FILENO);
-    int result = wait_for_end(control, pids, span, show);
+    int result = wait_for_end(control, pids, span);
 
-    if (show)
-        fprintf(stderr, "\r%*s\r", LINE_WIDTH, "");
     if (result == -ECONNRESET)
         return log_fail(result, "jitprofd stopped during the recording; see its log "
                                 "(journalctl -u jitprofd)");

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "client/command/progress.h"
 #include "lib/base/log.h"
 #include "lib/control/message.h"
 #include "lib/control/session.h"
@@ -172,6 +173,7 @@ int control_call_with(struct control *control, const char *command, json_t *argu
         return log_fail(-EMSGSIZE, "the request is too large for jitprofd; give fewer arguments");
     set_patience(control, is_slow ? STORE_WORK_SECONDS : ANSWER_SECONDS);
 
+    PROGRESS(progress, "Waiting for jitprofd (%s)", command);
     /* A daemon that turns a connection away may have said why before it closed it. */
     int result = message_send(control->fd, request, sent);
     if (result == 0 || result == -EPIPE)
@@ -186,6 +188,7 @@ int control_call_with(struct control *control, const char *command, json_t *argu
 }
 
 int control_wait_closed(struct control *control) {
+    PROGRESS(progress, "Waiting for jitprofd to stop");
     char byte;
 
     set_patience(control, STORE_WORK_SECONDS);

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "client/command/progress.h"
 #include "lib/base/installed.h"
 #include "lib/base/log.h"
 
@@ -163,6 +164,10 @@ int private_daemon_start(pid_t target, struct private_daemon **daemon, struct co
         return log_fail(announcements, "cannot start %s: %s", program, g_strerror(-announcements));
     }
 
+    /* Anyone else's sudo may be asking for a password. */
+    __attribute__((cleanup(progress_end))) struct progress progress = {0};
+    if (geteuid() == 0)
+        progress_begin(&progress, "Starting jitprofd");
     result = becomes_ready(announcements) ? control_try_open(started->dir, control) : -ESRCH;
     if (result == -ESRCH && geteuid() != 0)
         log_line("could not start jitprofd through sudo, so the command was not run; sampling "
@@ -181,6 +186,8 @@ const char *private_daemon_dir(const struct private_daemon *daemon) {
 void private_daemon_free(struct private_daemon *daemon) {
     if (!daemon)
         return;
+
+    PROGRESS(progress, "Waiting for jitprofd to stop");
     fd_close(&daemon->lifeline);
     if (daemon->keeper > 0)
         TEMP_FAILURE_RETRY(waitpid(daemon->keeper, NULL, 0));

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/command/progress.h"
 #include "client/dotnet/version.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -226,6 +227,7 @@ bool maps_mend(struct maps *maps, bool urgent) {
 }
 
 int maps_enable(struct maps *maps) {
+    PROGRESS(progress, "Turning on the code map of pid %d", maps->target.pid);
     g_autofree char *version = NULL;
     int result = take_lock(maps);
 

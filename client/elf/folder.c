@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/command/draft.h"
+#include "client/command/progress.h"
 #include "client/elf/image.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -53,6 +54,7 @@ int folder_write(const char *path, const struct compilations *compilations) {
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_process = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+    PROGRESS(progress, "Writing ELF files to %s", path);
     int result = 0;
 
     for (guint i = 0; i < compilations->all->len; i++) {
@@ -76,6 +78,7 @@ int folder_write(const char *path, const struct compilations *compilations) {
         g_autofree char *file =
             next_path(path, pids, ((const struct compiled *)list->pdata[0])->process->pid);
 
+        progress_set(&progress, (double)i / lists->len);
         result = write_file(file, list);
     }
     return result;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "client/command/progress.h"
 #include "client/control/recording.h"
 #include "client/heap/await.h"
 #include "client/heap/censuses.h"
@@ -63,6 +64,7 @@ static int take(struct control *control, const struct target *target, const json
     json_int_t pid = heap_number(process, "pid");
     g_autofree char *title = g_strdup_printf("%s (pid %lld)", heap_text(process, "comm"), pid);
     json_auto_t *reply = NULL;
+    PROGRESS(progress, "Taking a census of %s", title);
 
     if (!*heap_text(plan, "way"))
         return recording_found_libjitprof(process) ? heap_await(control, (uint32_t)pid, title, heap)

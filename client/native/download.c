@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "client/command/progress.h"
 #include "client/native/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -67,6 +68,7 @@ int download_open(struct download *download, enum download_kind kind, const char
     if (!download || !urls[strspn(urls, " ")] || !is_build_id(build_id))
         return -ENOENT;
 
+    PROGRESS(progress, "Downloading %s from debuginfod", build_id);
     struct wish wish = {kind, build_id, download->failure != 0};
     uint64_t start = clock_read(CLOCK_MONOTONIC);
     struct child child = child_start(

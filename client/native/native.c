@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "client/command/progress.h"
 #include "client/native/locator.h"
 #include "client/native/search.h"
 #include "client/native/symbols.h"
@@ -254,6 +255,8 @@ const struct native_chain *native_locate(struct native *native, uint64_t address
     if (!natives->debug_info || native->failed ||
         (!native->locator.pid && (natives->n_failures >= FAILURES_MAX || !start_locator(native))))
         return NULL;
+
+    PROGRESS(progress, "Reading the debug information of %s", native->path);
     if (!locator_ask(&native->locator, address, natives->strings, &chain)) {
         child_stop(&native->locator);
         native->failed = true;

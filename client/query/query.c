@@ -1,4 +1,5 @@
 #include "client/query/query.h"
+#include "client/command/progress.h"
 
 #include <errno.h>
 
@@ -206,6 +207,8 @@ void query_add(struct query *query, const struct profile_batch *batch) {
 }
 
 int query_finish(struct query *query) {
+    PROGRESS(progress, "Adding up the stacks");
+
     graft_clear(&query->graft);
     counters_finish(&query->counters);
     if (query->by != QUERY_STACKS) {

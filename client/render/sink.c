@@ -79,7 +79,19 @@ static int open_terminal(struct sink *sink) {
     return 0;
 }
 
+/* Whatever is not a file may be showing the output on the terminal. */
+static void start_progress(struct sink *sink) {
+    struct stat about;
+
+    if (fstat(fileno(sink->stream), &about) == 0 && S_ISREG(about.st_mode))
+        progress_begin(&sink->progress, "Writing to %s", sink->name);
+    else
+        progress_mute(true);
+}
+
 static void sink_clear(struct sink *sink) {
+    progress_end(&sink->progress);
+    progress_mute(false);
     draft_release();
     g_clear_pointer(&sink->temporary, g_free);
     g_clear_pointer(&sink->final, g_free);
@@ -98,16 +110,19 @@ int sink_open(struct sink *sink, const char *path, bool for_people) {
     else if (for_people && isatty(STDOUT_FILENO))
         result = open_terminal(sink);
 
-    if (result < 0)
+    if (result < 0) {
         sink_clear(sink);
-    else
-        __fsetlocking(sink->stream, FSETLOCKING_BYCALLER);
-    return result;
+        return result;
+    }
+    __fsetlocking(sink->stream, FSETLOCKING_BYCALLER);
+    start_progress(sink);
+    return 0;
 }
 
 static int close_pager(struct sink *sink) {
     int status = pclose(sink->stream);
 
+    sink_clear(sink);
     if (WIFEXITED(status) && WEXITSTATUS(status) >= SHELL_CANNOT_RUN)
         return log_fail(-ENOENT, "cannot run the pager \"%s\"; change PAGER, or set it empty",
                         sink->pager);

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "client/command/progress.h"
+
 /* Start it zeroed. */
 struct sink {
     FILE *stream;
@@ -17,6 +19,7 @@ struct sink {
     const char *pager; /* the command behind `stream`, or NULL */
     char *temporary;   /* the file behind `stream`, or NULL */
     char *final;       /* what that file will replace */
+    struct progress progress;
 };
 
 /* Fails if standard output is closed. Call it before anything else can take its descriptor. */

@@ -39,8 +39,9 @@ static void answer_query(void *data, bool counters_read) {
     connection->next_segment = 0;
     profile_selection_clear(&errand->selection);
     command_answer(connection,
-                   json_pack("{so so? sb}", "status", status_to_json(connection), "recording",
-                             errand->recording, "counters_stale", !counters_read),
+                   json_pack("{so so? sb si}", "status", status_to_json(connection), "recording",
+                             errand->recording, "counters_stale", !counters_read, "segments",
+                             (int)connection->segments->len),
                    NULL);
 }
 

@@ -6,6 +6,16 @@
 
 #include "lib/base/text.h"
 
+static void (*log_writer)(const char *message) = log_write;
+
+void log_set_writer(void (*writer)(const char *message)) {
+    log_writer = writer;
+}
+
+void log_write(const char *message) {
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
+}
+
 void log_line(const char *format, ...) {
     va_list arguments;
 
@@ -14,5 +24,5 @@ void log_line(const char *format, ...) {
     va_end(arguments);
 
     g_autofree char *printable = text_printable(message);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
+    log_writer(printable);
 }

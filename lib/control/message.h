@@ -18,7 +18,7 @@
  *             The next few processes that generated code in this connection's tied recording, if
  *             that was started without `inspect`. The two paths are escaped as in a URI.
  *   query     selection, latest, counters
- *             -> {status: STATUS, recording: RECORDING or null, counters_stale}
+ *             -> {status: STATUS, recording: RECORDING or null, counters_stale, segments: how many}
  *             With `counters`, the selected processes' block counters are read first.
  *             Stores every sample taken so far, then lists the caller's segments that may match.
  *             With `latest`, `recording` is the caller's latest if it is live or ended within ten

@@ -222,6 +222,7 @@ static int read_block(struct reader *reader, const struct block_walk *walk) {
         stacks_add(&reader->stacks, &in);
         break;
     case BLOCK_SAMPLES:
+        reader->batch.part_read = (double)walk->next / (double)walk->size;
         read_samples(reader, &walk->block, &in);
         break;
     case BLOCK_RENAMES:

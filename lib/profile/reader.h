@@ -27,6 +27,7 @@ struct profile_batch {
     const struct profile_sample *samples;
     size_t n_samples;
     uint64_t wall_offset;    /* what was added to the times that were written */
+    double part_read;        /* of the file, from 0 to 1 */
     const uint32_t *origins; /* by frame, the id that renames know it by */
 };
 

@@ -46,7 +46,7 @@ def test_attach_for_a_time_waits_and_detaches(idle):
 def test_attach_shows_progress_and_detaches_on_interrupt(idle, terminal):
     target = idle.spawn("sleep", 1000)
     process = idle.spawn(program("jitprof-attach"), "-d", 500, target.pid, **terminal.popen)
-    terminal.expect(" of 500 s\rRecording [")
+    terminal.expect("\rRecording for 500 s [")
     assert live_recordings(idle)
     terminal.type("\x03")
     terminal.expect("until interrupted")
