@@ -6,6 +6,7 @@ subdir('code')
 subdir('control')
 subdir('command')
 subdir('counters')
+subdir('diff')
 subdir('dotnet')
 subdir('elf')
 subdir('gc')
@@ -18,7 +19,7 @@ subdir('sourcemap')
 subdir('target')
 subdir('trace')
 
-client_libraries = [lib_dep, libdeflate, libdw, libelf, libiberty, zlib, zydis]
+client_libraries = [lib_dep, cc.find_library('m'), libdeflate, libdw, libelf, libiberty, zlib, zydis]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

@@ -166,7 +166,7 @@ static uint32_t add_folded(struct calls *calls, uint32_t parent, struct call old
     return id;
 }
 
-void calls_fold_recursion(struct calls *calls, size_t n_entries) {
+uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries) {
     uint32_t n_old = calls->n_nodes;
 
     link_nodes(calls);
@@ -174,12 +174,17 @@ void calls_fold_recursion(struct calls *calls, size_t n_entries) {
     g_clear_pointer(&calls->links, g_free);
 
     /* Each old node makes at most one new one, so the new tree never overtakes the old. */
-    g_autofree uint32_t *moved = g_new0(uint32_t, n_old);
+    uint32_t *moved = g_new0(uint32_t, n_old);
     calls->branches = g_new0(struct call_slot, calls->n_slots);
     calls->n_branches = 0;
     calls->n_nodes = 1;
     for (uint32_t id = 1; id < n_old; id++)
         moved[id] = add_folded(calls, moved[calls->nodes[id].parent], calls->nodes[id]);
+    return moved;
+}
+
+void calls_fold_recursion(struct calls *calls, size_t n_entries) {
+    g_free(calls_fold_and_map(calls, n_entries));
 }
 
 void calls_finish(struct calls *calls) {

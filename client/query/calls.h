@@ -70,6 +70,9 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site);
  */
 void calls_fold_recursion(struct calls *calls, size_t n_entries);
 
+/* The same, and returns what each node has become (g_free). */
+uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries);
+
 /* Call once, after the last node is added. */
 void calls_finish(struct calls *calls);
 

@@ -140,6 +140,8 @@ static void drain_calls(struct query *query) {
     g_array_set_size(query->sums, entries_count(query->entries));
     calls_finish(&query->calls);
     calls_sum(&query->calls, (void *)query->sums->data, query->sums->len);
+    if (query->draining)
+        query->draining(query->placed_context, &query->calls);
     calls_clear(&query->calls);
     calls_init(&query->calls);
 }
@@ -157,6 +159,8 @@ static void add_labels(struct query *query, const struct profile_batch *batch) {
             uint32_t node = calls_child(&query->calls, 0, site);
 
             query->calls.nodes[node].ns += sample->weight;
+            if (query->placed)
+                query->placed(query->placed_context, batch, sample, node);
         }
     }
 }

@@ -30,6 +30,8 @@ struct query {
     /* May be set. With QUERY_STACKS the node lasts, unless the shape folds recursion. */
     void (*placed)(void *context, const struct profile_batch *batch,
                    const struct profile_sample *sample, uint32_t node);
+    /* Otherwise it lasts until this, which may be set too. The nodes have their repeats marked. */
+    void (*draining)(void *context, const struct calls *calls);
     void *placed_context;
 
     struct sites *sites;
