@@ -79,11 +79,13 @@ static inline const struct gc_part *collections_part(const struct collections *c
     return &g_array_index(collections->parts, struct gc_part, entry->first_part + i);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `entry` is declared here */
 #define COLLECTIONS_FOR_EACH(entry, collections)                                                   \
     for (struct gc_entry *entry = (void *)(collections)->entries->data;                            \
          entry && entry < &g_array_index((collections)->entries, struct gc_entry,                  \
                                          (collections)->entries->len);                             \
          entry++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef struct collections Collections;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collections, collections_free)

@@ -158,16 +158,19 @@ static struct frame_site translate(struct sites *sites, const struct profile_fra
     if (!*marks)
         *marks = find_marks(sites, id, tier == PROFILE_TIER_STUB || tier == PROFILE_TIER_NATIVE);
 
-    if (sites->by == QUERY_BY_TIER)
+    if (sites->by == QUERY_BY_TIER) {
         entry = (struct entry){.kind = ENTRY_TIER, .name = profile_tier_names[frame->tier]};
-    else if (sites->by == QUERY_BY_MODULE)
+    } else if (sites->by == QUERY_BY_MODULE) {
         entry = (struct entry){.kind = ENTRY_MODULE, .name = owner->module};
-    else if (sites->by == QUERY_BY_SIZE && frame_is_class(frame))
-        entry = (struct entry){.kind = ENTRY_SIZE, .name = name = name_sizes(frame->address)};
-    else if (sites->by == QUERY_STACKS && frame_is_class(frame))
-        entry.name = name = g_strdup_printf("[new %s]", entry.name);
-    else
+    } else if (sites->by == QUERY_BY_SIZE && frame_is_class(frame)) {
+        name = name_sizes(frame->address);
+        entry = (struct entry){.kind = ENTRY_SIZE, .name = name};
+    } else if (sites->by == QUERY_STACKS && frame_is_class(frame)) {
+        name = g_strdup_printf("[new %s]", entry.name);
+        entry.name = name;
+    } else {
         return (struct frame_site){{id, tier, frame->walker == PROFILE_WALKER_INLINED}, *marks};
+    }
     return (struct frame_site){{entries_add(sites->entries, &entry), tier}, *marks};
 }
 

@@ -24,7 +24,7 @@ uint64_t files_start_of(const struct profile_process *process);
 int files_open(int root, const char *path, struct stat *about);
 
 /* When a file that has been opened was last written, or it or a folder above it was moved there. */
-uint64_t files_changed(int root, const char *path, const struct stat *about);
+uint64_t files_changed(int root, const char *path, const struct stat *file);
 
 struct contents {
     char *text; /* with a NUL after it (g_free) */

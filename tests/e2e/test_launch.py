@@ -109,7 +109,7 @@ require("bun:ffi").dlopen("./jit-kernel.so", {{jitprof_scope_leave: {{args: ["i3
 
 
 def test_php_is_asked_with_the_rights_that_it_ran_with(idle, launch):
-    """Each start logs a bad setting. The command removes the log, so the question makes the next."""
+    """Each start logs a bad setting. The command removes the log; the question makes the next."""
     log = idle.work / "php.log"
     write(idle, "php.ini", f"extension=missing\nlog_errors=1\nerror_log={log}\ndisplay_errors=0\n")
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

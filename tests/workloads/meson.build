@@ -10,6 +10,8 @@ no_frame_pointers = ['-fomit-frame-pointer', '-fasynchronous-unwind-tables']
 workload = {
   'include_directories': includes,
   'override_options': workload_options,
+  # They cannot link with a sanitized libjitprof, and that build is for the unit tests.
+  'build_by_default': get_option('b_sanitize') == 'none',
   # Tests copy a program, and its libraries beside it, to where other users can reach them.
   'build_rpath': '$ORIGIN',
 }
