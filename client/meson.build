@@ -1,6 +1,8 @@
 # Each folder adds to client_sources. A NAME in client_commands makes jitprof-NAME from NAME.c.
 client_sources = []
 client_commands = ['report']
+# By NAME, a dependency with what only that command is linked with.
+client_extras = {}
 subdir('annotate')
 subdir('code')
 subdir('control')
@@ -17,6 +19,7 @@ subdir('query')
 subdir('render')
 subdir('sourcemap')
 subdir('target')
+subdir('top')
 subdir('trace')
 
 client_libraries = [lib_dep, cc.find_library('m'), libdeflate, libdw, libelf, libiberty, zlib, zydis]
@@ -28,6 +31,11 @@ client_dep = declare_dependency(
 client_programs = {}
 foreach name : client_commands
   client_programs += {
-    name: executable('jitprof-' + name, name + '.c', dependencies: client_dep, install: true),
+    name: executable(
+      'jitprof-' + name,
+      name + '.c',
+      dependencies: [client_dep, client_extras.get(name, [])],
+      install: true,
+    ),
   }
 endforeach

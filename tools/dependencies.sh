@@ -12,7 +12,7 @@ PATH=$PATH:/usr/sbin:/sbin
         bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
         libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
         libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
-        libxxhash-dev libzstd-dev libzydis-dev zlib1g-dev
+        libxxhash-dev libzstd-dev libzydis-dev libncurses-dev zlib1g-dev
     )
     demo_packages=(node:nodejs)
     lint_packages=(
@@ -23,7 +23,7 @@ PATH=$PATH:/usr/sbin:/sbin
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
-        dwz libc6-dbg libgc-dev llvm sudo systemd-container util-linux xz-utils
+        dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
     )
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.

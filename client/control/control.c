@@ -17,6 +17,7 @@
 struct control {
     int fd;
     int patience; /* in seconds */
+    int hurry;    /* takes the place of the usual patience, unless it is 0 */
     char *path;
 };
 
@@ -44,10 +45,14 @@ int control_fd(const struct control *control) {
     return control->fd;
 }
 
-static void set_patience(struct control *control, int seconds) {
-    struct timeval limit = {.tv_sec = seconds};
+void control_hurry(struct control *control, int seconds) {
+    control->hurry = seconds;
+}
 
-    control->patience = seconds;
+static void set_patience(struct control *control, int seconds) {
+    control->patience = control->hurry ?: seconds;
+
+    struct timeval limit = {.tv_sec = control->patience};
     setsockopt(control->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
     setsockopt(control->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 }

@@ -39,6 +39,9 @@ int control_call(struct control *control, const char *command, json_t *arguments
 int control_call_with(struct control *control, const char *command, json_t *arguments,
                       const struct fd_parcel *sent, json_t **reply, struct fd_parcel *parcel);
 
+/* Gives up on later calls after so many seconds. */
+void control_hurry(struct control *control, int seconds);
+
 /* Logs the cause in a refusal. */
 void control_log_refusal(const json_t *reply);
 

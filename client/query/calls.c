@@ -124,7 +124,7 @@ static void link_nodes(struct calls *calls) {
     }
 }
 
-static void mark_repeats(struct calls *calls, size_t n_entries) {
+void calls_mark_repeats(struct calls *calls, size_t n_entries) {
     g_autofree uint32_t *active = g_new0(uint32_t, n_entries);
     const struct call_link *links = calls->links;
     struct call *nodes = calls->nodes;
@@ -170,7 +170,7 @@ uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries) {
     uint32_t n_old = calls->n_nodes;
 
     link_nodes(calls);
-    mark_repeats(calls, n_entries);
+    calls_mark_repeats(calls, n_entries);
     g_clear_pointer(&calls->links, g_free);
 
     /* Each old node makes at most one new one, so the new tree never overtakes the old. */
@@ -194,7 +194,7 @@ void calls_finish(struct calls *calls) {
 }
 
 void calls_sum(struct calls *calls, struct times *sums, size_t n_entries) {
-    mark_repeats(calls, n_entries);
+    calls_mark_repeats(calls, n_entries);
     for (uint32_t id = 1; id < calls->n_nodes; id++) {
         const struct call *node = &calls->nodes[id];
 

@@ -76,6 +76,9 @@ uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries);
 /* Call once, after the last node is added. */
 void calls_finish(struct calls *calls);
 
+/* Sets `repeat` throughout a finished tree. */
+void calls_mark_repeats(struct calls *calls, size_t n_entries);
+
 /* Adds a finished tree to `sums`, by entry. Only an entry's outermost call adds to its total. */
 void calls_sum(struct calls *calls, struct times *sums, size_t n_entries);
 

@@ -126,7 +126,7 @@ static uint32_t sample_node(struct query *query, const struct profile_batch *bat
     }
 
     uint32_t node = graft_stack(&query->graft, batch, code_stack(batch, sample), way);
-    if (query->by == QUERY_STACKS)
+    if (query->by == QUERY_STACKS && !query->keeps_tiers)
         return add_class(query, node, batch, sample);
     if (query->by == QUERY_BY_TIER)
         return node;
@@ -223,4 +223,13 @@ int query_finish(struct query *query) {
         calls_finish(&query->calls);
     }
     return query->calls.full ? -ENOMEM : 0;
+}
+
+void query_restart(struct query *query) {
+    calls_clear(&query->calls);
+    calls_init(&query->calls);
+    counters_clear(&query->counters);
+    query->counters = (struct counters){0};
+    memset(query->category_ns, 0, sizeof(query->category_ns));
+    query->selected_ns = 0;
 }

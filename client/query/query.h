@@ -21,6 +21,7 @@ struct query {
     struct calls calls;  /* once finished, empty unless it is QUERY_STACKS */
     GArray *sums;        /* of struct times, by entry; what the QUERY_BY kinds are left with */
     struct tiers *tiers; /* for QUERY_TIERS */
+    bool keeps_tiers;    /* in QUERY_STACKS, as in sums, the time of hidden frames keeps its tier */
 
     /* All but `selected_ns` leave out the samples that are not in focus. */
     struct counters counters;
@@ -47,6 +48,9 @@ void query_add(struct query *query, const struct profile_batch *batch);
 
 /* Call once, before any view. Returns 0, or -ENOMEM if there were too many distinct stacks. */
 int query_finish(struct query *query);
+
+/* Forgets the samples of a finished QUERY_STACKS, and keeps the entries and what named them. */
+void query_restart(struct query *query);
 
 typedef struct query Query;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, query_free)

@@ -9,6 +9,8 @@
 #define GAP 2
 #define HOT_PERCENT 10
 #define ROUNDS_TO_ZERO 0.05
+#define MORE " …"
+#define MORE_WIDTH 2
 #define SIGN_COLLAPSED "▸"
 #define SIGN_INLINED "[i]"
 #define SIGN_RECURSIVE "↻"
@@ -89,6 +91,38 @@ const char *cell_tier_style(unsigned tier) {
     };
 
     return styles[tier];
+}
+
+static const char *short_tier_name(unsigned tier) {
+    static const char *const names[PROFILE_TIER_COUNT] = {
+        [PROFILE_TIER_INTERPRETED] = "int",
+        [PROFILE_TIER_BASELINE] = "base",
+        [PROFILE_TIER_OPTIMIZED] = "opt",
+    };
+
+    return names[tier] ? names[tier] : profile_tier_names[tier];
+}
+
+void cell_split(const struct report *report, const uint64_t *tiers, size_t width) {
+    uint64_t left[TIER_NONE + 1], whole = 0;
+    size_t used = 1;
+
+    for (unsigned tier = 0; tier <= TIER_NONE; tier++)
+        whole += left[tier] = tiers[tier];
+    fputc(' ', report->out);
+    for (unsigned tier; (tier = cell_main_tier(left)) != TIER_NONE; left[tier] = 0) {
+        g_autofree char *text = left[tier] == whole
+                                    ? g_strconcat(" ", profile_tier_names[tier], NULL)
+                                    : g_strdup_printf(" %s %.0f%%", short_tier_name(tier),
+                                                      cell_percent(left[tier], whole));
+
+        used += strlen(text);
+        if (used > width - MORE_WIDTH) {
+            fputs(MORE, report->out);
+            break;
+        }
+        cell_print(report, cell_tier_style(tier), text, 0);
+    }
 }
 
 static char *function_origin(const struct entry *entry, enum query_by by) {

@@ -32,6 +32,9 @@ void cell_share(const struct report *report, uint64_t ns);
 unsigned cell_main_tier(const uint64_t *tiers);
 const char *cell_tier_style(unsigned tier);
 
+/* Prints a gap, then the tiers of some time, largest first, as many as fit in `width` columns. */
+void cell_split(const struct report *report, const uint64_t *tiers, size_t width);
+
 enum cell_fold {
     CELL_COLLAPSED = 1 << 0,
     CELL_RECURSIVE = 1 << 1,

@@ -55,15 +55,20 @@ static const char *choose_pager(void) {
     return installed ? DEFAULT_PAGER : NULL;
 }
 
-static int open_terminal(struct sink *sink) {
+bool sink_allows_colour(void) {
     const char *no_colour = getenv("NO_COLOR");
+
+    return !no_colour || !*no_colour;
+}
+
+static int open_terminal(struct sink *sink) {
     struct winsize size;
 
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
         sink->width = size.ws_col;
     if (g_strcmp0(getenv("TERM"), "dumb") == 0)
         return 0;
-    sink->colour = !no_colour || !*no_colour;
+    sink->colour = sink_allows_colour();
     sink->pager = choose_pager();
     if (!sink->pager)
         return 0;

@@ -25,6 +25,9 @@ struct sink {
 /* Fails if standard output is closed. Call it before anything else can take its descriptor. */
 int sink_check_stdout(void);
 
+/* Whether NO_COLOR is unset or empty. */
+bool sink_allows_colour(void);
+
 /* Borrows `path`, which is NULL for standard output. Only `for_people` brings a pager. */
 int sink_open(struct sink *sink, const char *path, bool for_people);
 

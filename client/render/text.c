@@ -45,7 +45,7 @@ static void print_focus(const struct report *report) {
     cell_paragraph(report, STYLE_BOLD, text);
 }
 
-static void print_header(const struct report *report) {
+void text_header(const struct report *report) {
     const struct counters *counters = &report->query->counters;
     g_autofree char *title = g_strconcat(report->measure->title, " of ", report->covered, NULL);
     g_autofree char *sum = report->measure->format(counters->weight);
@@ -108,7 +108,7 @@ void render_text(const struct report *report) {
             return;
         fputc('\n', fitted.out);
     }
-    print_header(&fitted);
+    text_header(&fitted);
     if (!fitted.query->counters.samples && fitted.view != VIEW_COUNTERS)
         return;
 

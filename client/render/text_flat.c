@@ -1,13 +1,9 @@
-#include <string.h>
-
 #include "client/query/flat.h"
 #include "client/render/cells.h"
 #include "client/render/text.h"
 
 #define SPLIT_WIDTH 29 /* a gap, then "opt 50% base 30% stub 10% …" */
 #define BYTES_WIDTH 11
-#define MORE " …"
-#define MORE_WIDTH 2
 
 static const char *const headings[] = {
     [QUERY_BY_OWNER] = "Function", [QUERY_BY_LINE] = "Function and line",
@@ -16,38 +12,6 @@ static const char *const headings[] = {
     [QUERY_BY_CGROUP] = "Cgroup",  [QUERY_BY_LABEL] = "Label",
     [QUERY_BY_CLASS] = "Class",    [QUERY_BY_SIZE] = "Size",
 };
-
-static const char *short_tier_name(unsigned tier) {
-    static const char *const names[PROFILE_TIER_COUNT] = {
-        [PROFILE_TIER_INTERPRETED] = "int",
-        [PROFILE_TIER_BASELINE] = "base",
-        [PROFILE_TIER_OPTIMIZED] = "opt",
-    };
-
-    return names[tier] ? names[tier] : profile_tier_names[tier];
-}
-
-/* The tiers of a row's self time, largest first, as many as fit. */
-static void print_split(const struct report *report, struct times times) {
-    size_t used = 1;
-
-    fputc(' ', report->out);
-    for (unsigned tier; (tier = cell_main_tier(times.self_tiers)) != TIER_NONE;) {
-        uint64_t ns = times.self_tiers[tier];
-        g_autofree char *text = ns == times.self_ns
-                                    ? g_strconcat(" ", profile_tier_names[tier], NULL)
-                                    : g_strdup_printf(" %s %.0f%%", short_tier_name(tier),
-                                                      cell_percent(ns, times.self_ns));
-
-        used += strlen(text);
-        if (used > SPLIT_WIDTH - MORE_WIDTH) {
-            fputs(MORE, report->out);
-            break;
-        }
-        cell_print(report, cell_tier_style(tier), text, 0);
-        times.self_tiers[tier] = 0;
-    }
-}
 
 void text_flat(const struct report *report) {
     auto_flat struct flat flat = flat_compute(report->query, report_shape(report).min_ns);
@@ -78,7 +42,7 @@ void text_flat(const struct report *report) {
         fputc(' ', report->out);
         folds |= cell_entry(report, row->entry, width, split, 0);
         if (split)
-            print_split(report, row->times);
+            cell_split(report, row->times.self_tiers, SPLIT_WIDTH);
         fputc('\n', report->out);
     }
     cell_footer(report, hidden, flat.hidden_ns, folds);

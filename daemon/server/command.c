@@ -110,7 +110,7 @@ static const struct {
     {"next", command_next},     {"query", command_query},       {"reset", command_reset},
     {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
     {"stack", command_stack},   {"status", command_status},     {"heap", command_heap},
-    {"census", command_census},
+    {"census", command_census}, {"peek", command_peek},
 };
 
 static void run(struct connection *connection, json_t *request) {

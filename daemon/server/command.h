@@ -18,6 +18,7 @@ void command_attached(struct connection *connection, json_t *request);
 void command_roster(struct connection *connection, json_t *request);
 void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
+void command_peek(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);
 void command_reset(struct connection *connection, json_t *request);
 void command_heap(struct connection *connection, json_t *request);

@@ -28,16 +28,20 @@ static void after_sync(struct connection *connection, json_t *request, void (*th
                      g_memdup2(&errand, sizeof(errand)));
 }
 
+/* Takes over `selection`. */
+static void list_segments(struct connection *connection, struct profile_selection *selection) {
+    g_clear_pointer(&connection->segments, g_array_unref);
+    connection->segments = store_list(connection->server->store, &connection->viewer, selection);
+    connection->next_segment = 0;
+    profile_selection_clear(selection);
+}
+
 static void answer_query(void *data, bool counters_read) {
     g_autofree struct errand *errand = data;
     struct connection *connection = errand->connection;
-    struct store *store = connection->server->store;
 
-    store_flush(store);
-    g_clear_pointer(&connection->segments, g_array_unref);
-    connection->segments = store_list(store, &connection->viewer, &errand->selection);
-    connection->next_segment = 0;
-    profile_selection_clear(&errand->selection);
+    store_flush(connection->server->store);
+    list_segments(connection, &errand->selection);
     command_answer(connection,
                    json_pack("{so so? sb si}", "status", status_to_json(connection), "recording",
                              errand->recording, "counters_stale", !counters_read, "segments",
@@ -63,6 +67,19 @@ static void start_query(void *data) {
 
 void command_query(struct connection *connection, json_t *request) {
     after_sync(connection, request, start_query);
+}
+
+void command_peek(struct connection *connection, json_t *request) {
+    uint64_t until =
+        store_written_until(connection->server->store, &connection->viewer) + clock_wall_offset();
+    struct profile_selection selection = {0};
+
+    if (profile_selection_from_json(json_object_get(request, "selection"), &selection) < 0) {
+        command_fail(connection, "the selection is malformed");
+        return;
+    }
+    list_segments(connection, &selection);
+    command_answer(connection, json_pack("{sI}", "stored_until_ns", (json_int_t)until), NULL);
 }
 
 void command_next(struct connection *connection, json_t *request) {

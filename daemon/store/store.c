@@ -344,6 +344,18 @@ void store_flush(struct store *store) {
         write_out(store, &store->open[i]);
 }
 
+uint64_t store_written_until(const struct store *store, const struct store_viewer *viewer) {
+    uint64_t until = clock_now();
+
+    for (size_t i = 0; i < store->n_slots; i++) {
+        const struct open_segment *open = &store->open[i];
+
+        if (open->entry && (viewer->all_users || viewer->uid == open->entry->owner))
+            until = MIN(until, open->unwritten_since);
+    }
+    return until;
+}
+
 GArray *store_list(struct store *store, const struct store_viewer *viewer,
                    const struct profile_selection *selection) {
     GArray *serials = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -365,12 +377,7 @@ int store_open_segment(struct store *store, uint64_t serial, const struct store_
 
     if (!entry || !entry_is_selected(entry, viewer, &all))
         return -ENOENT;
-
-    struct open_segment *open = find_open(store, entry);
-    if (open)
-        write_out(store, open);
-    entry = ring_find(&store->ring, serial);
-    return entry ? entry_open(store->ring.dir_fd, entry, viewer->kernel_names, file) : -ENOENT;
+    return entry_open(store->ring.dir_fd, entry, viewer->kernel_names, file);
 }
 
 void store_reset(struct store *store, const struct store_viewer *viewer,

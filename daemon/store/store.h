@@ -86,6 +86,9 @@ uint64_t store_tick(struct store *store, uint64_t now);
 /* Writes every segment now. */
 void store_flush(struct store *store);
 
+/* The time of the viewer's oldest sample that is not written yet, or the present. */
+uint64_t store_written_until(const struct store *store, const struct store_viewer *viewer);
+
 /* The serials (uint64_t) of the viewer's segments that may hold selected samples, oldest first. */
 GArray *store_list(struct store *store, const struct store_viewer *viewer,
                    const struct profile_selection *selection);

@@ -23,6 +23,8 @@
  *             Stores every sample taken so far, then lists the caller's segments that may match.
  *             With `latest`, `recording` is the caller's latest if it is live or ended within ten
  *             minutes, and the list is that recording's instead.
+ *   peek      selection -> {stored_until_ns}
+ *             Lists segments as `query` does, but stores nothing. Later samples are not all there.
  *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
  *   reset     selection, counters -> {samples: how many were deleted}; `counters` deletes no sample
  *   stack     pid -> {process: FOUND, left_out: how many threads}, with a struct profile_file

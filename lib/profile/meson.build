@@ -12,6 +12,7 @@ lib_sources += files(
   'stacks.c',
   'survey.c',
   'tables.c',
+  'tail.c',
   'tree.c',
   'vocabulary.c',
   'writer.c',

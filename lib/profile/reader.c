@@ -7,27 +7,7 @@
 
 #include <errno.h>
 
-#include "lib/profile/block.h"
-#include "lib/profile/stacks.h"
-
-struct reader {
-    const struct profile_selection *selection;
-    const struct profile_visitor *visitor;
-    int kernel_fd;
-
-    /* The rest is about one segment. */
-    struct tables tables;
-    struct renames renames;
-    struct stacks stacks;
-    GByteArray *matches; /* by thread, whether it is selected */
-    struct profile_sample *samples;
-    struct profile_batch batch;
-    GHashTable *versions; /* those of the selected samples, if records are wanted */
-    uint32_t n_noted;     /* the stacks handed out whose versions are among them */
-    uint64_t records_end;
-    uint64_t stacks_start; /* the trees before this offset hold no selected sample */
-    uint64_t samples_end;  /* and nothing after this one does; 0 if nothing at all */
-};
+#include "lib/profile/reading.h"
 
 static bool may_hold_selected(const struct reader *reader, const struct block_header *block) {
     return block->type == BLOCK_SAMPLES &&
@@ -202,8 +182,7 @@ static void read_records(struct reader *reader, const struct block_header *block
     }
 }
 
-/* Returns BLOCK_STEP_BLOCK, BLOCK_STEP_DAMAGED or -errno. */
-static int read_block(struct reader *reader, const struct block_walk *walk) {
+int reading_take_block(struct reader *reader, const struct block_walk *walk) {
     g_autofree uint8_t *body = NULL;
     struct columns_in in;
     int result = block_load(walk, &body, &in);
@@ -248,7 +227,8 @@ static void read_side_file(struct reader *reader) {
     while (block_walk_step(&walk) == BLOCK_STEP_BLOCK) {
         guint n_sound = reader->tables.owner_ids->len;
 
-        if (walk.block.type == BLOCK_NAMES && read_block(reader, &walk) != BLOCK_STEP_BLOCK) {
+        if (walk.block.type == BLOCK_NAMES &&
+            reading_take_block(reader, &walk) != BLOCK_STEP_BLOCK) {
             g_array_set_size(reader->tables.owner_ids, n_sound);
             break;
         }
@@ -272,7 +252,7 @@ static int first_walk(struct reader *reader, struct block_walk *walk) {
         else if (has_wanted_records(reader, block))
             reader->records_end = walk->next;
         else if (block->type == BLOCK_RENAMES || block->type == BLOCK_NOTES)
-            step = read_block(reader, walk);
+            step = reading_take_block(reader, walk);
         if (step != BLOCK_STEP_BLOCK)
             break;
     }
@@ -290,7 +270,7 @@ static int second_walk(struct reader *reader, struct block_walk *walk) {
         if (step == BLOCK_STEP_BLOCK &&
             (walk->block.type == BLOCK_NAMES || may_hold_selected(reader, &walk->block) ||
              (walk->block.type == BLOCK_STACKS && walk->offset >= reader->stacks_start)))
-            step = read_block(reader, walk);
+            step = reading_take_block(reader, walk);
     }
     return step;
 }
@@ -304,9 +284,28 @@ static int third_walk(struct reader *reader, struct block_walk *walk) {
         if (step == BLOCK_STEP_BLOCK &&
             (has_wanted_records(reader, &walk->block) ||
              (walk->block.type == BLOCK_NAMES && walk->offset >= reader->samples_end)))
-            step = read_block(reader, walk);
+            step = reading_take_block(reader, walk);
     }
     return step;
+}
+
+void reading_init(struct reader *reader) {
+    tables_init(&reader->tables);
+    renames_init(&reader->renames, &reader->tables);
+    stacks_init(&reader->stacks, &reader->renames);
+    reader->matches = g_byte_array_new();
+    reader->versions = g_hash_table_new(NULL, NULL);
+    reader->samples = g_new(struct profile_sample, BLOCK_SAMPLES_MAX);
+    reader->batch.new_names = reader->batch.new_stacks = true;
+}
+
+void reading_clear(struct reader *reader) {
+    g_free(reader->samples);
+    g_hash_table_unref(reader->versions);
+    g_byte_array_unref(reader->matches);
+    stacks_clear(&reader->stacks);
+    renames_clear(&reader->renames);
+    tables_clear(&reader->tables);
 }
 
 /* `walk` is at a segment's header. Returns the step that ended it, where it leaves `walk`. */
@@ -315,13 +314,7 @@ static int read_segment(struct reader reader, struct block_walk *walk) {
     struct block_walk again = start;
     int earlier = BLOCK_STEP_BLOCK;
 
-    tables_init(&reader.tables);
-    renames_init(&reader.renames, &reader.tables);
-    stacks_init(&reader.stacks, &reader.renames);
-    reader.matches = g_byte_array_new();
-    reader.versions = g_hash_table_new(NULL, NULL);
-    reader.samples = g_new(struct profile_sample, BLOCK_SAMPLES_MAX);
-    reader.batch.new_names = reader.batch.new_stacks = true;
+    reading_init(&reader);
 
     int step = first_walk(&reader, walk);
     if (reader.samples_end)
@@ -335,12 +328,7 @@ static int read_segment(struct reader reader, struct block_walk *walk) {
         step = earlier;
     }
 
-    g_free(reader.samples);
-    g_hash_table_unref(reader.versions);
-    g_byte_array_unref(reader.matches);
-    stacks_clear(&reader.stacks);
-    renames_clear(&reader.renames);
-    tables_clear(&reader.tables);
+    reading_clear(&reader);
     return step;
 }
 

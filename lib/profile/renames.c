@@ -109,6 +109,10 @@ static uint32_t first_free(struct stretch *stretches, uint32_t i) {
 void renames_index(struct renames *renames) {
     const struct profile_rename *rows = (void *)renames->rows->data;
     uint32_t n_rows = renames->rows->len;
+
+    g_array_set_size(renames->latest, 0);
+    g_array_set_size(renames->stretches, 0);
+
     struct stretch *stretches = (void *)g_array_set_size(renames->stretches, 2 * n_rows + 2)->data;
 
     stretches[2 * n_rows + 1].start = ~(point)0;

@@ -19,7 +19,7 @@ void renames_clear(struct renames *renames);
 /* Adds the rows of a renames block: all of them, or none if it sets `in->failed`. */
 void renames_add(struct renames *renames, struct columns_in *in);
 
-/* Called once, after the last block has been added. */
+/* Called between adding blocks and resolving. */
 void renames_index(struct renames *renames);
 
 /* What a frame of the tables was at a time. The id is 0 if that takes too much memory. */

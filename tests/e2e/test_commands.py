@@ -33,6 +33,7 @@ from harness import program
         "ctl reset --cgroup=",
         "ctl reset --all jitprof.data",
         "ctl shutdown now",
+        "top --native some",
     ],
 )
 def test_wrong_usage(session, line):

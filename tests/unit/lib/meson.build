@@ -4,6 +4,7 @@ unit_tests += {
   'profile-format': {'sources': files('format.c', 'script.c'), 'dependencies': lib_dep},
   'profile-damage': {'sources': files('damage.c', 'script.c'), 'dependencies': lib_dep},
   'profile-records': {'sources': files('records.c', 'script.c'), 'dependencies': lib_dep},
+  'profile-tail': {'sources': files('tail.c'), 'dependencies': lib_dep},
   'selection': {'sources': files('selection.c'), 'dependencies': lib_dep},
 }
 

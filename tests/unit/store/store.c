@@ -124,6 +124,24 @@ START_TEST(renames_reach_open_closed_and_torn_segments) {
     ck_assert_int_eq(store_rename(store, serial + 1, &torn, 1), -ENOENT);
 }
 
+START_TEST(looking_on_writes_nothing) {
+    const struct store_viewer alice = {ALICE};
+    struct profile_file file;
+    uint64_t serial, before = clock_now();
+
+    put((struct put){BOB, .name = "unwritten"}, &serial);
+    uint64_t after = clock_now();
+    ck_assert_int_eq(store_open_segment(store, serial, &admin, &file), 0);
+    fd_close(&file.fd);
+    fd_close(&file.kernel_fd);
+
+    uint64_t until = store_written_until(store, &admin);
+    ck_assert(before <= until && until <= after);
+    ck_assert_uint_ge(store_written_until(store, &alice), after);
+    store_flush(store);
+    ck_assert_uint_ge(store_written_until(store, &admin), after);
+}
+
 START_TEST(eviction_takes_the_oldest_of_the_largest) {
     struct profile_file held;
     struct stat status;
@@ -251,6 +269,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, viewers_see_what_is_theirs);
     tcase_add_test(tests, listing_goes_by_time_and_kind);
     tcase_add_test(tests, ticks_write_and_close);
+    tcase_add_test(tests, looking_on_writes_nothing);
     tcase_add_test(tests, a_restart_keeps_everything);
     tcase_add_test(tests, a_crash_keeps_what_was_written);
     tcase_add_test(tests, renames_reach_open_closed_and_torn_segments);
