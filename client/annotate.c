@@ -27,12 +27,12 @@ static void options_clear(struct options *options) {
 }
 
 static int finish_options(struct options *options) {
-    const char *format = options->typed_format ?: "text";
+    int json = options_is_json(options->typed_format);
 
-    options->json = g_str_equal(format, "json");
+    options->json = json > 0;
     options->top = options->functions ? UINT32_MAX : 1;
-    if (!options->json && !g_str_equal(format, "text"))
-        return options_fail("--format takes text or json, not \"%s\"", format);
+    if (json < 0)
+        return json;
     if (options->functions && g_strv_contains((const char *const *)options->functions, ""))
         return options_fail("--function takes a name, or FILE:LINE for a function without one");
     for (char **folder = options->folders; folder && *folder; folder++)
@@ -69,7 +69,11 @@ static int parse(int argc, char **argv, struct selection *selection, struct opti
     g_option_context_set_summary(
         context, "Shows the source lines and instructions of a function, each with its share of\n"
                  "the time. It covers the same samples as jitprof-report.");
-    g_option_context_set_description(context, SELECTION_HELP);
+    g_option_context_set_description(
+        context,
+        SELECTION_HELP "\nExamples:\n"
+                       "  jitprof-annotate                              the hottest function\n"
+                       "  jitprof-annotate --function parse --blocks    the basic blocks of one");
     g_option_context_add_main_entries(context, entries, NULL);
     selection_add_options(selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(selection, argv + 1) < 0)

@@ -51,11 +51,10 @@ static int parse_format(GOptionContext *context, int *argc, char ***argv, bool *
     g_option_context_add_main_entries(context, entries, NULL);
     if (options_parse(context, argc, argv) < 0)
         return -EINVAL;
-    *as_json = g_strcmp0(format, "json") == 0;
-    if (!format || *as_json || g_str_equal(format, "text"))
-        return 0;
-    options_fail("--format is text or json");
-    return -EINVAL;
+
+    int json = options_is_json(format);
+    *as_json = json > 0;
+    return MIN(json, 0);
 }
 
 static int show(const json_t *result, bool as_json,

@@ -82,19 +82,9 @@ void request_add_options(struct request *request, GOptionContext *context) {
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
-/* Returns the index of `typed` in `names`, 0 if it is NULL, or -EINVAL. */
-static int choose(const char *option, const char *typed, const char *const *names) {
-    for (int i = 0; names[i]; i++)
-        if (!typed || g_str_equal(typed, names[i]))
-            return i;
-
-    g_autofree char *choices = g_strjoinv(", ", (char **)names);
-    return options_fail("%s takes one of %s, not \"%s\"", option, choices, typed);
-}
-
 static int choose_format(const struct request *request) {
     if (request->typed.format || !request->output)
-        return choose("--format", request->typed.format, format_names);
+        return options_choose("--format", request->typed.format, format_names);
 
     g_autofree char *name = g_ascii_strdown(request->output, -1);
     enum format format = FORMAT_TEXT;
@@ -213,7 +203,7 @@ static int compile(const char *option, char **patterns, GRegex **regex) {
 
 /* People get an overview unless they ask for more; programs get everything unless they ask. */
 static int finish_shape(struct request *request) {
-    int native = choose("--native", request->typed.native, native_names);
+    int native = options_choose("--native", request->typed.native, native_names);
     bool overview = request->format == FORMAT_TEXT && query_shows_calls(request->by);
     bool by_default = overview && !request->typed.native;
     bool folds = overview && !request->typed.no_collapse;
@@ -259,7 +249,7 @@ int request_finish(struct request *request) {
     int format = choose_format(request);
     if (format < 0)
         return format;
-    int by = choose("--by", request->typed.by, query_by_names);
+    int by = options_choose("--by", request->typed.by, query_by_names);
     if (by < 0)
         return by;
 

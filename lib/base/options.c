@@ -26,6 +26,19 @@ int options_number(const char *what, const char *text, uint32_t min, uint32_t ma
     return 0;
 }
 
+int options_choose(const char *option, const char *typed, const char *const *names) {
+    for (int i = 0; names[i]; i++)
+        if (!typed || g_str_equal(typed, names[i]))
+            return i;
+
+    g_autofree char *choices = g_strjoinv(", ", (char **)names);
+    return options_fail("%s takes one of %s, not \"%s\"", option, choices, typed);
+}
+
+int options_is_json(const char *typed) {
+    return options_choose("--format", typed, (const char *const[]){"text", "json", NULL});
+}
+
 int options_parse(GOptionContext *context, int *argc, char ***argv) {
     /* Left in argv, GLib would keep "--" among them at times. They live as long as argv does. */
     static char **operands;

@@ -26,3 +26,9 @@ int options_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Parses a decimal argument, or fails as options_fail() does, calling the argument `what`. */
 int options_number(const char *what, const char *text, uint32_t min, uint32_t max,
                    uint32_t *number);
+
+/* The index of `typed` in `names`, which end with NULL; 0 if it is NULL. Fails in the same way. */
+int options_choose(const char *option, const char *typed, const char *const *names);
+
+/* For a --format that takes text or json: 0, 1 or -EINVAL. */
+int options_is_json(const char *typed);

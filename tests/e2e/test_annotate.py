@@ -228,7 +228,7 @@ def test_source_maps(stage):
         (["--function", "nothing"], 1, 'a function "nothing"'),
         (["--pid", 1], 1, "no samples"),
         (["--threshold", "many"], 2, "--threshold takes"),
-        (["--format", "html"], 2, "text or json"),
+        (["--format", "html"], 2, "text, json"),
         (["--top", 0], 2, "--top"),
         (["--source", "nowhere"], 2, "takes a folder"),
     ],
