@@ -15,6 +15,7 @@ endif
 
 sysconfdir = get_option('prefix') / get_option('sysconfdir')
 bindir = get_option('prefix') / get_option('bindir')
+doc_dir = get_option('datadir') / 'doc/jitprof'
 shared_dir = bindir / '../share/jitprof'
 
 add_project_arguments(
@@ -58,6 +59,10 @@ subdir('client')
 subdir('share/jitprof')
 subdir('examples')
 subdir('systemd')
+subdir('man')
+subdir('completion')
+install_data('README.md', 'CHANGELOG.md', install_dir: doc_dir)
+install_subdir('docs', install_dir: doc_dir)
 if get_option('tests')
   subdir('tests')
 endif

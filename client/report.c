@@ -12,6 +12,13 @@
 #include "client/trace/trace.h"
 #include "lib/base/options.h"
 
+#define EXAMPLES                                                                                   \
+    "Examples:\n"                                                                                  \
+    "  jitprof-report --tree                       the call tree\n"                                \
+    "  jitprof-report --comm java --since 02:00    what the JVMs did last night\n"                 \
+    "  jitprof-report -o profile.html              a flame graph and a timeline\n"                 \
+    "  jitprof-report --diff old.data new.data     what got slower"
+
 typedef struct hints Hints;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hints, hints_free)
 
@@ -80,7 +87,7 @@ static int parse(int argc, char **argv, struct selection *selection, struct requ
     g_option_context_set_summary(
         context, "Shows where CPU time went. With no FILE or selector it covers your latest\n"
                  "recording, or the last five minutes, or without a daemon ./jitprof.data.");
-    g_option_context_set_description(context, SELECTION_HELP);
+    g_option_context_set_description(context, SELECTION_HELP "\n" EXAMPLES);
     request_add_options(request, context);
     selection_add_options(selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(selection, argv + 1) < 0 ||

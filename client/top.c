@@ -53,7 +53,10 @@ static int parse(int argc, char **argv, struct top *top) {
         context,
         "Shows the hottest functions as they run; press ? there for the keys. With a FILE,\n"
         "--since, --until or --all it browses those samples instead.");
-    g_option_context_set_description(context, SELECTION_HELP);
+    g_option_context_set_description(context, SELECTION_HELP
+                                     "\nExamples:\n"
+                                     "  jitprof-top --comm node     every Node, live\n"
+                                     "  jitprof-top jitprof.data    a saved profile");
     g_option_context_add_main_entries(context, entries, NULL);
     selection_add_options(&top->selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(&top->selection, argv + 1) < 0)

@@ -121,6 +121,11 @@ int config_load(struct config *config, int argc, char **argv) {
     *config = (struct config){.frequency = 49, .depth = 2048, .store_size = UINT64_C(1) << 30};
     g_option_context_set_summary(context, "Samples stacks all the time, and keeps them for "
                                           "jitprof-report. It stays in the foreground.");
+    g_option_context_set_description(
+        context, "Examples:\n"
+                 "  systemctl start jitprofd            the usual way to run it\n"
+                 "  jitprofd --frequency 0              sample attached processes only\n"
+                 "  jitprofd --cgroup /system.slice     sample services only");
     g_option_context_add_main_entries(context, entries, NULL);
     if (options_parse(context, &argc, &argv) < 0)
         return EXIT_USAGE;

@@ -9,7 +9,7 @@ PATH=$PATH:/usr/sbin:/sbin
 # shellcheck disable=SC2034
 {
     build_packages=(
-        bpftool:bpftool clang gcc meson ninja-build pkg-config:pkgconf
+        bpftool:bpftool clang gcc help2man meson ninja-build pkg-config:pkgconf
         libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
         libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
         libxxhash-dev libzstd-dev libzydis-dev libncurses-dev zlib1g-dev
@@ -23,6 +23,7 @@ PATH=$PATH:/usr/sbin:/sbin
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
+        bash-completion debhelper lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
     )
 }
