@@ -40,6 +40,7 @@ class Machine:
     def __enter__(self):
         try:
             roots.make(self.root)
+            self.install()
             shutil.copy(HERE / "serve", self.root / "opt")
             self.write("/etc/systemd/system/serve.service", SERVE_UNIT)
             roots.output("systemctl", "-q", "--root", self.root, "add-wants", "multi-user", "serve")
@@ -52,6 +53,9 @@ class Machine:
 
     def __exit__(self, *_):
         self.close()
+
+    def install(self):
+        roots.install(self.root)
 
     def write(self, path, text):
         file = self.root / path.lstrip("/")

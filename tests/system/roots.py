@@ -55,14 +55,24 @@ def pristine():
     return root
 
 
-def make(root):
-    """Fills `root` with Debian, the installed build, and in /opt the programs to profile."""
-    output("cp", "--archive", pristine(), root)
+def clone(checkout):
+    """What is committed, as a user gets it. The source tree may belong to another user."""
+    server = "--upload-pack=git -c safe.directory=* upload-pack"
+    output("git", "clone", "--quiet", "--depth=1", server, harness.SOURCE_DIR.as_uri(), checkout)
+    return checkout
+
+
+def install(root):
     subprocess.run(
         ["meson", "install", "--quiet", "--no-rebuild", "-C", harness.built(".")],
         env={**os.environ, "DESTDIR": str(root)},
         check=True,
     )
+
+
+def make(root):
+    """Fills `root` with Debian, and in /opt the programs to profile."""
+    output("cp", "--archive", pristine(), root)
     shutil.copy(harness.workload("split"), root / "opt")
     shutil.copy(harness.WORKLOAD_SOURCES / "split.js", root / "opt")
     shutil.copy(harness.workload("scoped-static"), root / "opt")
