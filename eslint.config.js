@@ -9,4 +9,5 @@ module.exports = [
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["client/html/page/*"], languageOptions: { globals: globals.browser } },
 ];

@@ -7,6 +7,7 @@
 #include "client/command/input.h"
 #include "client/gc/collections.h"
 #include "client/heap/view.h"
+#include "client/html/timeline.h"
 #include "client/render/request.h"
 #include "client/render/sink.h"
 #include "client/trace/trace.h"
@@ -27,30 +28,34 @@ struct reading {
     struct hints *hints;
     struct query *classes;
     struct collections *collections; /* or NULL */
+    struct timeline *timeline;       /* or NULL */
+    enum profile_kind kind;
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
     const struct reading *reading = context;
 
+    if (reading->timeline)
+        timeline_follow(reading->timeline, batch);
     query_add(reading->query, batch);
     if (reading->classes)
         query_add(reading->classes, batch);
     hints_add(reading->hints, batch);
 }
 
-/* CPU samples only show how long each process was there. */
+/* Samples of other kinds only show how long a process was there, and what set off a collection. */
 static void on_gc_batch(void *context, const struct profile_batch *batch) {
     const struct reading *reading = context;
     g_autofree struct profile_sample *samples = g_new(struct profile_sample, batch->n_samples);
-    struct profile_batch triggers = *batch;
+    struct profile_batch shown = *batch;
 
     collections_add_batch(reading->collections, batch);
-    triggers.samples = samples;
-    triggers.n_samples = 0;
+    shown.samples = samples;
+    shown.n_samples = 0;
     for (size_t i = 0; i < batch->n_samples; i++)
-        if (batch->samples[i].kind == PROFILE_KIND_GC)
-            samples[triggers.n_samples++] = batch->samples[i];
-    on_batch(context, &triggers);
+        if (batch->samples[i].kind == reading->kind)
+            samples[shown.n_samples++] = batch->samples[i];
+    on_batch(context, &shown);
 }
 
 static void on_gc_record(void *context, const struct profile_batch *tables,
@@ -102,6 +107,7 @@ static int show(const struct request *request, const struct reading *reading,
         [FORMAT_TEXT] = render_text,
         [FORMAT_JSON] = render_json,
         [FORMAT_FOLDED] = render_folded,
+        [FORMAT_HTML] = render_html,
     };
     struct sink sink = {0};
     int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
@@ -112,6 +118,7 @@ static int show(const struct request *request, const struct reading *reading,
         .query = reading->query,
         .classes = reading->classes,
         .collections = reading->collections,
+        .timeline = reading->timeline,
         .measure = &measures[request->kind],
         .view = request->view,
         .threshold = request->threshold,
@@ -150,12 +157,11 @@ static void warn(const struct query *query, const struct measure *measure,
                        "`jitprof-attach PID` or `jitprof-run -- COMMAND`");
 }
 
-static void warn_of_collections(const struct collections *collections, const char *covered) {
+static void warn_if_unwatched(const struct collections *collections, const char *covered) {
     bool watched = false;
 
     for (guint i = 0; i < collections->subjects->len; i++)
         watched |= ((const struct gc_subject *)collections->subjects->pdata[i])->watched;
-    collections_warn(collections);
     if (!watched)
         log_line("no collector was watched in %s; `jitprof-attach --gc PID` and `jitprof-run --gc "
                  "-- COMMAND` watch those of V8, HotSpot, Dart and CPython, and any that reports "
@@ -174,11 +180,14 @@ static int report(const struct selection *selection, const struct request *reque
     g_autoptr(Query) query =
         query_new(request->by, request->shape, !request->no_source_maps, !request->no_debug_info);
     g_autoptr(Hints) hints = hints_new();
-    g_autoptr(Collections) collections = request->view == VIEW_GC ? collections_new() : NULL;
+    bool is_page = request->format == FORMAT_HTML;
+    g_autoptr(Collections) collections =
+        request->view == VIEW_GC || is_page ? collections_new() : NULL;
+    g_autoptr(Timeline) timeline = is_page ? timeline_new(query, collections) : NULL;
     g_autoptr(Query) classes = lists_classes(request) ? query_new(QUERY_BY_CLASS, request->shape,
                                                                   !request->no_source_maps, false)
                                                       : NULL;
-    struct reading reading = {query, hints, classes, collections};
+    struct reading reading = {query, hints, classes, collections, timeline, request->kind};
     struct profile_visitor visitor = {
         .batch = on_batch,
         .context = &reading,
@@ -188,8 +197,12 @@ static int report(const struct selection *selection, const struct request *reque
     };
 
     if (collections)
-        visitor = (struct profile_visitor){
-            on_gc_batch, NULL, &reading, on_gc_record, COLLECTIONS_RECORDS, COLLECTIONS_SAMPLES};
+        visitor = (struct profile_visitor){on_gc_batch,
+                                           NULL,
+                                           &reading,
+                                           on_gc_record,
+                                           COLLECTIONS_RECORDS,
+                                           COLLECTIONS_SAMPLES | 1U << request->kind};
     if ((!request->output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
         input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
@@ -208,7 +221,9 @@ static int report(const struct selection *selection, const struct request *reque
     if (query->natives)
         natives_warn(query->natives);
     if (collections)
-        warn_of_collections(collections, input_covers(input));
+        collections_warn(collections);
+    if (collections && request->kind == PROFILE_KIND_GC)
+        warn_if_unwatched(collections, input_covers(input));
     else
         warn(query, &measures[request->kind], selection, input_covers(input));
     return EXIT_SUCCESS;

@@ -23,7 +23,7 @@ PATH=$PATH:/usr/sbin:/sbin
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
-        bash-completion debhelper lintian man-db tmux zsh
+        bash-completion chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
     )
 }

@@ -24,6 +24,7 @@ enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_FOLDED,
+    FORMAT_HTML,
     FORMAT_TRACE,
 };
 
@@ -33,6 +34,7 @@ struct report {
     const struct measure *measure; /* of the samples that the query was given */
     struct query *classes; /* the same samples by class, to follow a list of sites, or NULL */
     const struct collections *collections; /* for VIEW_GC */
+    struct timeline *timeline;             /* for a page */
     enum view view;
     double threshold;     /* percent */
     bool exact;           /* the threshold was asked for, so it has no exceptions */
@@ -47,6 +49,7 @@ struct report {
 void render_text(const struct report *report);
 void render_json(const struct report *report);
 void render_folded(const struct report *report); /* of VIEW_TREE */
+void render_html(const struct report *report);   /* of VIEW_TREE or VIEW_CALLERS */
 
 /* What the threshold and depth come to. */
 static inline struct tree_shape report_shape(const struct report *report) {

@@ -1,15 +1,14 @@
 #include "client/render/request.h"
 
+#include <unistd.h>
+
 #include "lib/base/options.h"
 
 #define TEXT_THRESHOLD 0.5
 
 static const char *const format_names[] = {
-    [FORMAT_TEXT] = "text",
-    [FORMAT_JSON] = "json",
-    [FORMAT_FOLDED] = "folded",
-    [FORMAT_TRACE] = "trace",
-    NULL,
+    [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json",   [FORMAT_FOLDED] = "folded",
+    [FORMAT_HTML] = "html", [FORMAT_TRACE] = "trace", NULL,
 };
 
 /* What -o picks without --format. The longest that fits wins, and any other name gets text. */
@@ -17,8 +16,9 @@ static const struct {
     const char *ending;
     enum format format;
 } extensions[] = {
-    {".txt", FORMAT_TEXT},    {".json", FORMAT_JSON},        {".folded", FORMAT_FOLDED},
-    {".trace", FORMAT_TRACE}, {".trace.json", FORMAT_TRACE},
+    {".txt", FORMAT_TEXT},         {".json", FORMAT_JSON}, {".folded", FORMAT_FOLDED},
+    {".html", FORMAT_HTML},        {".htm", FORMAT_HTML},  {".trace", FORMAT_TRACE},
+    {".trace.json", FORMAT_TRACE},
 };
 
 static const char *const native_names[] = {
@@ -71,7 +71,7 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {"no-debug-info", 0, 0, G_OPTION_ARG_NONE, &request->no_debug_info,
          "Show native code as it was recorded, and read no binary or debug file"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.format,
-         "Write text (the default), json, folded or trace", "FORMAT"},
+         "Write text (the default), json, folded, html or trace", "FORMAT"},
         {"trace-category", 0, 0, G_OPTION_ARG_FILENAME, &request->trace_category,
          "The category of collections in a trace (" TRACE_CATEGORY ")", "NAME"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
@@ -110,10 +110,14 @@ static int finish_view(struct request *request) {
         (request->typed.callers || summaries || request->by != QUERY_BY_OWNER))
         return options_fail("--format folded lists whole stacks; use json for this view");
 
+    if (request->format == FORMAT_HTML && (summaries || request->by != QUERY_BY_OWNER))
+        return options_fail("a page shows stacks and owners; use text or json for this view");
+
     if (summaries) {
         request->view = request->typed.tiers ? VIEW_TIERS : VIEW_COUNTERS;
         request->by = request->typed.tiers ? QUERY_TIERS : QUERY_COUNTERS;
-    } else if (request->typed.callers || request->typed.tree || request->format == FORMAT_FOLDED) {
+    } else if (request->typed.callers || request->typed.tree || request->format == FORMAT_FOLDED ||
+               request->format == FORMAT_HTML) {
         request->view = request->typed.callers ? VIEW_CALLERS : VIEW_TREE;
         request->by = QUERY_STACKS;
     } else if (request->typed.kinds[PROFILE_KIND_GC] && !by) {
@@ -204,7 +208,8 @@ static int compile(const char *option, char **patterns, GRegex **regex) {
 /* People get an overview unless they ask for more; programs get everything unless they ask. */
 static int finish_shape(struct request *request) {
     int native = options_choose("--native", request->typed.native, native_names);
-    bool overview = request->format == FORMAT_TEXT && query_shows_calls(request->by);
+    bool is_page = request->format == FORMAT_HTML;
+    bool overview = (request->format == FORMAT_TEXT || is_page) && query_shows_calls(request->by);
     bool by_default = overview && !request->typed.native;
     bool folds = overview && !request->typed.no_collapse;
 
@@ -225,7 +230,8 @@ static int finish_shape(struct request *request) {
         .focus = request->focus,
         .collapse = request->format == FORMAT_FOLDED ? NULL : request->collapse,
         .fold_deep = folds && (request->by == QUERY_STACKS || native != NATIVE_ALL),
-        .fold_recursion = folds && request->by == QUERY_STACKS,
+        .fold_recursion = folds && !is_page && request->by == QUERY_STACKS,
+        .lines = is_page,
     };
     return 0;
 }
@@ -260,6 +266,8 @@ int request_finish(struct request *request) {
         return options_fail("-o takes the name of a file");
     if (g_strcmp0(request->output, "-") == 0 || g_strcmp0(request->output, "/dev/stdout") == 0)
         g_clear_pointer(&request->output, g_free);
+    if (request->format == FORMAT_HTML && !request->output && isatty(STDOUT_FILENO))
+        return options_fail("a page is for a browser; save it with -o FILE.html");
     if (finish_view(request) < 0 || finish_kind(request) < 0 || finish_shape(request) < 0 ||
         finish_threshold(request) < 0 || finish_heap(request) < 0 || finish_trace(request) < 0)
         return -EINVAL;

@@ -16,12 +16,12 @@ static double share_at_least(uint64_t part, uint64_t whole) {
     return part == whole ? 100 : MIN(cell_percent(part, whole), 99.9);
 }
 
-static void print_categories(const struct report *report) {
+static char *describe_categories(const struct report *report) {
     static const char *const labels[CATEGORY_COUNT] = {
         [CATEGORY_RUNTIME] = "other runtime work",
         [CATEGORY_LIBRARY] = "native library",
     };
-    g_autoptr(GString) text = g_string_new(NULL);
+    GString *text = g_string_new(NULL);
 
     for (unsigned category = 0; category < CATEGORY_COUNT; category++) {
         uint64_t ns = report->query->category_ns[category];
@@ -31,23 +31,25 @@ static void print_categories(const struct report *report) {
             g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", share,
                                    labels[category] ?: category_names[category]);
     }
-    cell_paragraph(report, STYLE_PLAIN, text->str);
+    return g_string_free(text, false);
 }
 
-static void print_focus(const struct report *report) {
+static bool shows_focus(const struct report *report) {
+    return report->query->shape.focus && report->query->selected_ns;
+}
+
+static char *describe_focus(const struct report *report) {
     const struct query *query = report->query;
     g_autofree char *pattern = text_printable(g_regex_get_pattern(query->shape.focus));
     g_autofree char *whole = report->measure->format(query->selected_ns);
-    g_autofree char *text =
-        g_strdup_printf("Only what passes through %s, which is %.1f%% of %s", pattern,
-                        share_at_least(query->counters.weight, query->selected_ns), whole);
 
-    cell_paragraph(report, STYLE_BOLD, text);
+    return g_strdup_printf("Only what passes through %s, which is %.1f%% of %s", pattern,
+                           share_at_least(query->counters.weight, query->selected_ns), whole);
 }
 
-void text_header(const struct report *report) {
+char **text_header_lines(const struct report *report) {
     const struct counters *counters = &report->query->counters;
-    g_autofree char *title = g_strconcat(report->measure->title, " of ", report->covered, NULL);
+    GPtrArray *lines = g_ptr_array_new();
     g_autofree char *sum = report->measure->format(counters->weight);
     g_autofree char *figures = g_strdup_printf(
         "%" PRIu64 " sample%s, %s of %s; %.1f%% of stacks complete, %.1f%% of frames named",
@@ -55,12 +57,21 @@ void text_header(const struct report *report) {
         share_at_least(counters->complete_samples, counters->samples),
         share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
 
-    cell_paragraph(report, STYLE_BOLD, title);
-    if (report->query->shape.focus && report->query->selected_ns)
-        print_focus(report);
-    cell_paragraph(report, STYLE_PLAIN, counters->samples ? figures : "0 samples");
+    g_ptr_array_add(lines, g_strconcat(report->measure->title, " of ", report->covered, NULL));
+    if (shows_focus(report))
+        g_ptr_array_add(lines, describe_focus(report));
+    g_ptr_array_add(lines, g_strdup(counters->samples ? figures : "0 samples"));
     if (counters->weight)
-        print_categories(report);
+        g_ptr_array_add(lines, describe_categories(report));
+    g_ptr_array_add(lines, NULL);
+    return (char **)g_ptr_array_free(lines, false);
+}
+
+void text_header(const struct report *report) {
+    g_auto(GStrv) lines = text_header_lines(report);
+
+    for (int i = 0; lines[i]; i++)
+        cell_paragraph(report, i <= shows_focus(report) ? STYLE_BOLD : STYLE_PLAIN, lines[i]);
 }
 
 static void print_counts(FILE *out, const char *title, const char *const *names,

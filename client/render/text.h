@@ -3,6 +3,9 @@
 
 #include "client/render/render.h"
 
+/* The lines of that header (g_strfreev): the title, any focus, and then figures. */
+char **text_header_lines(const struct report *report);
+
 void text_header(const struct report *report);
 void text_flat(const struct report *report);
 void text_tiers(const struct report *report);

@@ -78,3 +78,5 @@ jni_args = ['-isystem', jni_headers, '-isystem', jni_headers / 'linux']
 if cc.has_header('jni.h', args: jni_args)
   shared_library('scenes-jni', 'java/scenes_jni.c', c_args: no_frame_pointers + jni_args, kwargs: workload)
 endif
+
+executable('scripted', 'scripted.c', dependencies: lib_dep)
