@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/alloc_layout.h"
+#include "bpf/probe.h"
 
 /* The mean bytes between samples at first, for a source that reports every allocation. */
 #define ALLOC_INTERVAL_MIN (16U << 10)
@@ -36,14 +37,6 @@ struct {
     __type(key, uint32_t);
     __type(value, uint64_t);
 } alloc_accounts SEC(".maps");
-
-/* A probe's program can be preempted by another thread that runs it, and they share `walks`. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, uint64_t);
-} alloc_walkers SEC(".maps");
 
 struct alloc_draw {
     uint64_t size;
@@ -105,13 +98,9 @@ static __always_inline void alloc_sample(struct alloc_draw *draw, uint64_t probe
     if (!alloc_is_drawn(draw))
         return;
 
-    struct walk *walk = only_value(&walks);
-    uint64_t *walkers = only_value(&alloc_walkers);
+    struct walk *walk = probe_enter_walk();
     _Bool taken = 0;
-    if (!walk || !walkers)
-        return;
-
-    if (!__sync_fetch_and_add(walkers, 1)) {
+    if (walk) {
         struct alloc_detail *detail = (void *)walk->frames;
 
         bpf_probe_read_user(&detail->allocation, reported ? sizeof(detail->allocation) : 0,
@@ -132,7 +121,7 @@ static __always_inline void alloc_sample(struct alloc_draw *draw, uint64_t probe
         barrier();
         taken = take_sample(walk);
     }
-    __sync_fetch_and_add(walkers, -1);
+    probe_leave_walk();
     if (!taken)
         __sync_fetch_and_add(&control.allocations_lost, 1);
 }

@@ -24,6 +24,7 @@ struct collector_control {
     uint64_t
         woken; /* when the collector last woke the daemon for a stack that it could not finish */
     uint64_t allocations_lost;
+    uint64_t collection_stacks_lost;
     struct off_cpu_control waits;
     uint64_t pid_namespace;
     uint32_t pid_level;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/gc_layout.h"
+#include "bpf/probe.h"
 
 /*
  * A stack costs as much as a short collection does. So a thread's first collections and its long
@@ -39,14 +40,6 @@ struct {
     __type(key, uint32_t);
     __type(value, struct gc_process);
 } gc_processes SEC(".maps");
-
-/* How many threads are at this CPU's scratch: a probe's program can be preempted. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, uint32_t);
-    __type(value, uint64_t);
-} gc_walkers SEC(".maps");
 
 /* Heap::GCStats of Dart 3.12. Sizes are in words. */
 struct dart_gc_stats {
@@ -215,21 +208,21 @@ UNWIND_FUNCTION uint64_t gc_pass(struct gc_thread *thread, struct gc_process *pr
 
 /* At the end, when the weight is known, and the runtime's objects have done moving. */
 static __always_inline void gc_take_stack(const struct collector_sample *end, uint64_t weight) {
-    uint64_t *walkers = only_value(&gc_walkers);
-    struct walk *walk = only_value(&walks);
+    struct walk *walk = probe_enter_walk();
+    _Bool taken = 0;
 
-    if (!walkers || !walk)
-        return;
-    if (__sync_fetch_and_add(walkers, 1) == 0) {
+    if (walk) {
         walk->sample.time = end->time;
         walk->sample.pid = end->pid;
         walk->sample.recordings = end->recordings;
         walk->sample.weight = weight;
         walk->sample.kind = PROFILE_KIND_GC;
         walk->sample.due = 1;
-        take_sample(walk);
+        taken = take_sample(walk);
     }
-    __sync_fetch_and_add(walkers, -1);
+    probe_leave_walk();
+    if (!taken)
+        __sync_fetch_and_add(&control.collection_stacks_lost, 1);
 }
 
 SEC("?uprobe")

@@ -14,8 +14,9 @@
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define LN_2 0.6931471805599453
 
-/* One more than the bytes that may pass before the next sample, or 0 before a thread's first. */
-static __thread size_t countdown __attribute__((tls_model("initial-exec")));
+#undef jitprof_alloc
+
+__thread size_t jitprof_alloc_countdown __attribute__((tls_model("initial-exec")));
 
 /* SplitMix64. The clock keeps forked children from drawing alike. */
 static uint64_t draw_bits(void) {
@@ -52,19 +53,19 @@ __attribute__((always_inline)) static inline void report(const char *class_name,
 }
 
 __attribute__((noinline)) void jitprof_alloc(const char *class_name, size_t size) {
-    if (__builtin_expect(size < countdown, true)) {
-        countdown -= size;
+    if (__builtin_expect(size < jitprof_alloc_countdown, true)) {
+        jitprof_alloc_countdown -= size;
         return;
     }
-    if (!countdown) {
+    if (!jitprof_alloc_countdown) {
         size_t first = draw_distance() + 1;
 
         if (size < first) {
-            countdown = first - size;
+            jitprof_alloc_countdown = first - size;
             return;
         }
     }
-    countdown = draw_distance() + 1;
+    jitprof_alloc_countdown = draw_distance() + 1;
     report(class_name, size);
 }
 

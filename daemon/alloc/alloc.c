@@ -4,9 +4,7 @@
 
 #include "daemon/alloc/agents.h"
 #include "daemon/alloc/probes.h"
-#include "daemon/alloc/programs.h"
 #include "daemon/engine/counters.h"
-#include "daemon/engine/quota.h"
 #include "daemon/process/tracker.h"
 #include "daemon/sampler/peek.h"
 #include "daemon/sampler/recording.h"
@@ -20,7 +18,6 @@
 struct watched {
     uint64_t reviewed;
     GPtrArray *probes;
-    struct charge charge;
     bool own;
     int error; /* -EINPROGRESS until it has what it is going to get */
 };
@@ -42,7 +39,6 @@ static void free_watched(void *data) {
     g_autofree struct watched *watched = data;
 
     g_ptr_array_unref(watched->probes);
-    quota_refund(&watched->charge);
 }
 
 static struct watched *find(pid_t pid) {
@@ -68,7 +64,7 @@ static int probe(struct watched *watched, struct process *process, struct mappin
         const struct probes *probes = watched->probes->pdata[i];
 
         if (probes->inode == mapping_inode(mapping))
-            return probes->pending ? -EINPROGRESS : probes->error;
+            return probes->error;
     }
 
     struct placement found = mapping_place(mapping, &process->target);
@@ -77,25 +73,21 @@ static int probe(struct watched *watched, struct process *process, struct mappin
     if (!found.module || !probes_fit(mapping, found, watched->own))
         return 0;
 
-    int program = alloc_program_get(ALLOC_PROGRAM_PROBES);
-    if (program < 0)
-        return program;
-    if (!quota_set(&watched->charge, process->target.uid, QUOTA_PROBED_ALLOCATORS,
-                   watched->probes->len + 1)) {
+    struct probes *probes = probes_place(process, mapping, found, watched->own);
+    if (!probes) {
         counters.events[EVENT_ALLOCATORS_NOT_PROBED] += watched->error != -EDQUOT;
         return -EDQUOT;
     }
-    g_ptr_array_add(watched->probes, probes_place(process, mapping, found, watched->own, program));
+    g_ptr_array_add(watched->probes, probes);
     return -EINPROGRESS;
 }
 
 static int equip(struct watched *watched, struct process *process) {
-    int error = MIN(alloc_program_get(ALLOC_PROGRAM_REPORTS), 0);
+    int error = MIN(program_get(PROGRAM_ALLOC_REPORTS), 0);
 
     if (watched->own != process->space.reports_allocations) {
         watched->own = !watched->own;
         g_ptr_array_set_size(watched->probes, 0);
-        quota_refund(&watched->charge);
     }
     /* Until its first sample, we know neither whose a new process is nor what it has mapped. */
     if (!process->target.start_ns || !process->space.known)
@@ -131,7 +123,7 @@ static void review_process(pid_t pid) {
         return;
     if (!watched) {
         watched = g_new(struct watched, 1);
-        *watched = (struct watched){.probes = g_ptr_array_new_with_free_func(probes_unref),
+        *watched = (struct watched){.probes = g_ptr_array_new_with_free_func(probes_remove),
                                     .error = -EINPROGRESS};
         g_hash_table_insert(alloc.watched, GINT_TO_POINTER(pid), watched);
     }
@@ -178,13 +170,9 @@ void alloc_review(void) {
     if (now - alloc.reviewed < REVIEW_INTERVAL_NS && !alloc.waiters.length)
         return;
     alloc.reviewed = now;
-    counters.events[EVENT_ALLOCATIONS_LOST] +=
-        __atomic_exchange_n(&sampler_control()->allocations_lost, 0, __ATOMIC_RELAXED);
     alloc.watched = alloc.watched ?: g_hash_table_new_full(NULL, NULL, NULL, free_watched);
     recording_each_wanting(PROFILE_KIND_ALLOC, review_process);
     g_hash_table_foreach_remove(alloc.watched, is_unwanted, NULL);
-    if (!g_hash_table_size(alloc.watched))
-        alloc_programs_unload();
     release_waiters();
     agents_review();
 }

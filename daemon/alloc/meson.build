@@ -1,1 +1,1 @@
-daemon_sources += files('agents.c', 'alloc.c', 'allocators.c', 'probes.c', 'programs.c', 'sample.c')
+daemon_sources += files('agents.c', 'alloc.c', 'allocators.c', 'probes.c', 'sample.c')

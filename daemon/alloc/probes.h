@@ -1,24 +1,20 @@
-/* The uprobes on the allocators of one binary, in one pid. They outlast an exec. */
+/* The probes on the allocators of one binary, in one pid. */
 #pragma once
 
+#include "daemon/probe/uprobes.h"
 #include "daemon/process/process.h"
 
-/* Counted. */
 struct probes {
     uint64_t inode;
-    bool of_v8; /* and not of malloc's family */
-    bool pending;
-    int error; /* of the first that could not be placed */
-    uid_t uid;
-    int links[ALLOC_PROBE_NONE];
+    int error; /* -EINPROGRESS until they are placed */
+    struct uprobes *uprobes;
 };
 
 /* Whether a mapping of a loaded binary holds V8's sampler, or else malloc. */
 bool probes_fit(const struct mapping *mapping, struct placement found, bool of_v8);
 
-/* Starts a job that places them. It borrows `program` only for the call. */
+/* Starts to place them. NULL past the user's quota. */
 struct probes *probes_place(const struct process *process, const struct mapping *mapping,
-                            struct placement found, bool of_v8, int program);
+                            struct placement found, bool of_v8);
 
-/* The last reference removes them. */
-void probes_unref(void *probes);
+void probes_remove(void *probes);

@@ -33,6 +33,7 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_LABELS_OVER_LIMIT] = "labels_over_limit",
     [EVENT_SCOPES_UNREADABLE] = "scopes_unreadable",
     [EVENT_COLLECTIONS_LOST] = "collections_lost",
+    [EVENT_COLLECTION_STACKS_LOST] = "collection_stacks_lost",
     [EVENT_SURVEYS_SKIPPED] = "surveys_skipped",
     [EVENT_SURVEYS_LOST] = "surveys_lost",
     [EVENT_COMPILATIONS_NOT_KEPT] = "compilations_not_kept",

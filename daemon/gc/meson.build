@@ -1,1 +1,1 @@
-daemon_sources += files('collection.c', 'event.c', 'placement.c', 'reported.c', 'watch.c')
+daemon_sources += files('collection.c', 'event.c', 'reported.c', 'watch.c')

@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "daemon/gc/collection.h"
-#include "daemon/gc/placement.h"
+#include "daemon/probe/uprobes.h"
 #include "daemon/process/tracker.h"
 #include "daemon/sampler/recording.h"
 #include "lib/base/started.h"
@@ -28,7 +28,7 @@ struct waiter {
 struct watch {
     struct process *process; /* its latest image, with a reference */
     uint32_t module;         /* the id of the runtime's binary, or 0 */
-    struct gc_placement *placement;
+    struct uprobes *uprobes;
     bool placing;
     const struct runtime *runtime;
     bool late; /* it ran unprobed in its recording */
@@ -44,6 +44,13 @@ struct watch {
 
 static GHashTable *watches; /* by pid */
 static GArray *deferred;    /* waiters for a binary */
+
+/* Returns false, as gc_watch_prepare() then does. */
+static bool defer(GArray **waiters, void (*retry)(void *context), void *context) {
+    *waiters = *waiters ?: g_array_new(FALSE, FALSE, sizeof(struct waiter));
+    g_array_append_val(*waiters, ((struct waiter){retry, context}));
+    return false;
+}
 
 /* Takes over `waiters`, which may be NULL. */
 static void wake(GArray *waiters) {
@@ -86,7 +93,7 @@ static void clear(struct watch *watch) {
         latest->gc_watched = true;
     notify(watch, NULL, 0);
     bpf_map_delete_elem(probed_processes(), &watch->process->target.pid);
-    gc_remove(g_steal_pointer(&watch->placement));
+    uprobes_remove(g_steal_pointer(&watch->uprobes));
     g_free(watch->problem);
     process_unref(watch->process);
 }
@@ -107,23 +114,22 @@ static void introduce(struct watch *watch) {
     notify(watch, watch->problem ?: late, clock_now());
 }
 
-static void on_placed(void *context) {
+static void on_placed(void *context, int result) {
     struct watch *watch = context;
-    int result = watch->placement->result;
 
     watch->placing = false;
     watch->placed = clock_now();
-    if (result == 0 && !watch->problem)
+    if (result == 0)
         result = bpf_map_update_elem(probed_processes(), &watch->process->target.pid,
                                      &(struct gc_process){watch->placed}, BPF_ANY);
-    if (result == -ESRCH && !watch->problem)
+    if (result == -ESRCH)
         watch->problem = g_strdup(ENDED_FIRST);
-    else if (result < 0 && !watch->problem)
+    else if (result < 0)
         watch->problem = g_strdup_printf("Its probes were refused (%s). They need a kernel with "
                                          "CONFIG_UPROBE_EVENTS, and a daemon with CAP_SYS_ADMIN.",
                                          g_strerror(-result));
     if (watch->problem)
-        gc_remove(g_steal_pointer(&watch->placement));
+        uprobes_remove(g_steal_pointer(&watch->uprobes));
     if (watch->late)
         introduce(watch);
     wake(g_steal_pointer(&watch->waiters));
@@ -152,7 +158,7 @@ static struct mapping *find_runtime(struct process *process, bool *loading) {
     return runtime;
 }
 
-static char *find_problem(const struct binary *binary, struct gc_placement *placement) {
+static char *find_problem(const struct binary *binary) {
     if (!binary)
         return g_strdup("It has no V8, HotSpot, Dart or CPython, so only collections that it "
                         "reports through libjitprof, and those of its children, are recorded.");
@@ -163,29 +169,32 @@ static char *find_problem(const struct binary *binary, struct gc_placement *plac
         return g_strdup_printf("This build of %s does not show where it collects. Use one that has "
                                "its symbols, or install its debug symbols.",
                                binary->runtime->name);
-    if (!quota_set(&placement->charge, placement->file.target.uid, QUOTA_PROBED, 1))
-        return g_strdup("Too many of its user's processes have probes.");
-    placement->probes = binary->gc_probes;
     return NULL;
+}
+
+static struct uprobes *place_probes(struct watch *watch, struct mapping *runtime) {
+    const struct gc_probes *probes = &binary_of(runtime)->gc_probes;
+    struct uprobe each[GC_PROBES_MAX];
+
+    for (size_t i = 0; i < probes->count; i++) {
+        each[i] = (struct uprobe){probes->probes[i].offset, probes->probes[i].semaphore};
+        memcpy(&each[i].cookie, &probes->probes[i].site, sizeof(probes->probes[i].site));
+    }
+    return uprobes_place(&(struct uprobes_order){PROGRAM_COLLECTIONS, QUOTA_PROBED,
+                                                 &watch->process->target, runtime, each,
+                                                 probes->count, on_placed, watch});
 }
 
 static void place(struct watch *watch, struct process *process, struct mapping *runtime) {
     const struct module *module = runtime ? mapping_place(runtime, NULL).module : NULL;
-    struct gc_placement *placement = g_new0(struct gc_placement, 1);
 
-    placement->file = runtime ? mapping_request(runtime, REQUEST_UPROBE, &process->target)
-                              : (struct request){.target = process->target};
-    g_strlcpy(placement->file.path, runtime ? mapping_path(runtime) : "", PATH_MAX);
-    placement->done = on_placed;
-    placement->context = watch;
-    *watch = (struct watch){process_ref(process),
-                            module ? module->id : 0,
-                            placement,
-                            true,
+    *watch = (struct watch){process_ref(process), module ? module->id : 0,
                             .runtime = module ? module->binary->runtime : NULL,
-                            .waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter)),
-                            .problem = find_problem(module ? module->binary : NULL, placement)};
-    gc_place(placement);
+                            .problem = find_problem(module ? module->binary : NULL),
+                            .placed = clock_now()};
+    if (!watch->problem && !(watch->uprobes = place_probes(watch, runtime)))
+        watch->problem = g_strdup("Too many of its user's processes have probes.");
+    watch->placing = watch->uprobes;
 }
 
 /* A launcher that is built on the same runtime, as `dart` is, leaves the probes to what it execs.
@@ -226,17 +235,12 @@ bool gc_watch_prepare(struct process *process, uint64_t since, void (*retry)(voi
     bool loading = false;
     struct mapping *runtime = find_runtime(process, &loading);
 
-    if (loading && clock_now() < since + LOADING_MAX_NS) {
-        deferred = deferred ?: g_array_new(FALSE, FALSE, sizeof(struct waiter));
-        g_array_append_val(deferred, ((struct waiter){retry, context}));
-        return false;
-    }
+    if (loading && clock_now() < since + LOADING_MAX_NS)
+        return defer(&deferred, retry, context);
 
     struct watch *watch = renew(process, runtime);
     watch->reserved_until = clock_now() + PREPARED_FOR_NS;
-    if (watch->placing)
-        g_array_append_val(watch->waiters, ((struct waiter){retry, context}));
-    return !watch->placing;
+    return !watch->placing || defer(&watch->waiters, retry, context);
 }
 
 /* One that came and went between two looks. */
@@ -309,9 +313,6 @@ static gboolean review(void *pid, void *value, void *unused) {
 
 void gc_watch_tick(void) {
     wake(g_steal_pointer(&deferred));
-    if (!watches)
-        return;
-    g_hash_table_foreach_remove(watches, review, NULL);
-    if (!g_hash_table_size(watches) && !(recording_kinds(recording_live()) & WANT_GC))
-        gc_unload();
+    if (watches)
+        g_hash_table_foreach_remove(watches, review, NULL);
 }

@@ -210,9 +210,12 @@ static int open_held_dump(const struct target *target) {
 
 static int open_uprobe(const struct request *request, int program) {
     auto_close int file = open_mapped(request);
+    auto_close int link =
+        file < 0 ? file : programs_link_uprobe(program, request->target.pid, file, request->uprobe);
+    /* The file can be found without the process, whose pid may be someone else's by now. */
+    auto_close int process = open_process(&request->target);
 
-    return file < 0 ? file
-                    : programs_link_uprobe(program, request->target.pid, file, request->uprobe);
+    return process < 0 ? process : fd_take(&link);
 }
 
 int opener_open(const struct request *request, int directory) {

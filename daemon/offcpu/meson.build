@@ -1,1 +1,1 @@
-daemon_sources += files('off_cpu.c', 'outside.c', 'probes.c', 'waits.c')
+daemon_sources += files('off_cpu.c', 'outside.c', 'waits.c')

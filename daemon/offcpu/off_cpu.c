@@ -5,7 +5,6 @@
 #include <signal.h>
 
 #include "daemon/offcpu/outside.h"
-#include "daemon/offcpu/probes.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/sampler/recording.h"
 
@@ -90,10 +89,6 @@ void off_cpu_review(void) {
     if (!wanted && !off_cpu.on)
         return;
     bool starting = !off_cpu.on;
-    if (starting)
-        off_cpu_probes_share();
-    if (!wanted)
-        off_cpu_probes_release();
     off_cpu.on = wanted;
     off_cpu.eager_until = now + EAGER_NS;
     off_cpu.next_sweep = now;

@@ -36,7 +36,6 @@ static struct {
     GQueue busy; /* processes, each with a reference */
     GQueue syncs;
     uid_t asking;
-    size_t count;
     size_t bytes;
 } backlog;
 
@@ -44,10 +43,6 @@ void backlog_init(struct store *store) {
     backlog.store = store;
     keeper_init(store);
     timed_init(store);
-}
-
-size_t backlog_count(void) {
-    return backlog.count;
 }
 
 bool backlog_is_idle(void) {
@@ -90,20 +85,27 @@ static void load_early(struct process *process, struct taken *taken) {
         process_place(process, mapping);
 }
 
+static void count_lost(const struct collector_sample *sample, const struct process *process) {
+    if (sample->kind == GC_EVENT_KIND) {
+        gc_watch_count_lost((pid_t)sample->pid);
+        return;
+    }
+    ++*(process ? &counters.backlog_full : &counters.too_many_processes);
+    counters.events[EVENT_ALLOCATIONS_LOST] += sample->kind == PROFILE_KIND_ALLOC;
+    counters.events[EVENT_COLLECTION_STACKS_LOST] += sample->kind == PROFILE_KIND_GC;
+}
+
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
-    bool is_event = taken->sample.kind == GC_EVENT_KIND;
 
-    counters.other_samples += taken->sample.kind != PROFILE_KIND_CPU && !is_event;
+    /* The collector counts those of CPU time itself, and a collection is no sample. */
+    counters.other_samples +=
+        taken->sample.kind != PROFILE_KIND_CPU && taken->sample.kind != GC_EVENT_KIND;
     if (taken->sample.unfinished && process &&
         backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
         taken = drop_copy(taken);
     if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
-        counters.events[EVENT_ALLOCATIONS_LOST] += taken->sample.kind == PROFILE_KIND_ALLOC;
-        if (is_event)
-            gc_watch_count_lost((pid_t)taken->sample.pid);
-        else
-            ++*(process ? &counters.backlog_full : &counters.too_many_processes);
+        count_lost(&taken->sample, process);
         g_free(taken);
         return;
     }
@@ -112,7 +114,6 @@ static void enqueue(struct taken *taken) {
         load_early(process, taken);
     recording_identify(taken->sample.recordings, taken->recordings);
     process->backlog.recordings = taken->sample.recordings ?: process->backlog.recordings;
-    backlog.count += taken->sample.kind == PROFILE_KIND_CPU;
     backlog.bytes += taken->size;
     process->backlog.bytes += taken->size;
     append(process, taken);
@@ -137,7 +138,6 @@ static void dequeue(struct process *process) {
         taken->aside->waiting--;
         return;
     }
-    backlog.count -= taken->sample.kind == PROFILE_KIND_CPU;
     backlog.bytes -= taken->size;
     process->backlog.bytes -= taken->size;
 }

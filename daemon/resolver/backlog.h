@@ -23,7 +23,6 @@ void backlog_add_aside(struct taken *taken, struct aside *aside);
 /* Stores all that need no longer wait. */
 void backlog_advance(void);
 
-size_t backlog_count(void);
 bool backlog_is_idle(void);
 
 /*

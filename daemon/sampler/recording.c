@@ -6,6 +6,7 @@
 #include "bpf/collector.skel.h"
 #include "daemon/engine/quota.h"
 #include "daemon/offcpu/off_cpu.h"
+#include "daemon/probe/program.h"
 #include "daemon/process/tracker.h"
 
 #define SLOTS 64
@@ -162,6 +163,7 @@ static void end_slots(uint64_t mask) {
     LIVE &= ~mask;
     revise_targets(0, 0);
     sampler_set_recording_frequency(highest_frequency(LIVE));
+    program_review();
     off_cpu_review();
 }
 

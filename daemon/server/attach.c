@@ -1,11 +1,16 @@
-/* Attaching: check whose the processes are, start the recording, and say what was found. */
+/*
+ * Attaching: check whose the processes are, start the recording, and say what was found.
+ *
+ * One `struct attaching` goes through the steps below, from the last to the first, and only the
+ * present step refers to it. Whichever answers the connection frees it.
+ */
 #include <errno.h>
 
 #include "daemon/alloc/alloc.h"
 #include "daemon/engine/job.h"
 #include "daemon/gc/watch.h"
 #include "daemon/offcpu/outside.h"
-#include "daemon/offcpu/probes.h"
+#include "daemon/probe/program.h"
 #include "daemon/process/roster.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
@@ -27,23 +32,20 @@ struct attaching {
     int tied;
     int inspect;
     uint64_t asked;
-    int probes;         /* what off_cpu_probes_hold() returned */
+    unsigned held;      /* the kinds whose programs it keeps loaded */
     size_t n_preparing; /* what the start still waits for */
     json_t *recording;
     size_t n_candidates;
     struct candidate candidates[];
 };
 
-#define END(attaching) ((attaching)->candidates + (attaching)->n_candidates)
-
-static bool wants_off_cpu(const struct attaching *attaching) {
-    return attaching->kinds & WANT_OFF_CPU;
-}
+#define FOR_EACH_CANDIDATE(each, attaching)                                                        \
+    for (struct candidate *each = (attaching)->candidates;                                         \
+         (each) < (attaching)->candidates + (attaching)->n_candidates; (each)++)
 
 static void free_attaching(struct attaching *attaching) {
-    if (wants_off_cpu(attaching) && attaching->probes == 0)
-        off_cpu_probes_release();
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+    program_release(attaching->held);
+    FOR_EACH_CANDIDATE (each, attaching)
         candidate_clear(each);
     g_free(attaching);
 }
@@ -51,17 +53,23 @@ static void free_attaching(struct attaching *attaching) {
 static void identify(void *data) {
     struct attaching *attaching = data;
 
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+    FOR_EACH_CANDIDATE (each, attaching)
         candidate_identify(each);
-    if (wants_off_cpu(attaching))
-        attaching->probes = off_cpu_probes_hold();
+}
+
+/* If it returns false, it has answered. */
+static bool admit(struct attaching *attaching) {
+    FOR_EACH_CANDIDATE (each, attaching)
+        if (!candidate_admit(each, attaching->connection, false))
+            return false;
+    return true;
 }
 
 static void answer(void *data) {
     struct attaching *attaching = data;
     json_t *found = json_array();
 
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+    FOR_EACH_CANDIDATE (each, attaching)
         if (each->process && attaching->inspect)
             json_array_append_new(found, candidate_describe(each));
     command_answer(attaching->connection,
@@ -78,60 +86,77 @@ static void start_roster(const struct connection *connection, pid_t pid) {
         roster_start(connection->tied, connection->uid, root);
 }
 
-static bool start(struct attaching *attaching) {
+/* If it returns NULL, it has answered. */
+static const struct recording *start_recording(struct attaching *attaching, const GArray *pids) {
     struct connection *connection = attaching->connection;
-    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     uint64_t end = attaching->seconds ? clock_now() + attaching->seconds * NS_PER_S : CLOCK_NEVER;
+    int scheduler = MIN(program_get(PROGRAM_WAKEUPS), program_get(PROGRAM_SWITCHES));
     const struct recording *recording;
 
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++) {
-        if (!candidate_admit(each, connection, false))
-            return false;
-        g_array_append_val(pids, each->target.pid);
-    }
-    if (attaching->probes < 0) {
+    if (attaching->kinds & WANT_OFF_CPU && scheduler < 0)
         command_fail(connection,
                      "cannot follow the scheduler for --off-cpu: %s; see the daemon's log",
-                     g_strerror(-attaching->probes));
-        return false;
-    }
-    if (!connection->source || (attaching->tied && connection->tied) ||
-        recording_start(connection->uid, pids, attaching->frequency, attaching->kinds & WANTS_ALL,
-                        end, &recording) < 0) {
+                     g_strerror(-scheduler));
+    else if (!connection->source || (attaching->tied && connection->tied) ||
+             recording_start(connection->uid, pids, attaching->frequency,
+                             attaching->kinds & WANTS_ALL, end, &recording) < 0)
         command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
-        return false;
+    else
+        return recording;
+    return NULL;
+}
+
+static void start(void *data) {
+    struct attaching *attaching = data;
+    struct connection *connection = attaching->connection;
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
+    FOR_EACH_CANDIDATE (each, attaching)
+        g_array_append_val(pids, each->target.pid);
+
+    const struct recording *recording = admit(attaching) ? start_recording(attaching, pids) : NULL;
+    if (!recording) {
+        free_attaching(attaching);
+        return;
     }
-    for (size_t i = 0; wants_off_cpu(attaching) && i < attaching->n_candidates; i++)
-        outside_adopt(&attaching->candidates[i].target, recording->start);
     if (attaching->tied)
         connection->tied = recording->id;
     if (attaching->tied && !attaching->inspect)
         start_roster(connection, g_array_index(pids, pid_t, 0));
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+    FOR_EACH_CANDIDATE (each, attaching) {
+        if (attaching->kinds & WANT_OFF_CPU)
+            outside_adopt(&each->target, recording->start);
         if (each->process)
             gc_watch_follow(each->process);
+    }
     attaching->recording = status_of_recording(recording);
     connection->server->tick_by(clock_now());
     alloc_settle(pids, answer, attaching);
-    return true;
 }
 
-static void start_and_answer(void *data) {
+/* Preparing can take seconds, in which a pid can become someone else's. */
+static void confirm(void *data) {
     struct attaching *attaching = data;
 
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++)
+    FOR_EACH_CANDIDATE (each, attaching)
+        candidate_confirm(each);
+}
+
+static void place_gc_probes(void *data) {
+    struct attaching *attaching = data;
+
+    FOR_EACH_CANDIDATE (each, attaching)
         if (attaching->kinds & WANT_GC && each->process &&
-            !gc_watch_prepare(each->process, attaching->asked, start_and_answer, attaching))
+            !gc_watch_prepare(each->process, attaching->asked, place_gc_probes, attaching))
             return;
-    if (!start(attaching))
-        free_attaching(attaching);
+    job_submit(confirm, start, attaching);
 }
 
 static void on_prepared(void *data) {
     struct attaching *attaching = data;
 
     if (--attaching->n_preparing == 0)
-        start_and_answer(attaching);
+        place_gc_probes(attaching);
 }
 
 static void on_rehearsed(void *attaching, int result, struct profile_file file, size_t n_left_out) {
@@ -153,20 +178,21 @@ static void rehearse(struct attaching *attaching, const struct candidate *candid
 }
 
 /* A runtime's frames have no names until its reader is open, so the recording waits for that. */
-static void on_identified(void *data) {
+static void prepare(void *data) {
     struct attaching *attaching = data;
 
-    for (struct candidate *each = attaching->candidates; each < END(attaching); each++) {
-        if (!candidate_admit(each, attaching->connection, false)) {
-            free_attaching(attaching);
-            return;
-        }
-        candidate_introduce(each, !attaching->inspect);
+    if (!admit(attaching)) {
+        free_attaching(attaching);
+        return;
     }
-    attaching->n_preparing = 1;
-    for (size_t i = 0; i < attaching->n_candidates; i++)
-        if (wants_off_cpu(attaching) && attaching->inspect)
-            rehearse(attaching, &attaching->candidates[i]);
+    FOR_EACH_CANDIDATE (each, attaching)
+        candidate_introduce(each, !attaching->inspect);
+    attaching->n_preparing = 2; /* the programs, and the sync */
+    attaching->held = attaching->kinds;
+    program_hold(attaching->held, on_prepared, attaching);
+    FOR_EACH_CANDIDATE (each, attaching)
+        if (attaching->kinds & WANT_OFF_CPU && attaching->inspect)
+            rehearse(attaching, each);
     backlog_sync(attaching->connection->uid, on_prepared, attaching);
 }
 
@@ -191,7 +217,7 @@ void command_attach(struct connection *connection, json_t *request) {
         *attaching = asked;
         for (size_t i = 0; i < asked.n_candidates; i++)
             attaching->candidates[i].asked = command_pid(json_array_get(pids, i));
-        job_submit(identify, on_identified, attaching);
+        job_submit(identify, prepare, attaching);
     }
 }
 

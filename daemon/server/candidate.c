@@ -8,6 +8,7 @@
 #include "daemon/runtime/runtime.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/unwind/publish.h"
+#include "lib/base/started.h"
 #include "lib/control/message.h"
 
 void candidate_clear(struct candidate *candidate) {
@@ -29,6 +30,15 @@ void candidate_identify(struct candidate *candidate) {
     }
     candidate->target = target;
     candidate->cgroup = inspect_cgroup(&target);
+}
+
+void candidate_confirm(struct candidate *candidate) {
+    struct target now = {candidate->target.pid, candidate->target.pid};
+    char comm[COLLECTOR_COMM_SIZE];
+
+    if (inspect_identity(&now, comm) && now.start_ns &&
+        !started_together(now.start_ns, candidate->target.start_ns))
+        candidate->target.pid = 0;
 }
 
 static bool is_below(const char *cgroup, const char *scope) {

@@ -14,8 +14,9 @@ struct candidate {
 
 void candidate_clear(struct candidate *candidate);
 
-/* Blocks. */
+/* These block. After the second there is no such process if another has had its pid since. */
 void candidate_identify(struct candidate *candidate);
+void candidate_confirm(struct candidate *candidate);
 
 /* Answers, and returns false, unless it is sampled here and is the caller's, or `anyones` is set.
  */

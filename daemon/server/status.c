@@ -82,9 +82,16 @@ static void put_samples(json_t *status, const struct collector_stats *collector,
     put_counts(status, "frames", profile_walker_names, counters.frames, PROFILE_WALKER_COUNT);
     put_counts(status, "unnamed", profile_unnamed_names + 1, counters.unnamed + 1,
                PROFILE_UNNAMED_COUNT - 1);
-    put_counts(status, "events", counter_event_names, counters.events, EVENT_COUNT);
-    put(json_object_get(status, "events"), counter_event_names[EVENT_WAITS_OVER_LIMIT],
-        counters.events[EVENT_WAITS_OVER_LIMIT] + sampler_control()->waits.over_limit);
+}
+
+static void put_events(json_t *status, const struct store_stats *store) {
+    const struct collector_control *control = sampler_control();
+    struct counters all = counters;
+
+    all.events[EVENT_WAITS_OVER_LIMIT] += control->waits.over_limit;
+    all.events[EVENT_ALLOCATIONS_LOST] += control->allocations_lost;
+    all.events[EVENT_COLLECTION_STACKS_LOST] += control->collection_stacks_lost;
+    put_counts(status, "events", counter_event_names, all.events, EVENT_COUNT);
     put(json_object_get(status, "events"), "segments_evicted", store->evicted_segments);
 }
 
@@ -140,6 +147,7 @@ json_t *status_to_json(const struct connection *connection) {
     put(status, "store_bytes", store.bytes);
     put(status, "store_size", server->config->store_size);
     put_samples(status, &collector, &store);
+    put_events(status, &store);
     put_cost(status, server, collector.cpu_ns);
     return status;
 }

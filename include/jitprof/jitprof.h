@@ -99,9 +99,23 @@ JITPROF_API int jitprof_label(const char *key, const char *value);
 
 /*
  * Counts an allocation of the caller's, for `--alloc`. Call it for every one: it samples them by
- * bytes, and only then reads the name, which may be NULL.
+ * bytes, and only then reads the name, which may be NULL. In C it is also a macro, which makes no
+ * call between samples, and evaluates `class_name` only if it does make one.
  */
 JITPROF_API void jitprof_alloc(const char *class_name, size_t size);
+
+/* For the macro alone: one more than the bytes before the thread's next sample, or 0 at first. */
+JITPROF_API extern __thread size_t jitprof_alloc_countdown
+    __attribute__((tls_model("initial-exec")));
+
+#define jitprof_alloc(class_name, size)                                                            \
+    do {                                                                                           \
+        size_t jitprof_size = (size);                                                              \
+        if (__builtin_expect(jitprof_size < jitprof_alloc_countdown, 1))                           \
+            jitprof_alloc_countdown -= jitprof_size;                                               \
+        else                                                                                       \
+            jitprof_alloc(class_name, jitprof_size);                                               \
+    } while (0)
 
 /*
  * For an allocator that counts bytes itself, in place of jitprof_alloc(). Returns how many may be
