@@ -86,7 +86,7 @@ struct placement process_place(struct process *process, struct mapping *mapping)
         for (struct process *heir = process; process->runtime->shares_code && heir->parent;
              heir = heir->parent)
             heir->code.forked = CLOCK_NEVER;
-        reader_meet(&process->reader, binary, found.bias);
+        reader_meet(&process->reader, binary, space_main_bias(&process->space, mapping));
     }
     if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {
         feed_search_soon(process);

@@ -275,6 +275,21 @@ struct placement mapping_place(struct mapping *mapping, const struct target *tar
     return (struct placement){UNWIND_PLACE_NATIVE, file->module, mapping->span.start - address};
 }
 
+uint64_t space_main_bias(const struct space *space, const struct mapping *placed) {
+    const struct mapping *largest = placed;
+    uint64_t address = 0;
+
+    for (const struct mapping *each = span_map_next(&space->mappings, 0); each;
+         each = span_map_next(&space->mappings, each->span.end))
+        if (mapping_inode(each) == mapping_inode(placed) &&
+            g_str_equal(mapping_path(each), mapping_path(placed)) &&
+            each->span.end - each->span.start > largest->span.end - largest->span.start)
+            largest = each;
+    binary_address_of(placed->file->module->binary, largest->offset,
+                      largest->span.end - largest->span.start, &address);
+    return largest->span.start - address;
+}
+
 const char *mapping_path(const struct mapping *mapping) {
     return mapping->file ? mapping->file->path : "";
 }

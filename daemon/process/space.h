@@ -61,3 +61,9 @@ uint64_t mapping_inode(const struct mapping *mapping);
 /* Has the monitor open the mapping's file, with mapping_path(). */
 struct request mapping_request(const struct mapping *mapping, enum request_kind kind,
                                const struct target *target);
+
+/*
+ * The bias that leads to the data of a binary that has been placed. V8 maps a copy of its builtins
+ * elsewhere, so it is that of the binary's largest mapping.
+ */
+uint64_t space_main_bias(const struct space *space, const struct mapping *placed);
