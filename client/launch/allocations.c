@@ -43,13 +43,17 @@ void allocations_plan(struct plan *plan, const struct launch *runtime, bool is_c
 
 static void advise(const char *name) {
     for (const struct launch *runtime = launches; runtime < launches + n_launches; runtime++) {
-        g_autofree char *agent = g_str_equal(name, runtime->name) ? find_agent(runtime) : NULL;
-
-        if (!agent)
+        if (!g_str_equal(name, runtime->name) || !runtime->alloc.option)
             continue;
-        log_line("%s shows its own heap only to an agent: start it with `jitprof-run --alloc`, or "
-                 "with %s='%s\"%s\"'",
-                 name, runtime->alloc.variable, runtime->alloc.option, agent);
+
+        g_autofree char *agent = find_agent(runtime);
+        if (!agent)
+            log_line(NO_AGENT, name);
+        else
+            log_line(
+                "%s shows its own heap only to an agent: start it with `jitprof-run --alloc`, or "
+                "with %s='%s\"%s\"'",
+                name, runtime->alloc.variable, runtime->alloc.option, agent);
         return;
     }
     log_line(HEAP_UNSEEN, name);
