@@ -5,6 +5,7 @@
 
 #include "client/command/hint.h"
 #include "client/command/input.h"
+#include "client/export/export.h"
 #include "client/gc/collections.h"
 #include "client/heap/view.h"
 #include "client/html/timeline.h"
@@ -30,6 +31,7 @@ struct reading {
     struct collections *collections; /* or NULL */
     struct timeline *timeline;       /* or NULL */
     enum profile_kind kind;
+    struct rows *rows;               /* or NULL */
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
@@ -108,6 +110,8 @@ static int show(const struct request *request, const struct reading *reading,
         [FORMAT_JSON] = render_json,
         [FORMAT_FOLDED] = render_folded,
         [FORMAT_HTML] = render_html,
+        [FORMAT_PPROF] = export_pprof,
+        [FORMAT_SPEEDSCOPE] = export_speedscope,
     };
     struct sink sink = {0};
     int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
@@ -119,6 +123,7 @@ static int show(const struct request *request, const struct reading *reading,
         .classes = reading->classes,
         .collections = reading->collections,
         .timeline = reading->timeline,
+        .rows = reading->rows,
         .measure = &measures[request->kind],
         .view = request->view,
         .threshold = request->threshold,
@@ -187,7 +192,8 @@ static int report(const struct selection *selection, const struct request *reque
     g_autoptr(Query) classes = lists_classes(request) ? query_new(QUERY_BY_CLASS, request->shape,
                                                                   !request->no_source_maps, false)
                                                       : NULL;
-    struct reading reading = {query, hints, classes, collections, timeline, request->kind};
+    g_autoptr(Rows) rows = export_rows(query, request->format);
+    struct reading reading = {query, hints, classes, collections, timeline, request->kind, rows};
     struct profile_visitor visitor = {
         .batch = on_batch,
         .context = &reading,

@@ -13,6 +13,7 @@ PATH=$PATH:/usr/sbin:/sbin
         libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
         libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
         libxxhash-dev libzstd-dev libzydis-dev libncurses-dev zlib1g-dev
+        libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler
     )
     demo_packages=(node:nodejs)
     lint_packages=(
@@ -25,6 +26,7 @@ PATH=$PATH:/usr/sbin:/sbin
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
         bash-completion chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
+        openssl python3-jsonschema
     )
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.
@@ -40,6 +42,7 @@ conda_runtimes=(
     luajit:luajit=2.1 php:php=8.5 ruby:ruby=4.0
 )
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
+npm_packages+=(speedscope@1.25.0)
 # shellcheck disable=SC2034
 pypi_packages=(networkx==3.4.2 py-spy==0.4.4 pytest==8.4.2)
 async_profiler=tools.profiler:async-profiler:4.5

@@ -75,8 +75,7 @@ static uint32_t code_stack(const struct profile_batch *batch, const struct profi
                : stack;
 }
 
-static unsigned innermost_tier(const struct profile_batch *batch,
-                               const struct profile_sample *sample) {
+unsigned innermost_tier(const struct profile_batch *batch, const struct profile_sample *sample) {
     uint32_t stack = code_stack(batch, sample);
 
     if (!stack)
@@ -191,6 +190,7 @@ static struct profile_batch keep_focused(struct query *query, const struct profi
 }
 
 void query_add(struct query *query, const struct profile_batch *batch) {
+    query->n_segments += batch->new_names;
     sites_follow(query->sites, batch);
     categories_follow(query->categories, batch);
     for (size_t i = 0; i < batch->n_samples; i++)

@@ -34,6 +34,7 @@ struct query {
     /* Otherwise it lasts until this, which may be set too. The nodes have their repeats marked. */
     void (*draining)(void *context, const struct calls *calls);
     void *placed_context;
+    uint64_t n_segments; /* how often the tables of names have started again */
 
     struct sites *sites;
     struct categories *categories;
@@ -45,6 +46,9 @@ struct query *query_new(enum query_by by, struct shape shape, bool source_maps, 
 void query_free(struct query *query);
 
 void query_add(struct query *query, const struct profile_batch *batch);
+
+/* The tier of a sample's innermost frame, or TIER_NONE. */
+unsigned innermost_tier(const struct profile_batch *batch, const struct profile_sample *sample);
 
 /* Call once, before any view. Returns 0, or -ENOMEM if there were too many distinct stacks. */
 int query_finish(struct query *query);

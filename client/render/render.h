@@ -25,6 +25,8 @@ enum format {
     FORMAT_JSON,
     FORMAT_FOLDED,
     FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_SPEEDSCOPE,
     FORMAT_TRACE,
 };
 
@@ -35,6 +37,7 @@ struct report {
     struct query *classes; /* the same samples by class, to follow a list of sites, or NULL */
     const struct collections *collections; /* for VIEW_GC */
     struct timeline *timeline;             /* for a page */
+    const struct rows *rows;               /* for pprof and speedscope */
     enum view view;
     double threshold;     /* percent */
     bool exact;           /* the threshold was asked for, so it has no exceptions */

@@ -7,8 +7,14 @@
 #define TEXT_THRESHOLD 0.5
 
 static const char *const format_names[] = {
-    [FORMAT_TEXT] = "text", [FORMAT_JSON] = "json",   [FORMAT_FOLDED] = "folded",
-    [FORMAT_HTML] = "html", [FORMAT_TRACE] = "trace", NULL,
+    [FORMAT_TEXT] = "text",
+    [FORMAT_JSON] = "json",
+    [FORMAT_FOLDED] = "folded",
+    [FORMAT_HTML] = "html",
+    [FORMAT_PPROF] = "pprof",
+    [FORMAT_SPEEDSCOPE] = "speedscope",
+    [FORMAT_TRACE] = "trace",
+    NULL,
 };
 
 /* What -o picks without --format. The longest that fits wins, and any other name gets text. */
@@ -19,6 +25,11 @@ static const struct {
     {".txt", FORMAT_TEXT},         {".json", FORMAT_JSON}, {".folded", FORMAT_FOLDED},
     {".html", FORMAT_HTML},        {".htm", FORMAT_HTML},  {".trace", FORMAT_TRACE},
     {".trace.json", FORMAT_TRACE},
+    {".pprof", FORMAT_PPROF},
+    {".pb.gz", FORMAT_PPROF},
+    {".pprof.gz", FORMAT_PPROF},
+    {".speedscope", FORMAT_SPEEDSCOPE},
+    {".speedscope.json", FORMAT_SPEEDSCOPE},
 };
 
 static const char *const native_names[] = {
@@ -71,7 +82,7 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {"no-debug-info", 0, 0, G_OPTION_ARG_NONE, &request->no_debug_info,
          "Show native code as it was recorded, and read no binary or debug file"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.format,
-         "Write text (the default), json, folded, html or trace", "FORMAT"},
+         "Write text (the default), json, folded, html, pprof, speedscope or trace", "FORMAT"},
         {"trace-category", 0, 0, G_OPTION_ARG_FILENAME, &request->trace_category,
          "The category of collections in a trace (" TRACE_CATEGORY ")", "NAME"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
@@ -124,6 +135,21 @@ static int finish_view(struct request *request) {
         request->view = VIEW_GC;
         request->by = QUERY_STACKS;
     }
+    return 0;
+}
+
+static int finish_export(struct request *request) {
+    if (request->format != FORMAT_PPROF && request->format != FORMAT_SPEEDSCOPE)
+        return 0;
+    if (request->typed.callers || request->typed.counters || request->typed.tiers ||
+        request->typed.by || request->typed.threshold || request->typed.depth)
+        return options_fail("--format %s lists whole stacks, so it takes no view, --threshold or "
+                            "--depth; its viewers have their own",
+                            format_names[request->format]);
+    if (request->format == FORMAT_PPROF && !request->output && isatty(STDOUT_FILENO))
+        return options_fail("--format pprof is binary; name a file with -o, or redirect it");
+    request->view = VIEW_TREE;
+    request->by = QUERY_STACKS;
     return 0;
 }
 
@@ -231,7 +257,7 @@ static int finish_shape(struct request *request) {
         .collapse = request->format == FORMAT_FOLDED ? NULL : request->collapse,
         .fold_deep = folds && (request->by == QUERY_STACKS || native != NATIVE_ALL),
         .fold_recursion = folds && !is_page && request->by == QUERY_STACKS,
-        .lines = is_page,
+        .lines = is_page || request->format == FORMAT_PPROF,
     };
     return 0;
 }
@@ -268,8 +294,9 @@ int request_finish(struct request *request) {
         g_clear_pointer(&request->output, g_free);
     if (request->format == FORMAT_HTML && !request->output && isatty(STDOUT_FILENO))
         return options_fail("a page is for a browser; save it with -o FILE.html");
-    if (finish_view(request) < 0 || finish_kind(request) < 0 || finish_shape(request) < 0 ||
-        finish_threshold(request) < 0 || finish_heap(request) < 0 || finish_trace(request) < 0)
+    if (finish_view(request) < 0 || finish_export(request) < 0 || finish_kind(request) < 0 ||
+        finish_shape(request) < 0 || finish_threshold(request) < 0 || finish_heap(request) < 0 ||
+        finish_trace(request) < 0)
         return -EINVAL;
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);
