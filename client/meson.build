@@ -41,3 +41,8 @@ foreach name : client_commands
     ),
   }
 endforeach
+
+subdir('push')
+client_programs += {
+  'push': executable('jitprof-push', 'push.c', dependencies: push_dep, install: true),
+}

@@ -2,15 +2,15 @@
 unitdir = get_option('prefix') / 'lib/systemd/system'
 sysusersdir = get_option('prefix') / 'lib/sysusers.d'
 
-configure_file(
-  input: 'jitprofd.service.in',
-  output: 'jitprofd.service',
-  configuration: {'bindir': bindir, 'sysusersdir': sysusersdir},
-  install_dir: unitdir,
-)
+foreach unit : ['jitprofd.service', 'jitprof-push.service']
+  configure_file(
+    input: unit + '.in',
+    output: unit,
+    configuration: {'bindir': bindir, 'sysconfdir': sysconfdir, 'sysusersdir': sysusersdir},
+    install_dir: unitdir,
+  )
+endforeach
 install_data('sysusers.conf', rename: 'jitprof.conf', install_dir: sysusersdir)
-meson.add_install_script(
-  'install-config',
-  files('jitprofd.conf'),
-  sysconfdir / 'jitprof/jitprofd.conf',
-)
+foreach config : ['jitprofd.conf', 'push.conf']
+  meson.add_install_script('install-config', files(config), sysconfdir / 'jitprof' / config)
+endforeach

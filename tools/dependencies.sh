@@ -26,7 +26,7 @@ PATH=$PATH:/usr/sbin:/sbin
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
         bash-completion chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
-        openssl python3-jsonschema
+        golang-1.19-go openssl python3-jsonschema
     )
 }
 # The runtimes that Debian lacks, as FOLDER:SPEC.
@@ -42,7 +42,8 @@ conda_runtimes=(
     luajit:luajit=2.1 php:php=8.5 ruby:ruby=4.0
 )
 npm_packages=(@eslint/js@9.9.1 @types/node@20.9.5 eslint@9.9.1 globals@15.9.0 typescript@5.6.3)
-npm_packages+=(speedscope@1.25.0)
+# shellcheck disable=SC2034
+speedscope=speedscope@1.25.0
 # shellcheck disable=SC2034
 pypi_packages=(networkx==3.4.2 py-spy==0.4.4 pytest==8.4.2)
 async_profiler=tools.profiler:async-profiler:4.5
@@ -105,9 +106,14 @@ cached() {
     "$@" >&2 && echo "$pins" >"$dir/.pins"
 }
 
+# install_npm FOLDER PACKAGE...
+install_npm() {
+    cached "$1" "${*:2}" npm install --prefix "$cache/$1" --loglevel error \
+        --no-audit --no-fund --ignore-scripts "${@:2}"
+}
+
 install_npm_packages() {
-    cached npm "${npm_packages[*]}" npm install --prefix "$cache/npm" --loglevel error \
-        --no-audit --no-fund --ignore-scripts "${npm_packages[@]}"
+    install_npm npm "${npm_packages[@]}"
 }
 
 # install_pypi FOLDER PACKAGE...

@@ -2,4 +2,5 @@ protoc = [find_program('protoc-c'), '--c_out=@OUTDIR@', '--proto_path=@CURRENT_S
 protoc_output = ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h']
 
 client_sources += files('export.c', 'pprof.c', 'rows.c', 'speedscope.c')
-client_sources += custom_target(input: 'profile.proto', output: protoc_output, command: protoc)
+pprof_messages = custom_target(input: 'profile.proto', output: protoc_output, command: protoc)
+client_sources += pprof_messages

@@ -111,6 +111,7 @@ static const struct {
     {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
     {"stack", command_stack},   {"status", command_status},     {"heap", command_heap},
     {"census", command_census}, {"peek", command_peek},
+    {"segment", command_segment}, {"segments", command_segments},
 };
 
 static void run(struct connection *connection, json_t *request) {

@@ -19,6 +19,8 @@ void command_roster(struct connection *connection, json_t *request);
 void command_detach(struct connection *connection, json_t *request);
 void command_query(struct connection *connection, json_t *request);
 void command_peek(struct connection *connection, json_t *request);
+void command_segments(struct connection *connection, json_t *request);
+void command_segment(struct connection *connection, json_t *request);
 void command_next(struct connection *connection, json_t *request);
 void command_reset(struct connection *connection, json_t *request);
 void command_heap(struct connection *connection, json_t *request);

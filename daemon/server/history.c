@@ -1,5 +1,6 @@
 /* Commands on what is stored. The daemon reads no samples for a query: it hands out the files. */
 #include <errno.h>
+#include <unistd.h>
 
 #include "daemon/counts/counts.h"
 #include "daemon/resolver/backlog.h"
@@ -82,6 +83,21 @@ void command_peek(struct connection *connection, json_t *request) {
     command_answer(connection, json_pack("{sI}", "stored_until_ns", (json_int_t)until), NULL);
 }
 
+/* Closes the file, which `result` says whether there is. */
+static void hand_over(struct connection *connection, int result, json_t *reply,
+                      struct profile_file file) {
+    struct fd_parcel parcel = {{file.fd, file.kernel_fd}};
+
+    if (result < 0 && result != -ENOENT) {
+        json_decref(reply);
+        command_fail(connection, "the daemon cannot open a segment of its store: %s",
+                     strerror(-result));
+        return;
+    }
+    command_answer(connection, reply, &parcel);
+    fd_parcel_close(&parcel);
+}
+
 void command_next(struct connection *connection, json_t *request) {
     struct profile_file file = {-1, -1};
     int r = -ENOENT;
@@ -93,14 +109,42 @@ void command_next(struct connection *connection, json_t *request) {
             connection->server->store,
             g_array_index(connection->segments, uint64_t, connection->next_segment++),
             &connection->viewer, &file);
-    if (r < 0 && r != -ENOENT) {
-        command_fail(connection, "the daemon cannot open a segment of its store: %s", strerror(-r));
-        return;
-    }
+    hand_over(connection, r, json_pack("{sb}", "done", r < 0), file);
+}
 
-    struct fd_parcel parcel = {{file.fd, file.kernel_fd}};
-    command_answer(connection, json_pack("{sb}", "done", r < 0), &parcel);
-    fd_parcel_close(&parcel);
+static void answer_segments(void *data) {
+    struct connection *connection = data;
+    struct store *store = connection->server->store;
+    json_t *list = json_array();
+
+    store_flush(store);
+
+    g_autoptr(GArray) serials =
+        store_list(store, &connection->viewer, &(struct profile_selection){0});
+    for (guint i = 0; i < serials->len; i++)
+        json_array_append_new(list, json_integer(g_array_index(serials, json_int_t, i)));
+    command_answer(connection,
+                   json_pack("{so sb si sI}", "serials", list, "all_users",
+                             connection->viewer.all_users, "pid", getpid(), "evictions",
+                             (json_int_t)store_stats(store).evicted_segments),
+                   NULL);
+}
+
+void command_segments(struct connection *connection, json_t *request) {
+    backlog_sync(connection->viewer.all_users ? 0 : connection->uid, answer_segments, connection);
+}
+
+void command_segment(struct connection *connection, json_t *request) {
+    struct store *store = connection->server->store;
+    uint64_t serial = (uint64_t)json_integer_value(json_object_get(request, "serial"));
+    struct profile_file file = {-1, -1};
+    int r = store_open_segment(store, serial, &connection->viewer, &file);
+    struct store_version version = r < 0 ? (struct store_version){0} : store_version(store, serial);
+
+    hand_over(connection, r,
+              json_pack("{sb sI sb}", "gone", r < 0, "generation", (json_int_t)version.generation,
+                        "closed", version.closed),
+              file);
 }
 
 static void answer_reset(void *data, int result, uint64_t n_deleted) {

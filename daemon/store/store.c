@@ -380,6 +380,12 @@ int store_open_segment(struct store *store, uint64_t serial, const struct store_
     return entry_open(store->ring.dir_fd, entry, viewer->kernel_names, file);
 }
 
+struct store_version store_version(struct store *store, uint64_t serial) {
+    const struct entry *entry = ring_find(&store->ring, serial);
+
+    return (struct store_version){entry->generation, !find_open(store, entry)};
+}
+
 void store_reset(struct store *store, const struct store_viewer *viewer,
                  struct profile_selection *selection,
                  void (*done)(void *context, int result, uint64_t n_deleted), void *context) {

@@ -97,6 +97,14 @@ GArray *store_list(struct store *store, const struct store_viewer *viewer,
 int store_open_segment(struct store *store, uint64_t serial, const struct store_viewer *viewer,
                        struct profile_file *file);
 
+struct store_version {
+    uint32_t generation; /* rises with each rewrite */
+    bool closed;
+};
+
+/* Of a segment that is there. */
+struct store_version store_version(struct store *store, uint64_t serial);
+
 /* Deletes the viewer's selected samples, and takes over `selection`. `done` is called later. */
 void store_reset(struct store *store, const struct store_viewer *viewer,
                  struct profile_selection *selection,

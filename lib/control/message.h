@@ -26,6 +26,10 @@
  *   peek      selection -> {stored_until_ns}
  *             Lists segments as `query` does, but stores nothing. Later samples are not all there.
  *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
+ *   segments  -> {serials, all_users, pid, evictions}
+ *             Stores every sample taken so far, then lists all of the caller's segments.
+ *   segment   serial -> {gone: true}, or {generation, closed} with a struct profile_file
+ *             Within a generation it only grows, and once closed it gets no more samples.
  *   reset     selection, counters -> {samples: how many were deleted}; `counters` deletes no sample
  *   stack     pid -> {process: FOUND, left_out: how many threads}, with a struct profile_file
  *             That has a note {tid, name, state, missing} for each thread, and a sample for each

@@ -202,6 +202,7 @@ int reading_take_block(struct reader *reader, const struct block_walk *walk) {
         break;
     case BLOCK_SAMPLES:
         reader->batch.part_read = (double)walk->next / (double)walk->size;
+        reader->batch.offset = walk->offset;
         read_samples(reader, &walk->block, &in);
         break;
     case BLOCK_RENAMES:

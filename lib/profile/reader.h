@@ -29,6 +29,7 @@ struct profile_batch {
     uint64_t wall_offset;    /* what was added to the times that were written */
     double part_read;        /* of the file, from 0 to 1 */
     const uint32_t *origins; /* by frame, the id that renames know it by */
+    uint64_t offset;         /* in the file, of the block that the samples are from */
 };
 
 struct profile_visitor {

@@ -14,6 +14,17 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--pyroscope", metavar="URL", help="also push to this real Pyroscope")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--pyroscope", None):
+        unwanted = [item for item in items if item.get_closest_marker("pyroscope")]
+        config.hook.pytest_deselected(items=unwanted)
+        items[:] = [item for item in items if item not in unwanted]
+
+
 def required(find, *arguments):
     """What the machine lacks skips a test, except in CI, where it would hide the test for good."""
     try:

@@ -32,7 +32,8 @@ def mirror():
 
 def library_packages():
     """The packages of the shared libraries that the build links to."""
-    programs = [harness.program(name) for name in ("jitprofd", "jitprof-report", "jitprof-run")]
+    names = ("jitprofd", "jitprof-push", "jitprof-report", "jitprof-run")
+    programs = [harness.program(name) for name in names]
     needed = set(re.findall(r"NEEDED +(\S+)", output("objdump", "-p", *programs)))
     owners = output("dpkg", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in needed))
     return set(re.findall(r"^([^: ]+):amd64", owners, re.MULTILINE))

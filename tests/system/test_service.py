@@ -1,9 +1,11 @@
 """The installed unit, driven by a real systemctl in a container."""
 
+import json
 import re
 import shutil
 
 import harness
+import pyroscope
 import pytest
 
 NODE = "node --perf-prof --interpreted-frames-native-stack"
@@ -69,6 +71,56 @@ def test_unit_is_valid_and_hardened(container):
     assert container.output("systemd-analyze verify jitprofd.service 2>&1") == ""
     # In tenths of a point of exposure; a unit with no hardening has 96.
     container.run("systemd-analyze security --threshold=30 jitprofd")
+
+
+def test_push_unit_is_hardened_and_has_no_default_address(container):
+    assert container.output("systemd-analyze verify jitprof-push.service 2>&1") == ""
+    container.run("systemd-analyze security --threshold=20 jitprof-push")
+
+    container.run("systemctl start jitprof-push")
+
+    harness.wait_until(
+        lambda: container.property("SubState", "jitprof-push") == "failed", "it ends"
+    )
+    assert container.property("ExecMainStatus", "jitprof-push") == "2"
+
+
+def test_push_unit_sends_everyones_samples_without_privilege(container):
+    config = "/usr/local/etc/jitprof/push"
+    shutil.copy(harness.WORKLOAD_SOURCES / "receiver.js", container.root / "opt")
+    container.run("systemd-run --unit=workload-receiver node /opt/receiver.js 4040 /opt/received")
+    container.write(
+        f"{config}.conf", "OPTIONS=--url http://127.0.0.1:4040 --interval 1 --delay 0\n"
+    )
+    container.run(f"umask 077; echo token=s3cret >{config}.credentials")
+    container.run("systemctl start jitprof-push")
+    harness.wait_until(lambda: container.run("ls /var/lib/jitprof-push/").stdout, "it has started")
+    status = process_status(container, container.property("MainPID", "jitprof-push"))
+
+    pid = container.spawn("/opt/split 0.4", "--uid=nobody")
+    container.run("systemctl restart jitprof-push")
+    container.await_end(pid)
+
+    def received():
+        weight = 0
+        for file in container.root.glob("opt/received/*.json"):
+            request = json.loads(file.read_text())
+            assert request["authorization"] == "Bearer s3cret"
+            for series in pyroscope.parse_request(bytes.fromhex(request["body"])):
+                assert series.labels["unit"].startswith("workload-")
+                weight += sum(sample.weight for sample in series.samples if "main" in sample.frames)
+        return weight
+
+    rows = container.report(f"--pid {pid} --no-debug-info")["rows"]
+    [total] = (row["total_ns"] for row in rows if row["name"] == "main")
+    harness.wait_until(lambda: received() >= total, "all is sent")
+    container.run("systemctl stop jitprof-push")
+
+    assert received() == total > 2e8
+    assert "0" not in status["Uid"].split()
+    assert (int(status["CapBnd"], 16), status["NoNewPrivs"]) == (0, "1")
+    assert container.property("Result", "jitprof-push") == "success"
+    assert "s3cret" not in container.output("journalctl --unit=jitprof-push")
 
 
 def test_restart_keeps_history(container):

@@ -29,3 +29,10 @@ unit_tests += {
     'depends': [client_programs['annotate'], client_programs['ctl']],
   },
 }
+unit_tests += {
+  'push': {
+    'sources': files('push.c', 'fixture.c'),
+    'dependencies': push_dep,
+    'depends': client_programs['report'],
+  },
+}
