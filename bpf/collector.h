@@ -47,7 +47,8 @@ struct collector_stats {
 struct collector_target {
     uint64_t recordings;
     uint64_t period_ns;
-    uint64_t kinds; /* a bit for each enum profile_kind that they want beside CPU samples */
+    uint64_t kinds;    /* a bit for each enum profile_kind that they want beside CPU samples */
+    uint64_t withheld; /* recordings that it is left out of while it is not their user's */
 };
 
 /* A process image whose executable ranges lie, in order, in the arena. */

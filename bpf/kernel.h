@@ -71,6 +71,7 @@ typedef struct {
 struct cred {
     kuid_t uid;
     kuid_t euid;
+    kuid_t suid;
 };
 
 struct vm_area_struct {

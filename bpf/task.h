@@ -101,7 +101,8 @@ static __always_inline void task_describe(const struct task_struct *task,
     sample->uid = cred->euid.val;
     sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
     sample->root = task_root(task, sample->mount_namespace);
-    sample->guarded = cred->uid.val != cred->euid.val || !task_is_dumpable(task);
+    sample->guarded =
+        ((cred->uid.val ^ sample->uid) | (cred->suid.val ^ sample->uid)) || !task_is_dumpable(task);
     bpf_probe_read_kernel(sample->comm, sizeof(sample->comm), leader->comm);
     bpf_probe_read_kernel_str(sample->thread, sizeof(sample->thread), task->comm);
 }

@@ -27,6 +27,7 @@ daemon_sources = files(
   'process/feed.c',
   'process/inspect.c',
   'process/module.c',
+  'process/owner.c',
   'process/process.c',
   'process/procfs.c',
   'process/roster.c',

@@ -109,12 +109,15 @@ void natives_warn(const struct natives *natives) {
                                                          : g_strerror(-natives->download.failure));
 }
 
-/* With no build id, a file is known by its age, and must be older than the process. */
+/*
+ * Anyone can copy a build id, so users share nothing by it. With none, a file is known by its age,
+ * and must be older than the process.
+ */
 static char *identify(const struct profile_process *process, const char *path, const char *id) {
     struct stat about;
 
     if (*id)
-        return g_strdup_printf("id %zu %s%s", strlen(id), id, path);
+        return g_strdup_printf("id %u %zu %s%s", process->uid, strlen(id), id, path);
 
     auto_close int root = files_open_root(process);
     auto_close int fd = files_open(root, path, &about);
@@ -171,6 +174,7 @@ static void search_through(struct native *native, uint32_t number, struct debug_
         .our_root = natives->root,
         .download = number == 0 && natives->debug_info ? &natives->download : NULL,
         .started = files_start_of(witness),
+        .uid = witness->uid,
     };
 
     if (root >= 0)

@@ -5,19 +5,18 @@
 #include "client/sourcemap/files.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-#define ANY_OWNER ((uid_t)-1)
 
 /* What a file has to be. */
 struct proof {
     const char *build_id; /* if this is "", the checksum decides */
-    uid_t owner;          /* besides root and the caller, or ANY_OWNER */
+    uid_t owner;          /* besides root and the caller */
     uint32_t crc;
     bool needs_dwarf;
 };
 
 /* Anyone can give a file a build id, so a stranger must not supply a binary's names. */
 static bool may_come_from(uid_t owner, struct proof proof) {
-    return proof.owner == ANY_OWNER || owner == proof.owner || owner == 0 || owner == geteuid();
+    return owner == proof.owner || owner == 0 || owner == geteuid();
 }
 
 /* Takes over `path`. */
@@ -59,14 +58,20 @@ struct file *search_served_binary(const struct search *search) {
 struct file *search_binary(const struct search *search) {
     if (!g_path_is_absolute(search->path))
         return NULL;
-    if (*search->build_id)
-        return try_path(search, g_strdup(search->path),
-                        (struct proof){search->build_id, ANY_OWNER});
+
+    /* A stranger's will do only where the process had it, and if it was there before the process.
+     */
+    struct file *trusted = *search->build_id
+                               ? try_path(search, g_strdup(search->path),
+                                          (struct proof){search->build_id, search->uid})
+                               : NULL;
+    if (trusted)
+        return trusted;
 
     struct stat about;
     g_autoptr(File) file =
         file_new(files_open(search->their_root, search->path, &about), search->path);
-    if (!file || *file->build_id ||
+    if (!file || !g_str_equal(file->build_id, search->build_id) ||
         files_changed(search->their_root, search->path, &about) > search->started)
         return NULL;
     return g_steal_pointer(&file);

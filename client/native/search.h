@@ -15,6 +15,7 @@ struct search {
     int their_root;            /* of a process that ran it, or negative */
     struct download *download; /* or NULL */
     uint64_t started;          /* a binary with no build id must be older than this wall time */
+    uid_t uid;                 /* of that process */
 };
 
 struct file *search_binary(const struct search *search);

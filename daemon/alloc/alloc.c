@@ -103,13 +103,9 @@ static int equip(struct watched *watched, struct process *process) {
 
 /* An idle process has had no sample, and its first burst would be over before it had names. */
 static void publish_idle(struct process *process) {
-    auto_close int thread = peek_open(process->target.tid);
-    struct collector_peek peek;
+    struct collector_sample now;
 
-    if (thread < 0 || peek_read(thread, &peek) < 0 || !peek.has_registers)
-        return;
-    peek.sample.end = PROFILE_END_ROOT;
-    if (tracker_get_sampled(&peek.sample) != process)
+    if (!peek_describe(process->target.tid, &now) || tracker_get_sampled(&now) != process)
         return;
     process->published.wanted = true;
     publish_process(process);

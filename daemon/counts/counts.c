@@ -202,7 +202,8 @@ bool counts_offer(struct process *sender, uid_t uid, int *fd) {
     /* The record of its mapping was lost, but it is a process that we sample. */
     if (!holding && (counts.unscoped || sender->born || sender->identified))
         holding = hold(sender, uid, &(struct procfs_mapping){.inode = file.st_ino});
-    if (holding)
+    /* Anyone can make a file with another's inode number. */
+    if (holding && holding->process->target.pid == sender->target.pid)
         holding_offer(holding, uid, fd);
     job_close(uid, fd);
     counts.tick_by(clock_now());

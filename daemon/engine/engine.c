@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "daemon/alloc/alloc.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
+#include "daemon/engine/quota.h"
 #include "daemon/gc/watch.h"
 #include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/tracker.h"
@@ -19,6 +21,7 @@
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/server.h"
 #include "daemon/unwind/publish.h"
+#include "daemon/worker/spawner.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 
@@ -177,6 +180,8 @@ static int start(struct config *config, const struct grant *grant) {
     if (r >= 0)
         r = job_start_pool(engine.loop);
     if (r >= 0)
+        r = spawner_start();
+    if (r >= 0)
         r = sampler_init(grant);
     if (r >= 0)
         r = watch(config, grant);
@@ -186,6 +191,7 @@ static int start(struct config *config, const struct grant *grant) {
     if (r < 0)
         return log_fail(r, "cannot open the store: %s", strerror(-r));
 
+    quota_init(engine.store);
     request_set_socket(grant->monitor);
     job_on_progress(on_jobs_done);
     arena_init(bpf_map__fd(grant->collector->maps.arena));
@@ -215,5 +221,7 @@ int engine_main(struct config *config, const struct grant *grant) {
     if (r < 0)
         return log_fail(EXIT_FAILURE, "the event loop failed: %s", strerror(-r));
     store_close(engine.store);
+    /* A thread that a filesystem has stalled would keep it open, even after our exit. */
+    shutdown(grant->monitor, SHUT_RDWR);
     return EXIT_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "daemon/engine/quota.h"
 #include "lib/base/fd.h"
 
 /* One user's stalled filesystem leaves threads for everyone else. */
@@ -81,11 +82,12 @@ void job_submit(job_fn *run, job_fn *done, void *data) {
 }
 
 void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data) {
-    struct job job = {run, done, data, g_hash_table_lookup(users, GUINT_TO_POINTER(uid))};
+    void *key = GUINT_TO_POINTER(quota_payer(uid));
+    struct job job = {run, done, data, g_hash_table_lookup(users, key)};
 
     if (!job.user) {
         job.user = g_new0(struct user, 1);
-        g_hash_table_insert(users, GUINT_TO_POINTER(uid), job.user);
+        g_hash_table_insert(users, key, job.user);
     }
     g_queue_push_tail(&job.user->waiting, g_memdup2(&job, sizeof(job)));
     start_waiting(job.user);

@@ -16,9 +16,27 @@ enum quota_kind {
     QUOTA_RECORDINGS,
     QUOTA_SNAPSHOTS,
     QUOTA_CENSUSES,
-    QUOTA_PROBED, /* processes with probes on their collector */
+    QUOTA_PROBED,        /* processes with probes on their collector */
+    QUOTA_BINARY_BYTES,  /* of symbols and unwind tables */
+    QUOTA_WAITING_BYTES, /* of samples in the backlog */
     QUOTA_COUNT,
 };
+
+/* What a user earns as time passes. */
+enum quota_pace {
+    PACE_CODE_BYTES,
+    PACE_COLLECTION_BYTES,
+    PACE_SURVEY_BYTES,
+    PACE_WORKER_MS,
+    PACE_COUNT,
+};
+
+struct store;
+
+/* The store knows whose subordinate uids are. */
+void quota_init(struct store *store);
+/* Whom `uid` is charged to: a user with 65,536 subordinate uids has one set of limits. */
+uid_t quota_payer(uid_t uid);
 
 /* All zeros is no charge. */
 struct charge {
@@ -29,3 +47,8 @@ struct charge {
 /* Makes the charge `amount`. Returns false, and leaves it as it was, past the user's limit. */
 bool quota_set(struct charge *charge, uid_t uid, enum quota_kind kind, uint64_t amount);
 void quota_refund(struct charge *charge);
+uint64_t quota_used(uid_t uid, enum quota_kind kind);
+
+/* The last thing that a user may pay for can put them in debt. */
+bool quota_may_spend(uid_t uid, enum quota_pace pace, uint64_t now);
+void quota_spend(uid_t uid, enum quota_pace pace, uint64_t amount, uint64_t now);

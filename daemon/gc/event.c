@@ -15,7 +15,7 @@ static const char *spell(const struct gc_name *name) {
     return NULL;
 }
 
-void gc_event_store(const struct process *process, const struct taken *taken) {
+void gc_event_store(struct process *process, const struct taken *taken) {
     const struct gc_event *event = (const void *)&taken->sample;
     const struct collector_sample *end = &event->sample;
     struct gc_phase phases[GC_PHASES_MAX];

@@ -5,4 +5,4 @@
 #include "daemon/sampler/sampler.h"
 
 /* For a record of GC_EVENT_KIND. */
-void gc_event_store(const struct process *process, const struct taken *taken);
+void gc_event_store(struct process *process, const struct taken *taken);

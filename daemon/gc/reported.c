@@ -10,13 +10,9 @@
 /* A registry holds a few MiB for a reader that is behind. */
 #define REVIEW_INTERVAL_NS (200 * NS_PER_MS)
 
-/* What one user's collections may take of the loop and the store, and its surveys as much again. */
-#define NS_PER_BYTE (NS_PER_S / (4 << 20))
 #define RECORD_CHARGE 256 /* bytes, beside its own */
-#define CREDIT_NS (2 * NS_PER_S)
 
 static struct {
-    GHashTable *paid_until; /* by uid: two times, for surveys and for collections */
     uint64_t next_review;
     uint64_t reviewed_live; /* the recordings that there were at the last review */
     bool unread;
@@ -66,14 +62,11 @@ unsigned reported_switches(const struct reported *reported) {
 }
 
 static bool may_afford(uid_t uid, bool collection, size_t size, uint64_t now) {
-    all.paid_until = all.paid_until ?: g_hash_table_new(NULL, NULL);
+    enum quota_pace pace = collection ? PACE_COLLECTION_BYTES : PACE_SURVEY_BYTES;
 
-    uint64_t *times = g_hash_table_lookup(all.paid_until, GUINT_TO_POINTER(uid));
-    if (!times)
-        g_hash_table_insert(all.paid_until, GUINT_TO_POINTER(uid), times = g_new0(uint64_t, 2));
-    if (times[collection] > now + CREDIT_NS)
+    if (!quota_may_spend(uid, pace, now))
         return false;
-    times[collection] = MAX(times[collection], now) + (size + RECORD_CHARGE) * NS_PER_BYTE;
+    quota_spend(uid, pace, size + RECORD_CHARGE, now);
     return true;
 }
 

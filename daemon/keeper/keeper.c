@@ -17,10 +17,6 @@
 #define SAMPLE_WORTH 1024
 #define FETCH_COST 512
 
-/* Each new process starts without debt, so a user's code has a rate too: 8 MB a second. */
-#define NS_PER_BYTE 125
-#define BURST_NS (2 * NS_PER_S)
-
 /* What a segment has of a version. */
 struct kept {
     uint64_t key;
@@ -72,20 +68,6 @@ static struct kept *find_kept(struct process *process, uint64_t segment, uint64_
     return kept;
 }
 
-static bool pay_in_time(uid_t uid, uint64_t bytes) {
-    static GHashTable *paid_until;
-    uint64_t now = clock_now();
-
-    paid_until = paid_until ?: g_hash_table_new(NULL, NULL);
-
-    uint64_t until = GPOINTER_TO_SIZE(g_hash_table_lookup(paid_until, GUINT_TO_POINTER(uid)));
-    if (until > now + BURST_NS)
-        return false;
-    g_hash_table_insert(paid_until, GUINT_TO_POINTER(uid),
-                        GSIZE_TO_POINTER(MAX(until, now) + bytes * NS_PER_BYTE));
-    return true;
-}
-
 /* A target can stall the fetch for ever, and what waits for it keeps unloaded code alive. */
 static bool admit(const struct process *process, struct wanted_code *wanted) {
     if (process->keeper.debt > DEBT_MAX || wanted->version.size > CODE_SIZE_MAX)
@@ -93,11 +75,15 @@ static bool admit(const struct process *process, struct wanted_code *wanted) {
 
     const struct code *code = wanted->version.code;
     uint64_t cost = FETCH_COST + code_cost(code) + (code->bytes ? 0 : wanted->version.size);
-    if (quota_set(&wanted->charge, process->target.uid, QUOTA_WANTED_BYTES, cost) &&
-        pay_in_time(process->target.uid, cost))
-        return true;
-    quota_refund(&wanted->charge);
-    return false;
+    uid_t uid = process->target.uid;
+    uint64_t now = clock_now();
+
+    /* Each new process starts without debt, so a user's code has a pace too. */
+    if (!quota_may_spend(uid, PACE_CODE_BYTES, now) ||
+        !quota_set(&wanted->charge, uid, QUOTA_WANTED_BYTES, cost))
+        return false;
+    quota_spend(uid, PACE_CODE_BYTES, cost, now);
+    return true;
 }
 
 static void want_code(struct process *process, struct kept *kept, uint64_t segment, uint64_t time,

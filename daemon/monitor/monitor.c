@@ -140,9 +140,8 @@ int monitor_main(struct config *config) {
         serve(pair[0], signals);
     close(pair[0]);
 
-    int status = reap(engine);
     /* A private daemon's directory is its caller's to remove. */
     if (!config->pid)
         session_remove(config);
-    return status;
+    return reap(engine);
 }

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "daemon/counts/scan.h"
@@ -46,6 +48,17 @@ static int open_process(const struct target *target) {
     return fd_take(&process);
 }
 
+/* After an exec, the pid and start time are the same but the memory may be a setuid program's. */
+static int open_memory(int process, const struct request *request) {
+    auto_close int fd = open_at(process, request->path, O_RDONLY);
+    struct stat now;
+
+    if (fd >= 0 && request->target.owner != 0 &&
+        (fstatat(process, request->path, &now, 0) < 0 || now.st_uid != request->target.uid))
+        return -EPERM;
+    return fd_take(&fd);
+}
+
 static int open_proc_file(const struct request *request) {
     static const char *const files[] = {"maps", "status", "stat", "cgroup", "mem", "task", NULL};
     static const char *const links[] = {"exe", "ns/mnt", NULL};
@@ -55,6 +68,8 @@ static int open_proc_file(const struct request *request) {
         return -EINVAL;
 
     auto_close int process = open_process(&request->target);
+    if (process >= 0 && g_str_equal(request->path, "mem"))
+        return open_memory(process, request);
     return process < 0 ? process : open_at(process, request->path, is_link ? O_PATH : O_RDONLY);
 }
 
@@ -87,8 +102,9 @@ static bool is_elf(int fd) {
     return fd_read_at(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+/* By its uid, not its owner: any process can make itself root's for a while, with prctl(). */
 static bool may_read(const struct target *target, const struct stat *file) {
-    return target->owner == 0 || file->st_uid == target->uid || file->st_mode & S_IROTH;
+    return target->uid == 0 || file->st_uid == target->uid || file->st_mode & S_IROTH;
 }
 
 /* Overlay filesystems put a layer's number in the high bits, in some reports and not others. */
@@ -130,6 +146,9 @@ static int open_by_path(const struct request *request) {
     if (!same_inode(file.st_ino, request->inode) || !may_read(&request->target, &file) ||
         (is_elf(fd) && clock_from_timespec(file.st_ctim) > request->mapped_wall_ns))
         return -ESTALE;
+    /* The path may lead through a folder that is closed to its user. */
+    if (request->target.uid != 0 && file.st_uid != request->target.uid && jitdump_recognise(fd))
+        return -EPERM;
     return fd_take(&fd);
 }
 
@@ -173,14 +192,19 @@ static int open_debug_file(const struct request *request) {
     return fd;
 }
 
+/* One that has given up root may have made its map before. Anyone can claim that, and any pid. */
+static bool is_own_map(const struct target *target, const struct stat *file) {
+    return file->st_nlink <= 1 && may_read(target, file) &&
+           (file->st_uid == target->uid || file->st_uid == target->owner);
+}
+
 static int open_perf_map(const struct target *target, int tmp) {
     char name[NAME_SIZE];
     struct stat file;
 
     snprintf(name, sizeof(name), "perf-%d.map", target->inner_pid);
     auto_close int fd = fd_open_regular(open_at(tmp, name, O_PATH | O_NOFOLLOW), &file);
-    if (fd == -ENOEXEC || (fd >= 0 && (file.st_nlink > 1 || (file.st_uid != target->uid &&
-                                                             file.st_uid != target->owner))))
+    if (fd == -ENOEXEC || (fd >= 0 && !is_own_map(target, &file)))
         return -EPERM;
     return fd_take(&fd);
 }
@@ -210,6 +234,13 @@ static int open_held_dump(const struct target *target) {
 
 static int open_uprobe(const struct request *request, int program) {
     auto_close int file = open_mapped(request);
+    struct statfs filesystem;
+
+    /* The kernel reads the file while it holds a lock that every fork() on the machine needs. */
+    if (file >= 0 && request->target.uid != 0 &&
+        (fstatfs(file, &filesystem) < 0 || filesystem.f_type == FUSE_SUPER_MAGIC))
+        return -EPERM;
+
     auto_close int link =
         file < 0 ? file : programs_link_uprobe(program, request->target.pid, file, request->uprobe);
     /* The file can be found without the process, whose pid may be someone else's by now. */

@@ -23,6 +23,8 @@
 #define LOCK_RETRY_US 10000
 #define WALK_DESCRIPTORS 8
 
+static int lock = -1;
+
 static bool answers(const struct sockaddr_un *address) {
     auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
@@ -94,9 +96,9 @@ int session_open(const struct config *config, struct account engine, struct gran
     umask(022);
     if (g_mkdir_with_parents(directory, 0755) < 0)
         return log_fail(-errno, "cannot create %s: %m", directory);
-    int r = lock_store(store_path);
-    if (r < 0)
-        return r;
+    lock = lock_store(store_path);
+    if (lock < 0)
+        return lock;
     grant->store = open_segments(store_path, engine, config->pid);
     if (grant->store < 0)
         return grant->store;
@@ -112,4 +114,5 @@ void session_remove(const struct config *config) {
     g_autofree char *socket_path = session_socket_path(config->session_dir);
 
     unlink(socket_path);
+    flock(lock, LOCK_UN);
 }

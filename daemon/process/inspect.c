@@ -54,7 +54,8 @@ bool inspect_identity(struct target *target, char comm[COLLECTOR_COMM_SIZE]) {
     found.parent = (pid_t)status_number(status, "PPid:\t", 0);
     found.inner_pid = (pid_t)status_number(status, "NStgid:\t", INT_MAX);
     found.uid = (uid_t)status_number(status, "Uid:\t", 1);
-    if (found.owner != found.uid || status_number(status, "Uid:\t", 0) != found.uid)
+    if (found.owner != found.uid || status_number(status, "Uid:\t", 0) != found.uid ||
+        status_number(status, "Uid:\t", 2) != found.uid)
         found.owner = 0;
 
     /* The first thread's, even if it has ended: the others started later. */

@@ -14,6 +14,8 @@
 #define MODULES_BUDGET (16U << 20)
 #define MODULE_OVERHEAD 4096
 #define MODULE_IDLE_NS (60 * NS_PER_S)
+/* For another user's load, which that user can stall. */
+#define MODULE_PATIENCE_NS NS_PER_S
 
 static struct {
     GHashTable *by_key;
@@ -28,6 +30,8 @@ struct load {
     int fd;
     char *path;
     struct request debug;
+    struct binary_order order;
+    bool has_debug_file;
     struct binary *binary;
 };
 
@@ -42,6 +46,7 @@ static void clear_module(void *data) {
     g_clear_pointer(&module->build_id, g_free);
     g_clear_pointer(&module->key, g_free);
     arena_release(&module->table);
+    quota_refund(&module->charge);
 }
 
 void module_unref(struct module *module) {
@@ -49,15 +54,33 @@ void module_unref(struct module *module) {
         g_rc_box_release_full(module, clear_module);
 }
 
-static int open_debug_file(void *request, const char *path) {
-    return request_call(request, path, -1);
+static int open_debug_file(void *context, const char *path) {
+    struct load *load = context;
+    int fd = request_call(&load->debug, path, -1);
+
+    load->has_debug_file |= fd >= 0;
+    return fd;
 }
 
 static void run_load(void *data) {
     struct load *load = data;
 
-    binary_load(load->fd, load->path, open_debug_file, &load->debug, &load->binary);
+    binary_load_for(&load->order, load->fd, load->path, open_debug_file, load, &load->binary);
     fd_close(&load->fd);
+}
+
+/* Root pays nothing: its binaries are everyone's. */
+static void pay_for(struct load *load) {
+    struct module *module = load->module;
+
+    if (module->loader == 0)
+        return;
+    quota_spend(module->loader, PACE_WORKER_MS, load->order.cpu_ns / NS_PER_MS, clock_now());
+    if (load->binary && !quota_set(&module->charge, module->loader, QUOTA_BINARY_BYTES,
+                                   binary_cost(load->binary))) {
+        counters.events[EVENT_BINARIES_OVER_LIMIT]++;
+        g_clear_pointer(&load->binary, binary_free);
+    }
 }
 
 static void finish_load(void *data) {
@@ -65,6 +88,8 @@ static void finish_load(void *data) {
     struct module *module = load->module;
     GString *build_id = g_string_new(NULL);
 
+    pay_for(load);
+    module->has_debug_file = load->has_debug_file;
     for (size_t i = 0; load->binary && i < load->binary->build_id_size; i++)
         g_string_append_printf(build_id, "%02x", load->binary->build_id[i]);
     module->build_id = g_string_free(build_id, FALSE);
@@ -89,11 +114,20 @@ static struct module *start_load(const char *key, int fd, const char *path, stru
     struct module *module = g_rc_box_new0(struct module);
     struct load *load = g_new(struct load, 1);
 
-    *module = (struct module){MODULE_LOADING, ++modules.last_id, .key = g_strdup(key)};
+    *module = (struct module){MODULE_LOADING, ++modules.last_id, .key = g_strdup(key),
+                              .loader = quota_payer(debug.target.uid), .started = clock_now()};
     g_hash_table_insert(modules.by_key, module->key, module);
-    *load = (struct load){module, fd, g_strdup(path), debug};
+    *load = (struct load){module, fd, g_strdup(path), debug, {module->loader}};
     job_submit_for(debug.target.uid, run_load, finish_load, load);
     return g_rc_box_acquire(module);
+}
+
+bool module_serves(const struct module *module, uid_t user) {
+    if (module->loader == 0 || module->loader == user)
+        return true;
+    if (module->state == MODULE_LOADING)
+        return clock_now() < module->started + MODULE_PATIENCE_NS;
+    return module->state == MODULE_READY && !module->has_debug_file;
 }
 
 struct module *module_get(int fd, const struct stat *file, const char *path,
@@ -101,11 +135,17 @@ struct module *module_get(int fd, const struct stat *file, const char *path,
     g_autofree char *key =
         g_strdup_printf("%jx %jx %jx %" PRIx64, (uintmax_t)file->st_dev, (uintmax_t)file->st_ino,
                         (uintmax_t)file->st_size, clock_from_timespec(file->st_ctim));
-    struct module *module = find(key);
+    uid_t user = quota_payer(target->uid);
+    g_autofree char *own_key = g_strdup_printf("%s %u", key, user);
+    struct module *module = find(own_key) ?: find(key);
+    bool is_taken = module;
 
-    if (!module)
-        return start_load(key, fd, path,
+    if (module && !module_serves(module, user))
+        g_clear_pointer(&module, module_unref);
+    if (!module && quota_may_spend(user, PACE_WORKER_MS, clock_now()))
+        return start_load(is_taken ? own_key : key, fd, path,
                           (struct request){REQUEST_DEBUG_FILE, *target, file->st_uid});
+    counters.events[EVENT_BINARIES_OVER_LIMIT] += !module;
     job_close(target->uid, &fd);
     return module;
 }

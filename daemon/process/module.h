@@ -1,11 +1,13 @@
 /*
  * The binaries that have been loaded, shared by every process that maps them. They are known by
- * inode and times, not by build id, which anyone can forge.
+ * inode and times, not by build id, which anyone can forge. Each is loaded through one user's
+ * view of the filesystem and at that user's cost, and the others do not depend on that going well.
  */
 #pragma once
 
 #include <sys/stat.h>
 
+#include "daemon/engine/quota.h"
 #include "daemon/monitor/request.h"
 #include "daemon/unwind/arena.h"
 #include "daemon/worker/binary.h"
@@ -28,11 +30,20 @@ struct module {
     char *build_id;
     struct arena_block table;
     char *key;
+    uid_t loader;
+    uint64_t started;
+    bool has_debug_file; /* which its loader may have put there */
+    struct charge charge;
 };
 
-/* Takes over `fd`, and starts loading it unless that has been done. Returns a reference. */
+/*
+ * Takes over `fd`, and starts loading it unless that has been done. Returns a reference, or NULL if
+ * the target's user is past their limits.
+ */
 struct module *module_get(int fd, const struct stat *file, const char *path,
                           const struct target *target);
+/* If not, module_get() gives the user one of their own. */
+bool module_serves(const struct module *module, uid_t user);
 struct module *module_get_vdso(void);
 void module_unref(struct module *module);
 

@@ -1,5 +1,6 @@
 #include "daemon/process/process.h"
 
+#include "daemon/engine/counters.h"
 #include "daemon/keeper/compilations.h"
 #include "daemon/process/roster.h"
 #include "daemon/runtime/runtime.h"
@@ -158,6 +159,8 @@ void process_apply(struct process *process, enum code_layer layer, const GArray 
             stuck_add(&process->stuck, event->code, process->target.uid);
         if (!region)
             continue;
+        counters.events[EVENT_NAMES_CUT] += event->kind == CODE_LOAD && event->code->owner.name &&
+                                            strlen(event->code->owner.name) == PROFILE_NAME_MAX;
         /* A runtime that writes both lists everything twice. */
         if (event->kind == CODE_LOAD &&
             (!event->time_latest || !(process->feed.kinds & 1U << FEED_JITDUMP)))

@@ -15,7 +15,9 @@
 struct process_backlog {
     GQueue samples;
     GList link; /* among the processes with work; `data` is set while it is there */
-    size_t bytes;
+    struct charge bytes;
+    uid_t confined_to; /* its owner, and its recordings, when they were last compared */
+    uint64_t confined;
     uint64_t latest_sample;
     uint64_t recordings; /* the bits of the latest that had any */
     uint64_t wanted;     /* someone waits for its names to be read as of this time */
@@ -37,10 +39,11 @@ struct process {
     uint32_t exec_count;
     bool identified; /* `target` and `exec_count` come from a sample of this image */
     bool leader_exited;
-    bool gc_watched; /* its recording has heard what became of the probes on its collector */
-    uint64_t born;   /* 0 if that was before we looked */
-    uint64_t ended;  /* or CLOCK_NEVER */
-    uint64_t roster; /* the id of the one that it is on, or 0 */
+    bool gc_watched;      /* its recording has heard what became of the probes on its collector */
+    uint64_t born;        /* 0 if that was before we looked */
+    uint64_t ended;       /* or CLOCK_NEVER */
+    uint64_t owner_known; /* as of when `target.owner` holds */
+    uint64_t roster;      /* the id of the one that it is on, or 0 */
     struct process *previous; /* the image that had this pid before */
 
     struct process *parent; /* whose generated code it inherited */

@@ -1,6 +1,7 @@
 #include "daemon/process/roster.h"
 
 #include "daemon/engine/quota.h"
+#include "daemon/process/owner.h"
 #include "daemon/runtime/runtime.h"
 #include "lib/base/clock.h"
 
@@ -91,6 +92,13 @@ static bool is_generated(const struct procfs_mapping *mapped) {
     return (!mapped->inode && *mapped->path != '[') || g_str_has_suffix(mapped->path, " (deleted)");
 }
 
+/* A command may run a setuid program, whose files are not its user's business. */
+static bool may_list(const struct roster *roster, const struct process *process) {
+    uid_t owner;
+
+    return roster->uid == 0 || !owner_now(process, &owner) || quota_payer(owner) == roster->uid;
+}
+
 void roster_note(const struct process *process, const struct procfs_mapping *mapped) {
     for (struct roster *roster = find(process->roster); roster; roster = find(roster->outer)) {
         struct entry *entry = g_hash_table_lookup(roster->entries, &process->born);
@@ -99,10 +107,10 @@ void roster_note(const struct process *process, const struct procfs_mapping *map
             entry->runtime = process->runtime;
             entry->ended = process->ended;
         }
-        if (mapped && request_may_be_dump(mapped->path))
-            enter(roster, process, mapped->path);
-        else if (mapped && !entry && is_generated(mapped))
-            enter(roster, process, NULL);
+
+        const char *dump = mapped && request_may_be_dump(mapped->path) ? mapped->path : NULL;
+        if ((dump || (mapped && !entry && is_generated(mapped))) && may_list(roster, process))
+            enter(roster, process, dump);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "lib/base/fd.h"
 
 #define MAPPINGS_MAX (1U << COLLECTOR_RANGE_BITS)
+#define REFUSAL_NS (30 * NS_PER_S)
 
 enum file_state {
     FILE_UNOPENED,
@@ -16,6 +17,7 @@ enum file_state {
     FILE_BINARY,
     FILE_GENERATED, /* not ELF: a JIT's memfd, say */
     FILE_UNREADABLE,
+    FILE_REFUSED, /* for now: its user is out of workers' time */
 };
 
 /* Counted. */
@@ -25,6 +27,8 @@ struct mapped_file {
     uint64_t inode;
     uint64_t mapped; /* it was this file at that time */
     struct module *module;
+    uid_t user; /* for whom it was opened, and when */
+    uint64_t opened;
 };
 
 struct opening {
@@ -196,17 +200,24 @@ void space_copy(struct space *to, const struct space *from, uint64_t time) {
         if (file && file->module) {
             copy.file->module = g_rc_box_acquire(file->module);
             copy.file->state = FILE_BINARY;
+            copy.file->user = file->user;
         }
         fill(to, &copy);
         unref_file(copy.file);
     }
 }
 
+static bool must_reopen(const struct mapped_file *file) {
+    if (file->state == FILE_REFUSED)
+        return clock_now() > file->opened + REFUSAL_NS;
+    return file->module &&
+           (file->module->state == MODULE_EVICTED || !module_serves(file->module, file->user));
+}
+
 bool space_has_evicted(const struct space *space) {
     for (const struct mapping *mapping = span_map_next(&space->mappings, 0); mapping;
          mapping = span_map_next(&space->mappings, mapping->span.end))
-        if (mapping->file && mapping->file->module &&
-            mapping->file->module->state == MODULE_EVICTED)
+        if (mapping->file && must_reopen(mapping->file))
             return true;
     return false;
 }
@@ -226,7 +237,9 @@ static void finish_opening(void *data) {
     if (opening->fd >= 0) {
         file->module =
             module_get(opening->fd, &opening->status, file->path, &opening->request.target);
-        file->state = FILE_BINARY;
+        file->state = file->module ? FILE_BINARY : FILE_REFUSED;
+        file->user = quota_payer(opening->request.target.uid);
+        file->opened = clock_now();
     } else if (opening->fd == -ENOEXEC || g_str_has_prefix(file->path, "/memfd:")) {
         file->state = FILE_GENERATED;
     } else {
@@ -258,14 +271,15 @@ struct placement mapping_place(struct mapping *mapping, const struct target *tar
 
     if (!file || file->state == FILE_GENERATED)
         return (struct placement){UNWIND_PLACE_GENERATED};
-    if (file->module && file->module->state == MODULE_EVICTED) {
+    if (must_reopen(file)) {
         g_clear_pointer(&file->module, module_unref);
         file->state = FILE_UNOPENED;
     }
     if (file->state == FILE_UNOPENED && target)
         open_file(mapping, target);
 
-    if (file->state == FILE_UNREADABLE || (file->module && file->module->state == MODULE_FAILED))
+    if (file->state == FILE_UNREADABLE || file->state == FILE_REFUSED ||
+        (file->module && file->module->state == MODULE_FAILED))
         return (struct placement){UNWIND_PLACE_UNREADABLE};
     if (!file->module || file->module->state == MODULE_LOADING)
         return (struct placement){UNWIND_PLACE_PENDING};

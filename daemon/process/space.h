@@ -37,6 +37,7 @@ void space_clear(struct space *space);
 /* Fills the gaps of `to` with what `from` had by `time`. */
 void space_copy(struct space *to, const struct space *from, uint64_t time);
 
+/* Whether a binary has to be opened again, as one that was evicted or refused does. */
 bool space_has_evicted(const struct space *space);
 
 /* Adds what was mapped at `time`. Returns whether anything changed. */

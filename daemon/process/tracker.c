@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "daemon/counts/counts.h"
+#include "daemon/process/owner.h"
 #include "daemon/process/roster.h"
 #include "daemon/unwind/publish.h"
 
@@ -81,12 +82,13 @@ struct process *tracker_get_sampled(const struct collector_sample *sample) {
                                       .parent = (pid_t)sample->parent_pid,
                                       .inner_pid = (pid_t)sample->inner_pid,
                                       .uid = sample->uid,
-                                      .owner = sample->guarded ? 0 : sample->uid,
+                                      .owner = owner_of_sample(sample),
                                       .start_ns = sample->start_ns,
                                       .mount_namespace = sample->mount_namespace,
                                       .root = sample->root};
     process->exec_count = sample->exec_count;
     process->identified = whole;
+    process->owner_known = sample->time;
     g_strlcpy(process->comm, sample->comm, sizeof(process->comm));
     return process;
 }

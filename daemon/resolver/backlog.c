@@ -15,17 +15,20 @@
 #define PATIENCE_NS STORE_FLUSH_AGE_NS
 
 /*
- * Past the first a sample loses its copy of the stack, and past the second it is dropped. For the
- * first, its own process's bytes count twice, so that one process leaves room for the others.
+ * Past this many bytes of its user's, a sample loses its copy of the stack. Its own process's count
+ * twice, so that one process leaves room for the others. Past the user's quota it is dropped.
  */
 #define COPIES_UNTIL_BYTES (16U << 20)
-#define SAMPLES_UNTIL_BYTES (32U << 20)
+/* The same for all users together. */
+#define ALL_COPIES_UNTIL_BYTES (40U << 20)
+#define ALL_SAMPLES_UNTIL_BYTES (48U << 20)
 
 /* A runtime is never small. The largest binaries are tried, and then as many again. */
 #define RUNTIME_CANDIDATES 6
 #define PRELOADED_SIZE_MIN (2U << 20)
 
 struct sync {
+    uid_t owner;
     uint64_t time;
     void (*done)(void *context);
     void *context;
@@ -95,16 +98,47 @@ static void count_lost(const struct collector_sample *sample, const struct proce
     counters.events[EVENT_COLLECTION_STACKS_LOST] += sample->kind == PROFILE_KIND_GC;
 }
 
+static bool has_room_for_copy(const struct process *process) {
+    return backlog.bytes <= ALL_COPIES_UNTIL_BYTES &&
+           quota_used(process->target.uid, QUOTA_WAITING_BYTES) + process->backlog.bytes.amount <=
+               COPIES_UNTIL_BYTES;
+}
+
+static bool charge(struct process *process, int64_t change) {
+    struct charge *bytes = &process->backlog.bytes;
+
+    if (!quota_set(bytes, process->target.uid, QUOTA_WAITING_BYTES, bytes->amount + change))
+        return false;
+    backlog.bytes += change;
+    if (!bytes->amount)
+        quota_refund(bytes);
+    return true;
+}
+
+/* A recording follows its processes through fork and exec, but not into another user's hands. */
+static void confine(struct process *process, const struct collector_sample *sample) {
+    struct process_backlog *last = &process->backlog;
+
+    if (sample->end == PROFILE_END_KERNEL_ONLY || process->ended != CLOCK_NEVER ||
+        (last->confined_to == process->target.owner && last->confined == sample->recordings))
+        return;
+    last->confined_to = process->target.owner;
+    last->confined = sample->recordings;
+    recording_confine(process->target.pid, process->target.owner);
+}
+
 static void enqueue(struct taken *taken) {
     struct process *process = tracker_get_sampled(&taken->sample);
 
     /* The collector counts those of CPU time itself, and a collection is no sample. */
     counters.other_samples +=
         taken->sample.kind != PROFILE_KIND_CPU && taken->sample.kind != GC_EVENT_KIND;
-    if (taken->sample.unfinished && process &&
-        backlog.bytes + process->backlog.bytes > COPIES_UNTIL_BYTES)
+    if (process)
+        confine(process, &taken->sample);
+    if (taken->sample.unfinished && process && !has_room_for_copy(process))
         taken = drop_copy(taken);
-    if (!process || backlog.bytes > SAMPLES_UNTIL_BYTES) {
+    if (!process || backlog.bytes > ALL_SAMPLES_UNTIL_BYTES ||
+        !charge(process, (int64_t)taken->size)) {
         count_lost(&taken->sample, process);
         g_free(taken);
         return;
@@ -114,8 +148,6 @@ static void enqueue(struct taken *taken) {
         load_early(process, taken);
     recording_identify(taken->sample.recordings, taken->recordings);
     process->backlog.recordings = taken->sample.recordings ?: process->backlog.recordings;
-    backlog.bytes += taken->size;
-    process->backlog.bytes += taken->size;
     append(process, taken);
 }
 
@@ -138,8 +170,7 @@ static void dequeue(struct process *process) {
         taken->aside->waiting--;
         return;
     }
-    backlog.bytes -= taken->size;
-    process->backlog.bytes -= taken->size;
+    charge(process, -(int64_t)taken->size);
 }
 
 static void store_samples(struct process *process, uint64_t now) {
@@ -219,9 +250,48 @@ static uint64_t outstanding_since(const struct process *process) {
                MIN(process->backlog.wanted ?: CLOCK_NEVER, keeper_waits_since(&process->keeper)));
 }
 
+/* By user, the earliest time that something of theirs is outstanding for. Root has everyone's. */
+static GHashTable *list_outstanding(void) {
+    GHashTable *earliest = g_hash_table_new(NULL, NULL);
+
+    for (GList *link = backlog.busy.head; link; link = link->next) {
+        const struct process *process = link->data;
+        const uid_t users[] = {0, store_owner_of(backlog.store, process->target.uid)};
+        uint64_t since = outstanding_since(process);
+
+        for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
+            void *user = GUINT_TO_POINTER(users[i]), *known;
+
+            if (!g_hash_table_lookup_extended(earliest, user, NULL, &known) ||
+                since < GPOINTER_TO_SIZE(known))
+                g_hash_table_insert(earliest, user, GSIZE_TO_POINTER(since));
+        }
+    }
+    return earliest;
+}
+
+/* No user waits for another's processes, which may have stalled. */
+static void finish_syncs(uint64_t now) {
+    g_autoptr(GHashTable) earliest = list_outstanding();
+    GQueue all = backlog.syncs, finished = G_QUEUE_INIT;
+
+    g_queue_init(&backlog.syncs);
+    for (GList *link; (link = g_queue_pop_head_link(&all));) {
+        const struct sync *sync = link->data;
+        void *since;
+        bool waits =
+            g_hash_table_lookup_extended(earliest, GUINT_TO_POINTER(sync->owner), NULL, &since) &&
+            sync->time >= GPOINTER_TO_SIZE(since) &&
+            sync->time + PATIENCE_NS + SAMPLER_DISORDER_NS > now;
+
+        g_queue_push_tail_link(waits ? &backlog.syncs : &finished, link);
+    }
+    for (struct sync *sync; (sync = g_queue_pop_head(&finished)); g_free(sync))
+        sync->done(sync->context);
+}
+
 void backlog_advance(void) {
     uint64_t now = clock_now();
-    uint64_t outstanding = CLOCK_NEVER;
 
     for (GList *link = backlog.busy.head, *next; link; link = next) {
         struct process *process = link->data;
@@ -234,7 +304,6 @@ void backlog_advance(void) {
         bool reading = !reader_is_ready(process);
         keeper_advance(process);
         publish_process(process);
-        outstanding = MIN(outstanding, outstanding_since(process));
         if (outstanding_since(process) == CLOCK_NEVER && !reading) {
             g_queue_unlink(&backlog.busy, link);
             link->data = NULL;
@@ -242,13 +311,8 @@ void backlog_advance(void) {
         }
     }
 
-    for (struct sync *sync; (sync = g_queue_peek_head(&backlog.syncs));) {
-        if (sync->time >= outstanding && sync->time + PATIENCE_NS + SAMPLER_DISORDER_NS > now)
-            break;
-        g_queue_pop_head(&backlog.syncs);
-        sync->done(sync->context);
-        g_free(sync);
-    }
+    if (backlog.syncs.length)
+        finish_syncs(now);
 }
 
 void backlog_add(GQueue *samples) {
@@ -309,7 +373,7 @@ void backlog_sync(uid_t owner, void (*done)(void *context), void *context) {
     off_cpu_settle(owner);
     backlog.asking = owner;
     tracker_each(want_late_names);
-    *sync = (struct sync){clock_now(), done, context};
+    *sync = (struct sync){owner, clock_now(), done, context};
     g_queue_push_tail(&backlog.syncs, sync);
     backlog_advance();
 }

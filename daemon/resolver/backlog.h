@@ -32,7 +32,7 @@ bool backlog_is_idle(void);
 void backlog_introduce(struct process *process, bool preloads);
 
 /*
- * Calls `done`, perhaps at once, when every sample so far is stored, with every name there is for
+ * Calls `done`, perhaps at once, when every sample so far is stored, with every name there is: of
  * the processes of `owner`, or of everyone if that is root.
  */
 void backlog_sync(uid_t owner, void (*done)(void *context), void *context);

@@ -5,6 +5,7 @@
 #include "daemon/alloc/sample.h"
 #include "daemon/engine/counters.h"
 #include "daemon/process/inspect.h"
+#include "daemon/process/owner.h"
 #include "daemon/resolver/namer.h"
 #include "daemon/resolver/scopes.h"
 #include "daemon/unwind/finish.h"
@@ -193,7 +194,7 @@ static void commit(struct naming *naming, const struct taken *taken, const struc
 
 static struct store_segment *segment_for(struct store *store, const struct process *process,
                                          const struct collector_sample *sample) {
-    uid_t owner = sample->guarded ? 0 : sample->uid;
+    uid_t owner = owner_of_sample(sample);
 
     /* One with no user stack may have been taken when the kernel no longer knew whose it is. */
     if (sample->end == PROFILE_END_KERNEL_ONLY && process->target.owner != owner)

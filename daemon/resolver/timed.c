@@ -1,5 +1,6 @@
 #include "daemon/resolver/timed.h"
 
+#include "daemon/process/owner.h"
 #include "daemon/resolver/resolver.h"
 #include "daemon/sampler/recording.h"
 
@@ -11,7 +12,10 @@ void timed_init(struct store *store) {
 
 bool timed_store(const struct occasion *occasion, enum profile_record_kind kind, GVariant *value) {
     g_autoptr(GVariant) held = g_variant_ref_sink(value);
-    const struct process *process = occasion->process;
+    struct process *process = occasion->process;
+
+    owner_review(process, occasion->time);
+
     struct store_segment *segment =
         store_segment(timed, store_owner_of(timed, process->target.owner), occasion->recordings);
 

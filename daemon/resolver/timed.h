@@ -6,7 +6,7 @@
 
 /* Where and when something happened. */
 struct occasion {
-    const struct process *process;
+    struct process *process;
     uint64_t recordings; /* their bits, as in a sample or from recording_mask() */
     uint64_t time;
     uint32_t tid;       /* 0 for the whole process */

@@ -37,6 +37,17 @@ int peek_read(int thread, struct collector_peek *peek) {
     return size < 0 ? -errno : size == sizeof(*peek) ? 0 : -ESRCH;
 }
 
+bool peek_describe(pid_t tid, struct collector_sample *sample) {
+    auto_close int thread = peek_open(tid);
+    struct collector_peek peek;
+
+    if (thread < 0 || peek_read(thread, &peek) < 0 || !peek.has_registers)
+        return false;
+    *sample = peek.sample;
+    sample->end = PROFILE_END_ROOT;
+    return true;
+}
+
 bool peek_is_unmoved(int thread, const struct collector_peek *before) {
     struct collector_peek now;
 

@@ -12,6 +12,8 @@ int peek_open(pid_t tid);
 /* Returns 0, -ESRCH if there is no such thread, or another -errno. */
 int peek_read(int thread, struct collector_peek *peek);
 
+/* Describes a thread as it is now. False if it has gone, or is in the middle of exec or exit. */
+bool peek_describe(pid_t tid, struct collector_sample *sample);
 /* Whether the thread has been on no CPU from `before` until now. */
 bool peek_is_unmoved(int thread, const struct collector_peek *before);
 

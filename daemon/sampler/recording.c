@@ -7,7 +7,9 @@
 #include "daemon/engine/quota.h"
 #include "daemon/offcpu/off_cpu.h"
 #include "daemon/probe/program.h"
+#include "daemon/process/owner.h"
 #include "daemon/process/tracker.h"
+#include "daemon/sampler/peek.h"
 
 #define SLOTS 64
 #define SLOTS_FOR_ROOT 8
@@ -76,21 +78,31 @@ uint64_t recording_select(uint64_t mask, unsigned kinds, uint64_t time) {
     return mask;
 }
 
-uint64_t recording_mask(pid_t pid) {
+static struct collector_target target_of(pid_t pid) {
     struct collector_target target = {0};
 
     bpf_map_lookup_elem(recordings.targets, &pid, &target);
-    return target.recordings & LIVE;
+    return target;
 }
 
-static int set_mask(pid_t pid, uint64_t mask) {
-    uint64_t frequency = highest_frequency(mask);
+uint64_t recording_mask(pid_t pid) {
+    return target_of(pid).recordings & LIVE;
+}
 
-    if (!frequency)
-        return bpf_map_delete_elem(recordings.targets, &pid);
-    return bpf_map_update_elem(
-        recordings.targets, &pid,
-        &(struct collector_target){mask, NS_PER_S / frequency, recording_kinds(mask)}, BPF_ANY);
+/* With those that are withheld. */
+static uint64_t whole_mask(pid_t pid) {
+    struct collector_target target = target_of(pid);
+
+    return (target.recordings | target.withheld) & LIVE;
+}
+
+static int set_mask(pid_t pid, uint64_t whole, uint64_t withheld) {
+    uint64_t mask = whole & ~withheld;
+    struct collector_target target = {mask, mask ? NS_PER_S / highest_frequency(mask) : 0,
+                                      recording_kinds(mask), whole & withheld};
+
+    return whole ? bpf_map_update_elem(recordings.targets, &pid, &target, BPF_ANY)
+                 : bpf_map_delete_elem(recordings.targets, &pid);
 }
 
 static GArray *list_targets(void) {
@@ -135,18 +147,16 @@ static uint64_t revise_targets(pid_t family, uint64_t leaving) {
     uint64_t in_use = 0;
 
     for (guint i = 0; i < pids->len; i++) {
-        struct collector_target target = {0};
         pid_t pid = g_array_index(pids, pid_t, i);
+        struct collector_target target = target_of(pid);
+        uint64_t mask = (target.recordings | target.withheld) & LIVE;
 
-        bpf_map_lookup_elem(recordings.targets, &pid, &target);
-
-        uint64_t mask = target.recordings & LIVE;
         if (leaving && descends_from(pid, family))
             mask &= ~leaving;
         if (kill(pid, 0) < 0 && errno == ESRCH)
             mask = 0;
-        if (mask != target.recordings)
-            set_mask(pid, mask);
+        if (mask != (target.recordings | target.withheld))
+            set_mask(pid, mask, target.withheld);
         in_use |= mask;
     }
     return in_use;
@@ -175,6 +185,27 @@ static uint64_t slots_of(uid_t uid) {
     return mask;
 }
 
+void recording_confine(pid_t pid, uid_t owner) {
+    uint64_t of_users = LIVE & ~slots_of(0);
+
+    if (!of_users)
+        return;
+
+    struct collector_target target = target_of(pid);
+    uint64_t whole = (target.recordings | target.withheld) & LIVE;
+    uint64_t forbidden = whole & of_users & ~slots_of(quota_payer(owner));
+
+    if (forbidden != (target.withheld & LIVE))
+        set_mask(pid, whole, forbidden);
+}
+
+void recording_note_exec(pid_t pid) {
+    struct collector_sample now;
+
+    if (LIVE & ~slots_of(0) && target_of(pid).withheld & LIVE && peek_describe(pid, &now))
+        recording_confine(pid, owner_of_sample(&now));
+}
+
 static uint64_t timed_slots(void) {
     uint64_t mask = 0;
 
@@ -184,7 +215,7 @@ static uint64_t timed_slots(void) {
 }
 
 static bool leave(pid_t pid, uint64_t slots) {
-    uint64_t leaving = recording_mask(pid) & slots;
+    uint64_t leaving = whole_mask(pid) & slots;
 
     if (!leaving)
         return false;
@@ -216,7 +247,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
 
         if (end != CLOCK_NEVER)
             leave(pid, slots_of(uid) & timed_slots());
-        if (__builtin_popcountll(recording_mask(pid)) >= PROFILE_RECORDINGS_MAX)
+        if (__builtin_popcountll(whole_mask(pid)) >= PROFILE_RECORDINGS_MAX)
             return -EDQUOT;
     }
 
@@ -241,7 +272,7 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
 
-        if (set_mask(pid, recording_mask(pid) | BIT(slot)) < 0) {
+        if (set_mask(pid, whole_mask(pid) | BIT(slot), target_of(pid).withheld) < 0) {
             end_slots(BIT(slot));
             return -EDQUOT;
         }
@@ -264,7 +295,7 @@ bool recording_detach(uid_t uid, pid_t pid) {
 }
 
 bool recording_is_attached(uid_t uid, pid_t pid) {
-    return recording_mask(pid) & slots_of(uid) & timed_slots();
+    return whole_mask(pid) & slots_of(uid) & timed_slots();
 }
 
 const struct recording *recording_latest(uid_t uid) {

@@ -30,6 +30,11 @@ int recording_start(uid_t uid, const GArray *pids, uint64_t frequency, unsigned 
 bool recording_end(uid_t uid, uint64_t id);
 bool recording_detach(uid_t uid, pid_t pid);
 
+/* Leaves the process out of all recordings but root's and its owner's, and puts it back in those.
+ */
+void recording_confine(pid_t pid, uid_t owner);
+/* An exec may have made it its user's again, and no sample need come to tell. */
+void recording_note_exec(pid_t pid);
 /* Whether the process is in one of the user's own timed recordings. */
 bool recording_is_attached(uid_t uid, pid_t pid);
 

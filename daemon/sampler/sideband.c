@@ -4,6 +4,7 @@
 
 #include "daemon/engine/counters.h"
 #include "daemon/process/tracker.h"
+#include "daemon/sampler/recording.h"
 #include "lib/base/cursor.h"
 
 #define RING_MASK (GRANT_SIDEBAND_SIZE - 1)
@@ -79,6 +80,7 @@ static void apply(struct perf_event_header header, struct cursor *record, uint64
         apply_mapping(pid, record, time);
     } else if (header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC) {
         tracker_exec(pid, time);
+        recording_note_exec(pid);
     } else if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) {
         pid_t parent = (pid_t)cursor_u32(record);
 

@@ -2,6 +2,7 @@
 #include "daemon/alloc/agents.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/counters.h"
+#include "daemon/process/owner.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/sampler/sideband.h"
@@ -24,15 +25,37 @@ static void take_registry(struct process *process, int fd) {
         backlog_advance();
 }
 
+/*
+ * The kernel noted the pid when the bytes were sent. By now it may be a setuid program, or another
+ * user's process. `sender` has a real uid, and the connection an effective one.
+ */
+static struct process *find_sender(const struct connection *connection, struct ucred sender) {
+    sideband_drain();
+
+    /* A sender outside our pid namespace has no pid here, and is never sampled. */
+    struct process *process = sender.pid > 0 ? tracker_get(sender.pid, clock_now()) : NULL;
+    if (!process || sender.uid == 0)
+        return process;
+    /* It may have come and gone since the ring was last read. */
+    if (!process->identified && backlog_take())
+        connection->server->tick_by(clock_now());
+    if (owner_runs_as(process, sender.uid) ||
+        (connection->uid != sender.uid && owner_runs_as(process, connection->uid)))
+        return process;
+    process = process->previous;
+    if (process && process->identified && process->target.uid == sender.uid)
+        return process;
+    counters.events[EVENT_ANNOUNCEMENTS_FOREIGN]++;
+    return NULL;
+}
+
 void announce_receive(struct connection *connection, struct inbox *inbox, struct ucred sender) {
     g_autoptr(GArray) events = code_events_new();
     const char *problem = NULL;
+    struct process *process = find_sender(connection, sender);
     uint64_t now = clock_now();
     size_t used = 0;
 
-    sideband_drain();
-    /* A sender outside our pid namespace has no pid here, and is never sampled. */
-    struct process *process = sender.pid > 0 ? tracker_get(sender.pid, now) : NULL;
     if (process && !process->identified)
         process->target.uid = sender.uid;
 

@@ -22,6 +22,8 @@
 
 #define REHEARSAL_NS (4 * NS_PER_S)
 #define PIDS_MAX 256
+/* Every busy CPU ticks at the highest rate that anyone has asked for, whoever runs on it. */
+#define USER_FREQUENCY_MAX 4000
 #define SECONDS_MAX (INT64_C(366) * 24 * 3600)
 
 struct attaching {
@@ -100,7 +102,7 @@ static const struct recording *start_recording(struct attaching *attaching, cons
     else if (!connection->source || (attaching->tied && connection->tied) ||
              recording_start(connection->uid, pids, attaching->frequency,
                              attaching->kinds & WANTS_ALL, end, &recording) < 0)
-        command_fail(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
+        command_refuse(connection, "too many recordings: end one with `jitprof-ctl detach PID`");
     else
         return recording;
     return NULL;
@@ -149,7 +151,7 @@ static void place_gc_probes(void *data) {
         if (attaching->kinds & WANT_GC && each->process &&
             !gc_watch_prepare(each->process, attaching->asked, place_gc_probes, attaching))
             return;
-    job_submit(confirm, start, attaching);
+    job_submit_for(attaching->connection->uid, confirm, start, attaching);
 }
 
 static void on_prepared(void *data) {
@@ -208,6 +210,9 @@ void command_attach(struct connection *connection, json_t *request) {
         command_fail(connection, "a recording takes a frequency, and a length of up to a year");
     } else if (asked.frequency < 1 || asked.frequency > MESSAGE_FREQUENCY_MAX) {
         command_fail(connection, "the frequency must be from 1 to %d", MESSAGE_FREQUENCY_MAX);
+    } else if (!command_is_administrator(connection) && asked.frequency > USER_FREQUENCY_MAX) {
+        command_refuse(connection, "only root may sample at over %d Hz: lower -F, or use sudo",
+                       USER_FREQUENCY_MAX);
     } else if (asked.n_candidates < 1 || asked.n_candidates > PIDS_MAX) {
         command_fail(connection, "a recording takes 1 to %d processes", PIDS_MAX);
     } else {
@@ -217,7 +222,7 @@ void command_attach(struct connection *connection, json_t *request) {
         *attaching = asked;
         for (size_t i = 0; i < asked.n_candidates; i++)
             attaching->candidates[i].asked = command_pid(json_array_get(pids, i));
-        job_submit(identify, prepare, attaching);
+        job_submit_for(connection->uid, identify, prepare, attaching);
     }
 }
 

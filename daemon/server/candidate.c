@@ -3,6 +3,7 @@
 #include "daemon/alloc/alloc.h"
 #include "daemon/gc/watch.h"
 #include "daemon/process/inspect.h"
+#include "daemon/process/owner.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/runtime/runtime.h"
@@ -48,10 +49,11 @@ static bool is_below(const char *cgroup, const char *scope) {
            (length == 1 || cgroup[length] == '/' || !cgroup[length]);
 }
 
-bool candidate_admit(const struct candidate *candidate, struct connection *connection,
-                     bool anyones) {
+bool candidate_admit(struct candidate *candidate, struct connection *connection, bool anyones) {
     const char *scope = connection->server->grant->scope;
 
+    /* Its user can make the job that identified it finish long afterwards. */
+    owner_recheck(&candidate->target);
     if (!candidate->target.pid) {
         command_fail(connection, "no such process: %d; check the pid with ps", candidate->asked);
     } else if (!anyones && connection->uid != 0 &&
@@ -82,6 +84,7 @@ bool candidate_introduce(struct candidate *candidate, bool preloads) {
         return false;
     if (!process->identified)
         process->target = candidate->target;
+    owner_review(process, clock_now());
     /* Its dump may be new, so we walk its stacks until the collector has the rules in it. */
     if (process->runtime && process->runtime->derive_unwind) {
         publish_withdraw(process);

@@ -20,8 +20,7 @@ void candidate_confirm(struct candidate *candidate);
 
 /* Answers, and returns false, unless it is sampled here and is the caller's, or `anyones` is set.
  */
-bool candidate_admit(const struct candidate *candidate, struct connection *connection,
-                     bool anyones);
+bool candidate_admit(struct candidate *candidate, struct connection *connection, bool anyones);
 
 /* As backlog_introduce(). Returns false if there are too many processes. */
 bool candidate_introduce(struct candidate *candidate, bool preloads);

@@ -57,8 +57,12 @@ static struct store_viewer viewer_of(const struct connection *connection) {
         all || (paranoid && strtol(paranoid, NULL, 10) <= PARANOID_ALLOWS_KERNEL)};
 }
 
+bool command_is_administrator(const struct connection *connection) {
+    return connection->uid == 0 || (connection->server->config->pid && connection->uid == getuid());
+}
+
 static bool require_administrator(struct connection *connection) {
-    if (connection->uid == 0 || (connection->server->config->pid && connection->uid == getuid()))
+    if (command_is_administrator(connection))
         return true;
     command_fail(connection,
                  "permission denied: only root may change or stop the daemon; use sudo");

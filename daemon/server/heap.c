@@ -96,7 +96,7 @@ static void receive(void *data) {
 
 static void store_and_answer(void *data) {
     struct asking *asking = data;
-    const struct process *process = asking->candidate.process;
+    struct process *process = asking->candidate.process;
     const struct occasion occasion = {process, recording_mask(process->target.pid), clock_now()};
 
     if (!asking->census) {
@@ -155,10 +155,12 @@ static void start(struct connection *connection, json_t *request, job_fn *run, j
                               .run = run,
                               .done = done,
                               .file = fd_take(&connection->passed)};
-    if (quota_set(&asking->charge, connection->uid, QUOTA_CENSUSES, 1))
-        job_submit(identify, on_identified, asking);
-    else
-        fail(asking, "you are taking too many at once; try again when one is done");
+    if (quota_set(&asking->charge, connection->uid, QUOTA_CENSUSES, 1)) {
+        job_submit_for(connection->uid, identify, on_identified, asking);
+        return;
+    }
+    counters.events[EVENT_COMMANDS_OVER_LIMIT]++;
+    fail(asking, "you are taking too many at once; try again when one is done");
 }
 
 void command_heap(struct connection *connection, json_t *request) {

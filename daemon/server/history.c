@@ -151,7 +151,9 @@ static void answer_reset(void *data, int result, uint64_t n_deleted) {
     g_autofree struct errand *errand = data;
     struct connection *connection = errand->connection;
 
-    if (result < 0)
+    if (result == -EBUSY)
+        command_refuse(connection, "you have too many resets waiting: try again when one is done");
+    else if (result < 0)
         command_fail(connection, "not everything could be deleted: %s", strerror(-result));
     else if (!errand->zeroed)
         command_fail(connection,

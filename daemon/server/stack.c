@@ -21,7 +21,7 @@ static void fail(struct asking *asking, int error) {
     if (error == -ESRCH)
         command_fail(asking->connection, "process %d has exited", pid);
     else if (error == -EDQUOT)
-        command_fail(asking->connection, "you are reading too many stacks at once: try again");
+        command_refuse(asking->connection, "you are reading too many stacks at once: try again");
     else
         command_fail(asking->connection, "cannot read the stacks of process %d: %s", pid,
                      strerror(-error));
@@ -68,5 +68,5 @@ static void on_identified(void *data) {
 void command_stack(struct connection *connection, json_t *request) {
     struct asking asking = {connection, {command_pid(json_object_get(request, "pid"))}};
 
-    job_submit(identify, on_identified, g_memdup2(&asking, sizeof(asking)));
+    job_submit_for(connection->uid, identify, on_identified, g_memdup2(&asking, sizeof(asking)));
 }

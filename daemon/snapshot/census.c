@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "daemon/process/owner.h"
 #include "lib/control/message.h"
 
 #define ROUND_THREADS 1024
@@ -134,7 +135,7 @@ void census_offer(struct census *census, const struct taken *taken) {
 /* Threads can differ in their users, and the process may have run a setuid program since. */
 static bool may_see(const struct census *census, const struct collector_sample *sample) {
     return census->viewer.all_users ||
-           census->viewer.uid == store_owner_of(census->store, sample->guarded ? 0 : sample->uid);
+           census->viewer.uid == store_owner_of(census->store, owner_of_sample(sample));
 }
 
 static bool lacks_runtime(const struct process *process, const struct collector_sample *sample) {

@@ -230,6 +230,7 @@ void publish_review(struct process *process) {
         publish_withdraw(process);
     } else if (space_has_evicted(&process->space)) {
         publish_withdraw(process);
+        process->other_stamp = process_new_stamp();
         process->published.wanted = true;
         publish_process(process);
     }

@@ -7,6 +7,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "daemon/alloc/allocators.h"
 #include "daemon/runtime/runtime.h"
@@ -34,6 +35,11 @@ struct binary {
     struct gc_probes gc_probes;
 };
 
+struct binary_order {
+    uid_t user;
+    uint64_t cpu_ns; /* that its worker took */
+};
+
 /* Opens a file that may hold debug symbols, or returns -errno. `path` is as the target sees it. */
 typedef int binary_open_fn(void *context, const char *path);
 
@@ -44,6 +50,9 @@ typedef int binary_open_fn(void *context, const char *path);
  */
 int binary_load(int fd, const char *path, binary_open_fn *open_debug, void *context,
                 struct binary **binary);
+/* The same in a user's turn. Fills in `cpu_ns`. */
+int binary_load_for(struct binary_order *order, int fd, const char *path,
+                    binary_open_fn *open_debug, void *context, struct binary **binary);
 void binary_free(struct binary *binary);
 
 /* Roughly the memory that it holds. */

@@ -18,6 +18,7 @@ daemon_sources += files(
   'rules.c',
   'span.c',
   'spawn.c',
+  'spawner.c',
   'symbols.c',
   'symtab.c',
   'v8.c',

@@ -3,17 +3,21 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/monitor/request.h"
 #include "daemon/worker/result.h"
+#include "daemon/worker/spawner.h"
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 
-#define WORKERS_MAX 2
+/* One user's slow or stalled files leave slots for the others. */
+#define WORKERS_MAX 4
+#define WORKERS_PER_USER 2
 #define DEBUG_ROOT "/usr/lib/debug"
 
 enum place {
@@ -41,23 +45,30 @@ static struct {
     GMutex mutex;
     GCond freed;
     int64_t deadlines[WORKERS_MAX];
+    uid_t users[WORKERS_MAX];
 } slots;
 
-static int64_t *take_slot(int64_t *deadline) {
+static int64_t *take_slot(uid_t user, int64_t *deadline) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&slots.mutex);
 
     for (;;) {
-        int64_t *soonest = slots.deadlines;
-        int64_t now = g_get_monotonic_time();
+        int64_t now = g_get_monotonic_time(), soonest = INT64_MAX;
+        size_t vacant = WORKERS_MAX, own = 0;
 
-        for (size_t i = 1; i < WORKERS_MAX; i++)
-            if (slots.deadlines[i] < *soonest)
-                soonest = &slots.deadlines[i];
-        if (*soonest <= now) {
-            *deadline = *soonest = now + WORKER_SECONDS_MAX * G_TIME_SPAN_SECOND;
-            return soonest;
+        for (size_t i = 0; i < WORKERS_MAX; i++) {
+            if (slots.deadlines[i] <= now) {
+                vacant = i;
+            } else {
+                own += slots.users[i] == user;
+                soonest = MIN(soonest, slots.deadlines[i]);
+            }
         }
-        g_cond_wait_until(&slots.freed, &slots.mutex, *soonest);
+        if (vacant < WORKERS_MAX && own < WORKERS_PER_USER) {
+            slots.users[vacant] = user;
+            *deadline = slots.deadlines[vacant] = now + WORKER_SECONDS_MAX * G_TIME_SPAN_SECOND;
+            return &slots.deadlines[vacant];
+        }
+        g_cond_wait_until(&slots.freed, &slots.mutex, soonest);
     }
 }
 
@@ -66,7 +77,7 @@ static void release_slot(int64_t *slot, int64_t deadline) {
 
     if (*slot == deadline)
         *slot = 0;
-    g_cond_signal(&slots.freed);
+    g_cond_broadcast(&slots.freed);
 }
 
 static char *path_by_build_id(const struct build_id *id) {
@@ -127,31 +138,6 @@ static void serve(struct load *load, int socket) {
     }
 }
 
-/* By /proc/self/exe, because this user may be unable to reach the program by its path. */
-static int spawn(int socket, pid_t *pid) {
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&files);
-
-    int error = posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    if (!error)
-        error = posix_spawn_file_actions_addclosefrom_np(&files, STDIN_FILENO + 1);
-    if (!error)
-        error = posix_spawn(pid, "/proc/self/exe", &files, &attributes,
-                            (char *[]){WORKER_NAME, NULL}, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    return -error;
-}
-
 /* On success the worker has ended or been killed, and is still to be reaped. */
 static int run(struct load *load, int result, pid_t *pid) {
     int pair[2];
@@ -166,7 +152,7 @@ static int run(struct load *load, int result, pid_t *pid) {
         return -errno;
 
     ssize_t sent = fd_send(ours, "", 1, &(struct fd_parcel){{result, load->fd}});
-    int error = sent < 0 ? (int)sent : spawn(theirs, pid);
+    int error = sent < 0 ? (int)sent : spawner_spawn(theirs, pid);
     if (error)
         return error;
     fd_close(&theirs);
@@ -177,21 +163,29 @@ static int run(struct load *load, int result, pid_t *pid) {
 
 int binary_load(int fd, const char *path, binary_open_fn *open_debug, void *context,
                 struct binary **binary) {
+    return binary_load_for(&(struct binary_order){0}, fd, path, open_debug, context, binary);
+}
+
+int binary_load_for(struct binary_order *order, int fd, const char *path,
+                    binary_open_fn *open_debug, void *context, struct binary **binary) {
     struct load load = {fd, path, open_debug, context};
     auto_close int result = memfd_create("jitprof-binary", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     pid_t pid = 0;
+    struct rusage usage;
     int status;
 
     if (result < 0)
         return -errno;
-    int64_t *slot = take_slot(&load.deadline);
+    int64_t *slot = take_slot(order->user, &load.deadline);
     int error = run(&load, result, &pid);
     release_slot(slot, load.deadline);
     if (error)
         return error;
 
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+    if (TEMP_FAILURE_RETRY(wait4(pid, &status, 0, &usage)) < 0)
         return -errno;
+    order->cpu_ns = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+                    (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
     if (WIFEXITED(status) && WEXITSTATUS(status) == WORKER_EXIT_NOT_ELF)
         return -ENOEXEC;
     return status == 0 ? result_read(result, binary) : -ECHILD;

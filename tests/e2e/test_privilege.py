@@ -1,6 +1,8 @@
 """Who may see and do what, and what the daemon's own processes may do."""
 
+import contextlib
 import os
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,9 +10,8 @@ from pathlib import Path
 import pytest
 from answers import assert_time, engine_of, proc_status
 from harness import let_run, program, workload
+from users import ALICE, BOB, CAROL, Peer
 
-# Numbers that no account needs to have, outside the ranges of recycled and subordinate uids.
-ALICE, BOB, CAROL = 50001, 50002, 50003
 JITPROF_GID = 50100
 
 
@@ -93,6 +94,19 @@ def test_group_jitprof_sees_all(session):
     assert visible(session, CAROL, extra_groups=[JITPROF_GID + 1]) == set()
     pid = session.spawn("sleep", 600, uid=ALICE).pid
     session.command("ctl", "stack", pid, uid=CAROL, group=JITPROF_GID)
+
+
+def test_connections_past_the_limit_are_closed_also_those_of_subordinate_uids(session):
+    ranges = session.root / "subuid"
+    ranges.write_text(f"{ALICE}:200000:10\n")
+    bind = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/subuid && exec "$@"', ranges]
+    session.start("--frequency", 0, prefix=bind)
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    with contextlib.ExitStack() as stack:
+        peers = [stack.enter_context(Peer(session, 200000 + i % 10)) for i in range(4096)]
+        assert "error" not in peers[-1].ask("status")
+        assert stack.enter_context(Peer(session, ALICE)).recv(1) == b""
+        assert session.status(uid=BOB)["events"]["connections_over_limit"] == 1
 
 
 def assert_belongs_to_root(daemon, name):

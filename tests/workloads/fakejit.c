@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -137,6 +138,10 @@ static long do_exec(const struct request *r) {
     return execv(arguments[0], arguments);
 }
 
+static long do_dumpable(const struct request *r) {
+    return prctl(PR_SET_DUMPABLE, r->n[0]);
+}
+
 static long do_exit(const struct request *r) {
     _exit(0);
 }
@@ -155,7 +160,7 @@ static const struct command {
     COMMAND(bridge), COMMAND(call), COMMAND(mmap),    COMMAND(mprotect), COMMAND(memfd),
     COMMAND(poke),   COMMAND(open), COMMAND(connect), COMMAND(write),    COMMAND(drain),
     COMMAND(close),  COMMAND(load), COMMAND(move),    COMMAND(unload),   COMMAND(fork),
-    COMMAND(exec),   COMMAND(exit), COMMAND(kill),
+    COMMAND(exec),   COMMAND(exit), COMMAND(kill),    COMMAND(dumpable),
 };
 
 static const struct command *parse(char *line, struct request *request) {
