@@ -5,6 +5,7 @@
 
 #include "client/command/hint.h"
 #include "client/command/input.h"
+#include "client/diff/view.h"
 #include "client/export/export.h"
 #include "client/gc/collections.h"
 #include "client/heap/view.h"
@@ -31,7 +32,7 @@ struct reading {
     struct collections *collections; /* or NULL */
     struct timeline *timeline;       /* or NULL */
     enum profile_kind kind;
-    struct rows *rows;               /* or NULL */
+    struct rows *rows; /* or NULL */
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
@@ -88,7 +89,8 @@ static int protect_profiles(const struct selection *selection, const char *outpu
     return clash ? options_fail("-o would replace the profile %s; name another file", output) : 0;
 }
 
-static int parse(int argc, char **argv, struct selection *selection, struct request *request) {
+static int parse(int argc, char **argv, struct selection *selection, struct request *request,
+                 struct diff_request *diff) {
     g_autoptr(GOptionContext) context = g_option_context_new("[FILE...]");
 
     g_option_context_set_summary(
@@ -96,9 +98,13 @@ static int parse(int argc, char **argv, struct selection *selection, struct requ
                  "recording, or the last five minutes, or without a daemon ./jitprof.data.");
     g_option_context_set_description(context, SELECTION_HELP "\n" EXAMPLES);
     request_add_options(request, context);
+    diff_request_add_options(diff, context);
     selection_add_options(selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(selection, argv + 1) < 0 ||
-        request_finish(request) < 0)
+        request_finish(request) < 0 || diff_request_finish(diff, selection, request) < 0)
+        return -EINVAL;
+    if (request->output && diff->baselines &&
+        protect_profiles(&diff->baseline, request->output) < 0)
         return -EINVAL;
     return request->output ? protect_profiles(selection, request->output) : 0;
 }
@@ -106,12 +112,9 @@ static int parse(int argc, char **argv, struct selection *selection, struct requ
 static int show(const struct request *request, const struct reading *reading,
                 const struct input *input) {
     static void (*const renderers[])(const struct report *) = {
-        [FORMAT_TEXT] = render_text,
-        [FORMAT_JSON] = render_json,
-        [FORMAT_FOLDED] = render_folded,
-        [FORMAT_HTML] = render_html,
-        [FORMAT_PPROF] = export_pprof,
-        [FORMAT_SPEEDSCOPE] = export_speedscope,
+        [FORMAT_TEXT] = render_text,     [FORMAT_JSON] = render_json,
+        [FORMAT_FOLDED] = render_folded, [FORMAT_HTML] = render_html,
+        [FORMAT_PPROF] = export_pprof,   [FORMAT_SPEEDSCOPE] = export_speedscope,
     };
     struct sink sink = {0};
     int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
@@ -213,8 +216,7 @@ static int report(const struct selection *selection, const struct request *reque
         input_read(input, &visitor) < 0)
         return EXIT_FAILURE;
     if (query_finish(query) < 0 || (classes && query_finish(classes) < 0))
-        return log_fail(EXIT_FAILURE, "too many distinct stacks to hold in memory; select fewer "
-                                      "with --since, --until or --pid");
+        return log_fail(EXIT_FAILURE, QUERY_TOO_LARGE);
     if (collections)
         collections_finish(collections);
     if (show(request, &reading, input) < 0)
@@ -238,9 +240,12 @@ static int report(const struct selection *selection, const struct request *reque
 int main(int argc, char **argv) {
     auto_selection struct selection selection = {0};
     auto_request struct request request = {0};
+    auto_diff_request struct diff_request diff = {0};
 
-    if (parse(argc, argv, &selection, &request) < 0)
+    if (parse(argc, argv, &selection, &request, &diff) < 0)
         return EXIT_USAGE;
+    if (diff.baselines)
+        return diff_report(&selection, &request, &diff);
     if (request.format == FORMAT_TRACE)
         return trace_report(&selection, &request);
     if (request.heap)

@@ -13,9 +13,11 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/profile/overlap.h"
 #include "lib/profile/writer.h"
 
 #define RECENT_MINUTES 5
+#define LISTED_MAX 8 /* files or hosts, in a header */
 
 struct input {
     char **files;            /* saved profiles, or NULL for what `control` hands over */
@@ -39,6 +41,8 @@ struct pass {
     uint64_t n_copied;
     struct progress *progress;
     size_t n_files, n_done;
+    struct overlap *read, *copied; /* or NULL if nothing can come twice */
+    GHashTable *hosts;             /* the names of those that had samples, or NULL */
 };
 
 void input_free(struct input *input) {
@@ -68,9 +72,40 @@ static void set_covers(struct input *input, const char *covers) {
     input->covers = text_printable(covers);
 }
 
+/* "a, b, c", or the first few "and 12 more" (g_free). */
+static char *list_names(char **names) {
+    GString *text = g_string_new(NULL);
+    guint count = g_strv_length(names);
+
+    for (guint i = 0; i < MIN(count, LISTED_MAX); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "", names[i]);
+    if (count > LISTED_MAX)
+        g_string_append_printf(text, " and %u more", count - LISTED_MAX);
+    return g_string_free(text, false);
+}
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* One profile of one host needs no such word. */
+static void describe_hosts(struct input *input, GHashTable *hosts) {
+    guint count;
+    g_autofree char **names = (char **)g_hash_table_get_keys_as_array(hosts, &count);
+
+    if (count < (input->files && input->files[1] ? 1 : 2))
+        return;
+    qsort(names, count, sizeof(*names), compare_names);
+
+    g_autofree char *list = list_names(names);
+    g_autofree char *covers =
+        g_strdup_printf("%s, from host%s %s", input->covers, count > 1 ? "s" : "", list);
+    set_covers(input, covers);
+}
+
 static void describe_files(struct input *input, const char *noted) {
     g_autoptr(GString) covers = g_string_new(NULL);
-    g_autofree char *names = g_strjoinv(", ", input->files);
+    g_autofree char *names = list_names(input->files);
 
     g_string_append(covers, names);
     if (noted)
@@ -164,11 +199,25 @@ static void show_progress(const struct pass *pass, double part_of_file) {
                  ((double)pass->n_done + part_of_file) / (double)MAX(pass->n_files, 1));
 }
 
+static void note_hosts(GHashTable *hosts, const struct profile_batch *batch) {
+    const char *last = NULL;
+
+    for (size_t i = 0; i < batch->n_samples; i++) {
+        const char *host = batch->processes[batch->threads[batch->samples[i].thread].process].host;
+
+        if (host != last && *host && !g_hash_table_contains(hosts, host))
+            g_hash_table_add(hosts, g_strdup(host));
+        last = host;
+    }
+}
+
 static void on_batch(void *context, const struct profile_batch *batch) {
     const struct pass *pass = context;
 
     /* Copying is a second walk. */
     show_progress(pass, pass->out < 0 ? batch->part_read : batch->part_read / 2);
+    if (pass->hosts)
+        note_hosts(pass->hosts, batch);
     if (pass->visitor)
         pass->visitor->batch(pass->visitor->context, batch);
 }
@@ -216,15 +265,18 @@ static int visit_file(struct pass *pass, struct profile_file file, const char *n
                                           on_record,
                                           pass->visitor ? pass->visitor->record_kinds : 0,
                                           pass->visitor ? pass->visitor->sample_kinds : 0};
+    struct profile_selection filter = input->filter;
     struct profile_damage damage = {0};
     int result = 0;
 
+    filter.overlap = pass->read;
     if (pass->visitor || input->files)
-        result = profile_read(file, &input->filter, &relay, &damage);
+        result = profile_read(file, &filter, &relay, &damage);
     if (result == 0 && pass->out >= 0) {
         damage = (struct profile_damage){0};
-        result = profile_copy(file, &input->filter, input->keeps_code, pass->out, &pass->n_copied,
-                              &damage);
+        filter.overlap = pass->copied;
+        result =
+            profile_copy(file, &filter, input->keeps_code, pass->out, &pass->n_copied, &damage);
     }
     show_progress(pass, 1);
     pass->n_done++;
@@ -249,6 +301,10 @@ static int visit_saved(struct pass *pass, const char *path) {
         return log_fail(-errno, "cannot open %s: %s", path, g_strerror(errno));
     if (!S_ISREG(about.st_mode))
         return log_fail(-EBADMSG, "%s is not a regular file; name a saved profile", path);
+    if (!pass->read && (pass->input->files[1] || overlap_may_be_within(fd))) {
+        pass->read = overlap_new();
+        pass->copied = overlap_new();
+    }
     return visit_file(pass, (struct profile_file){fd, -1}, path);
 }
 
@@ -277,14 +333,23 @@ static int visit_all(struct pass *pass) {
         return visit_history(pass);
     for (char **path = pass->input->files; *path && result == 0; path++)
         result = visit_saved(pass, *path);
+    if (result == 0 && pass->read && overlap_count(pass->read))
+        log_line("the profiles overlap; %" PRIu64 " repeated samples are left out",
+                 overlap_count(pass->read));
+    g_clear_pointer(&pass->read, overlap_free);
+    g_clear_pointer(&pass->copied, overlap_free);
     return result;
 }
 
 int input_read(struct input *input, const struct profile_visitor *visitor) {
     PROGRESS(progress, "Reading %s", input->covers);
 
-    return visit_all(
-        &(struct pass){.input = input, .visitor = visitor, .out = -1, .progress = &progress});
+    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    int result = visit_all(&(struct pass){
+        .input = input, .visitor = visitor, .out = -1, .progress = &progress, .hosts = hosts});
+
+    describe_hosts(input, hosts);
+    return result;
 }
 
 static int write_note(const struct input *input, int out) {

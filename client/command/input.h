@@ -24,7 +24,8 @@ int input_open_recording(struct control *control, uint64_t recording, const char
 
 void input_free(struct input *input);
 
-/* Gives `visitor` the selected samples of every file, one file at a time. Call it once. */
+/* Gives `visitor` the selected samples of every file, one file at a time. What several saved
+ * profiles share is given once. Call it once. */
 int input_read(struct input *input, const struct profile_visitor *visitor);
 
 /* Has input_copy() keep machine code, which can hold secrets. */

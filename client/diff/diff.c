@@ -1,7 +1,16 @@
 #include "client/diff/diff.h"
 
 #include <errno.h>
+#include <math.h>
 #include <xxhash.h>
+
+#include "lib/base/clock.h"
+
+/*
+ * One collection, compilation or stall takes many samples in a row, and a second run may lack it.
+ * Such events add up as the square root of a run's length: this makes 30 ms in 1.5 s.
+ */
+#define ONE_OFF_NS (600.0 * NS_PER_US)
 
 /* The own weight of an entry, or later of an owner, under one caller. */
 struct call_sums {
@@ -157,6 +166,9 @@ static void find_scale(struct diff *diff, double wanted) {
         diff->scale.missing[side] = diff->kind == PROFILE_KIND_CPU
                                         ? (double)diff->heaviest[side]
                                         : (double)whole[side] / (double)MAX(diff->samples[side], 1);
+
+    if (diff->kind != PROFILE_KIND_ALLOC)
+        diff->scale.least = sqrt(ONE_OFF_NS * (double)whole[DIFF_CURRENT]);
 
     if (wanted > 0 || !whole[DIFF_BASELINE] || !whole[DIFF_CURRENT])
         diff->scale.factor = wanted > 0 ? wanted : 1;

@@ -18,27 +18,24 @@ static struct diff_sums *by_owner(const struct diff *diff, const GArray *by_entr
     return sums;
 }
 
-/* What changed by itself comes before what calls it. */
-static unsigned rank(const struct diff_row *row) {
-    static const unsigned ranks[] = {[DIFF_MORE] = 0, [DIFF_LESS] = 2, [DIFF_NOISE] = 4};
+/* Of what is beyond noise, what changed by itself comes before what calls it. */
+static int rank(const struct diff_row *row) {
+    static const int ranks[] = {[DIFF_MORE] = 0, [DIFF_LESS] = 2, [DIFF_NOISE] = 4};
 
     return ranks[diff_row_verdict(row)] + !row->self.verdict;
 }
 
-static int larger_first(double a, double b) {
-    return (fabs(a) < fabs(b)) - (fabs(a) > fabs(b));
+static double interest(const struct diff_row *row) {
+    if (row->self.verdict)
+        return fabs(row->self.change);
+    return MAX(noise_interest(&row->self), noise_interest(&row->total));
 }
 
 static int compare_rows(const void *left, const void *right) {
     const struct diff_row *a = left, *b = right;
-    int order = (int)rank(a) - (int)rank(b);
 
-    /* Of the callers of a change, the nearest has the least else in its total. */
-    if (!order && !a->self.verdict && a->total.verdict)
-        order = larger_first(a->total.change / a->total.noise, b->total.change / b->total.noise);
-    return order ?: larger_first(a->self.change, b->self.change)
-               ?: larger_first(a->total.change, b->total.change)
-               ?: -larger_first(a->owner.entry, b->owner.entry);
+    return rank(a) - rank(b) ?: (interest(a) < interest(b)) - (interest(a) > interest(b))
+               ?: (int)a->owner.entry - (int)b->owner.entry;
 }
 
 struct diff_view diff_flat(const struct diff *diff, struct diff_limits limits) {

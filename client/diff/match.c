@@ -103,7 +103,7 @@ static struct matching list_owners(const struct matcher *matcher) {
     for (guint i = 0; i < matcher->members->len; i++) {
         const struct member *member = &g_array_index(matcher->members, struct member, i);
         const struct member *other = member->partner ?: member;
-        struct diff_owner owner = {member->entry, other->entry, match_of(member)};
+        struct diff_owner owner = {member->entry, other->entry, match_of(member), member->by_place};
 
         if (member->partner && member->side == DIFF_BASELINE)
             continue;

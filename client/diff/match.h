@@ -23,6 +23,7 @@ struct diff_owner {
     uint32_t entry;    /* the current one if there is one */
     uint32_t baseline; /* the baseline's if there is one, or else the same */
     enum diff_match match;
+    bool by_place; /* its name alone did not tell which it was */
 };
 
 /* It owns its members. */

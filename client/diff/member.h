@@ -11,6 +11,7 @@ struct member {
     const char *name; /* with its kind, and without what a compiler or runtime numbers afresh */
     uint32_t line, column;
     bool anonymous;
+    bool by_place; /* its name is not enough */
     bool unsure;
     struct member *partner; /* or NULL */
 };

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
-#define FALSE_MARK_CHANCE 0.005 /* for each of two families: self weights, and totals */
+#define FALSE_MARK_CHANCE 0.01 /* for each of two families: self weights, and totals */
 
 /* These three are standard deviations of the logarithm of a ratio. */
 #define DRIFT 0.01     /* of one part from run to run, however many samples it has */
@@ -179,7 +179,14 @@ struct diff_amount noise_judge(const struct diff_scale *scale, const struct diff
 
     amount.noise = critical_score(FALSE_MARK_CHANCE * share) * deviation *
                    sqrt(1 + (scale->variance + DRIFT * DRIFT) * spread);
+    amount.noise = MAX(amount.noise, scale->least);
     if (fabs(amount.change) > amount.noise)
         amount.verdict = amount.change > 0 ? DIFF_MORE : DIFF_LESS;
     return amount;
+}
+
+double noise_interest(const struct diff_amount *amount) {
+    double size = fabs(amount->change);
+
+    return size ? size * size / (size + amount->noise) : 0;
 }

@@ -35,6 +35,7 @@ struct diff_scale {
     double factor;              /* the baseline is multiplied by it */
     double variance;            /* of its logarithm */
     double missing[DIFF_SIDES]; /* the weight of a sample that a side just failed to take */
+    double least;               /* no change that is smaller is beyond noise */
 };
 
 struct diff_amount {
@@ -65,6 +66,9 @@ static inline double diff_sums_pooled(const struct diff_sums *sums,
     return (double)sums->of[DIFF_BASELINE].weight * scale->factor +
            (double)sums->of[DIFF_CURRENT].weight;
 }
+
+/* For sorting: the size of the change, discounted by how much of it noise could be. */
+double noise_interest(const struct diff_amount *amount);
 
 /* Sets the factor that most of `parts` agree on, and its variance. No sample is in two of them. */
 void noise_find_scale(struct diff_scale *scale, const struct diff_sums *parts, size_t n_parts);

@@ -214,6 +214,8 @@ static void pair_file(struct member *members, const struct member *end) {
     for (guint i = 0; i < hard->len; i++) {
         const struct group *group = &g_array_index(hard, struct group, i);
 
+        for (size_t j = 0; j < group->n[DIFF_CURRENT]; j++)
+            group->of[DIFF_CURRENT][j].by_place = true;
         if (!landmarks->len && moved_as_one(group))
             pair_in_order(group, landmarks);
         pair_by_landmarks(group, landmarks);

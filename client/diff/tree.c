@@ -135,12 +135,11 @@ static int last_shown_first(const void *left, const void *right) {
 
 static struct branch make_branch(const struct merged *merged, uint32_t id, uint32_t depth) {
     const struct diff_sums *total = &merged->totals[id];
-    double pooled = diff_sums_pooled(total, &merged->diff->scale);
-    double change = 2 * (double)total->of[DIFF_CURRENT].weight - pooled;
+    double change = (double)total->of[DIFF_CURRENT].weight -
+                    merged->diff->scale.factor * (double)total->of[DIFF_BASELINE].weight;
+    unsigned leads = merged->leads[id];
 
-    if (!merged->leads[id])
-        return (struct branch){id, depth, 0, pooled};
-    return (struct branch){id, depth, merged->leads[id] & 1 << DIFF_MORE ? 2 : 1, fabs(change)};
+    return (struct branch){id, depth, leads & 1 << DIFF_MORE ? 2 : leads != 0, fabs(change)};
 }
 
 /* Puts a node's visible children on the stack, with the first on top. Returns how many it hid. */

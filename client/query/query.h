@@ -56,5 +56,8 @@ int query_finish(struct query *query);
 /* Forgets the samples of a finished QUERY_STACKS, and keeps the entries and what named them. */
 void query_restart(struct query *query);
 
+#define QUERY_TOO_LARGE                                                                            \
+    "too many distinct stacks to hold in memory; select fewer with --since, --until or --pid"
+
 typedef struct query Query;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Query, query_free)

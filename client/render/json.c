@@ -1,29 +1,28 @@
 /* The schema is in docs/report-formats.md. Jansson quotes the strings; the structure is streamed.
  */
+#include "client/render/json.h"
+
 #include <inttypes.h>
 
 #include "client/gc/view.h"
 #include "client/query/findings.h"
 #include "client/query/flat.h"
-#include "client/render/render.h"
 #include "lib/control/message.h"
-
-#define SCHEMA_VERSION 1
 
 static const char *const view_names[] = {
     [VIEW_FLAT] = "flat",         [VIEW_TREE] = "tree",   [VIEW_CALLERS] = "callers",
     [VIEW_COUNTERS] = "counters", [VIEW_TIERS] = "tiers", [VIEW_GC] = "gc",
 };
 
-static void put_number(FILE *out, const char *key, uint64_t number) {
+void report_put_number(FILE *out, const char *key, uint64_t number) {
     fprintf(out, ",\"%s\":%" PRIu64, key, number);
 }
 
-static void put_weight(const struct report *report, const char *key, uint64_t weight) {
+void report_put_weight(const struct report *report, const char *key, uint64_t weight) {
     fprintf(report->out, ",\"%s_%s\":%" PRIu64, key, report->measure->unit, weight);
 }
 
-static void put_text(FILE *out, const char *key, const char *text) {
+void report_put_text(FILE *out, const char *key, const char *text) {
     json_auto_t *string = message_text(text);
 
     fprintf(out, ",\"%s\":", key);
@@ -52,8 +51,8 @@ static void put_tiers(FILE *out, const char *key, const uint64_t *tiers) {
 }
 
 static void put_times(const struct report *report, const struct times *times) {
-    put_weight(report, "total", times->total_ns);
-    put_weight(report, "self", times->self_ns);
+    report_put_weight(report, "total", times->total_ns);
+    report_put_weight(report, "self", times->self_ns);
     put_tiers(report->out, "tiers", times->self_tiers);
     put_tiers(report->out, "total_tiers", times->total_tiers);
 }
@@ -61,74 +60,73 @@ static void put_times(const struct report *report, const struct times *times) {
 static void put_function(FILE *out, const struct entry *entry, enum query_by by) {
     g_autofree char *full_name = entry_full_name(entry);
 
-    put_text(out, "full_name", full_name);
-    put_text(out, "script", entry->script);
-    put_number(out, "line", entry->line);
-    put_number(out, "column", entry->column);
+    report_put_text(out, "full_name", full_name);
+    report_put_text(out, "script", entry->script);
+    report_put_number(out, "line", entry->line);
+    report_put_number(out, "column", entry->column);
     if (by == QUERY_BY_LINE) {
-        put_text(out, "source_script", entry->source_script);
-        put_number(out, "source_line", entry->source_line);
+        report_put_text(out, "source_script", entry->source_script);
+        report_put_number(out, "source_line", entry->source_line);
     }
 }
 
-/* Opens an element of a list, and leaves it open. */
-static void open_entry(const struct report *report, uint32_t id, bool first) {
+void report_open_entry(const struct report *report, uint32_t id, bool first) {
     const struct entry *entry = entries_get(report->query->entries, id);
     FILE *out = report->out;
 
     fprintf(out, "%s\n{\"kind\":\"%s\"", first ? "" : ",", entry_kind_names[entry->kind]);
-    put_text(out, "name", entries_name(report->query->entries, id));
+    report_put_text(out, "name", entries_name(report->query->entries, id));
     if (sites_folds(report->query->sites, id))
         fputs(",\"collapsed\":true", out);
     if (entry->kind == ENTRY_SCOPE)
-        put_text(out, "scope", entry->name);
+        report_put_text(out, "scope", entry->name);
     if (entry->kind == ENTRY_FUNCTION)
         put_function(out, entry, report->query->by);
     if (entry->kind == ENTRY_FUNCTION || entry->kind == ENTRY_UNNAMED)
-        put_text(out, "module", entry->module);
+        report_put_text(out, "module", entry->module);
     if (entry->kind == ENTRY_UNNAMED || entry->kind == ENTRY_TRUNCATED)
-        put_text(out, "reason", entry->reason);
+        report_put_text(out, "reason", entry->reason);
     if (entry->kind == ENTRY_PROCESS || entry->kind == ENTRY_THREAD) {
-        put_text(out, "host", entry->host);
-        put_number(out, "pid", entry->pid);
+        report_put_text(out, "host", entry->host);
+        report_put_number(out, "pid", entry->pid);
     }
     if (entry->kind == ENTRY_PROCESS)
-        put_number(out, "processes", entry->processes);
+        report_put_number(out, "processes", entry->processes);
     if (entry->kind == ENTRY_THREAD)
-        put_number(out, "tid", entry->tid);
+        report_put_number(out, "tid", entry->tid);
 }
 
 static void put_flat(const struct report *report) {
     auto_flat struct flat flat = flat_compute(report->query, report_shape(report).min_ns);
     FILE *out = report->out;
 
-    put_text(out, "by", query_by_names[report->query->by]);
+    report_put_text(out, "by", query_by_names[report->query->by]);
     fputs(",\n\"rows\":[", out);
     for (size_t i = 0; i < flat.n_rows; i++) {
-        open_entry(report, flat.rows[i].entry, i == 0);
+        report_open_entry(report, flat.rows[i].entry, i == 0);
         put_times(report, &flat.rows[i].times);
         fputc('}', out);
     }
     fputs("\n]", out);
-    put_number(out, "hidden_rows", flat.hidden_rows);
-    put_weight(report, "hidden", flat.hidden_ns);
+    report_put_number(out, "hidden_rows", flat.hidden_rows);
+    report_put_weight(report, "hidden", flat.hidden_ns);
 }
 
 static void put_compiling(FILE *out, const struct tiers_row *owner) {
-    put_number(out, "self_ns", owner->ns);
+    report_put_number(out, "self_ns", owner->ns);
     put_tiers(out, "tiers", owner->tier_ns);
-    put_number(out, "osr_ns", owner->osr_ns);
-    put_text(out, "last_tier", owner->ns ? profile_tier_names[owner->last_tier] : "");
-    put_text(out, "last_variant", owner->last_variant);
-    put_number(out, "compilations", owner->compilations);
-    put_number(out, "deoptimizations", owner->deoptimizations);
+    report_put_number(out, "osr_ns", owner->osr_ns);
+    report_put_text(out, "last_tier", owner->ns ? profile_tier_names[owner->last_tier] : "");
+    report_put_text(out, "last_variant", owner->last_variant);
+    report_put_number(out, "compilations", owner->compilations);
+    report_put_number(out, "deoptimizations", owner->deoptimizations);
     fputs(",\"remarks\":[", out);
     for (guint i = 0; i < owner->remarks->len; i++) {
         const struct tiers_remark *remark = &g_array_index(owner->remarks, struct tiers_remark, i);
 
         fprintf(out, "%s{\"kind\":\"%s\"", i ? "," : "", profile_remark_names[remark->kind]);
-        put_text(out, "reason", remark->reason);
-        put_number(out, "count", remark->count);
+        report_put_text(out, "reason", remark->reason);
+        report_put_number(out, "count", remark->count);
         fputc('}', out);
     }
     fputc(']', out);
@@ -139,17 +137,17 @@ static void put_findings(const struct report *report) {
         findings_compute(report->query, report_shape(report).min_ns);
     FILE *out = report->out;
 
-    put_number(out, "findings", findings.n_findings);
+    report_put_number(out, "findings", findings.n_findings);
     fputs(",\n\"rows\":[", out);
     for (size_t i = 0; i < findings.n_rows; i++) {
-        open_entry(report, findings.rows[i].owner->entry, i == 0);
-        put_text(out, "finding", finding_names[findings.rows[i].finding]);
+        report_open_entry(report, findings.rows[i].owner->entry, i == 0);
+        report_put_text(out, "finding", finding_names[findings.rows[i].finding]);
         put_compiling(out, findings.rows[i].owner);
         fputc('}', out);
     }
     fputs("\n]", out);
-    put_number(out, "hidden_rows", findings.hidden_rows);
-    put_weight(report, "hidden", findings.hidden_ns);
+    report_put_number(out, "hidden_rows", findings.hidden_rows);
+    report_put_weight(report, "hidden", findings.hidden_ns);
 }
 
 struct node_list {
@@ -178,14 +176,14 @@ static void put_node(void *context, const struct tree_node *node) {
 
     fprintf(out, "%s\n{\"id\":%" PRIu64, id ? "," : "", id);
     if (node->depth)
-        put_number(out, "parent", g_array_index(list->path, uint64_t, node->depth - 1));
+        report_put_number(out, "parent", g_array_index(list->path, uint64_t, node->depth - 1));
     else
         fputs(",\"parent\":null", out);
-    put_number(out, "depth", node->depth);
-    put_number(out, "entry", entry_index(list, node->entry));
+    report_put_number(out, "depth", node->depth);
+    report_put_number(out, "entry", entry_index(list, node->entry));
     put_times(report, &node->times);
-    put_weight(report, "inlined", node->inlined_ns);
-    put_weight(report, "hidden", node->hidden_ns);
+    report_put_weight(report, "inlined", node->inlined_ns);
+    report_put_weight(report, "hidden", node->hidden_ns);
     fputc('}', out);
 
     g_array_set_size(list->path, node->depth);
@@ -203,11 +201,11 @@ static void put_tree(const struct report *report) {
     uint64_t hidden_ns = tree_walk(report->query, &shape, &(struct tree_visitor){put_node, &list});
     fputs("\n],\n\"entries\":[", report->out);
     for (guint i = 0; i < used->len; i++) {
-        open_entry(report, g_array_index(used, uint32_t, i), i == 0);
+        report_open_entry(report, g_array_index(used, uint32_t, i), i == 0);
         fputc('}', report->out);
     }
     fputs("\n]", report->out);
-    put_weight(report, "hidden", hidden_ns);
+    report_put_weight(report, "hidden", hidden_ns);
 }
 
 static void put_counters(const struct report *report) {
@@ -228,16 +226,16 @@ void render_json(const struct report *report) {
     const struct counters *counters = &report->query->counters;
     FILE *out = report->out;
 
-    fprintf(out, "{\"schema\":%d", SCHEMA_VERSION);
-    put_text(out, "view", view_names[report->view]);
-    put_text(out, "measure", report->measure->key);
-    put_text(out, "covered", report->covered);
-    put_number(out, "samples", counters->samples);
-    put_weight(report, report->measure->key, counters->weight);
-    put_number(out, "complete_samples", counters->complete_samples);
-    put_number(out, "frames", counters->frames);
-    put_number(out, "named_frames", counters->unnamed[PROFILE_NAMED]);
-    put_weight(report, "selected", report->query->selected_ns);
+    fprintf(out, "{\"schema\":%d", REPORT_SCHEMA);
+    report_put_text(out, "view", view_names[report->view]);
+    report_put_text(out, "measure", report->measure->key);
+    report_put_text(out, "covered", report->covered);
+    report_put_number(out, "samples", counters->samples);
+    report_put_weight(report, report->measure->key, counters->weight);
+    report_put_number(out, "complete_samples", counters->complete_samples);
+    report_put_number(out, "frames", counters->frames);
+    report_put_number(out, "named_frames", counters->unnamed[PROFILE_NAMED]);
+    report_put_weight(report, "selected", report->query->selected_ns);
     put_counts(out, "categories", category_names, report->query->category_ns, 0, CATEGORY_COUNT);
 
     if (report->view == VIEW_GC)

@@ -2,6 +2,7 @@ client_sources += files(
   'cells.c',
   'fit.c',
   'folded.c',
+  'forks.c',
   'json.c',
   'measure.c',
   'request.c',

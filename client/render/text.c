@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 
 #define WIDTH_MIN 60
-#define WIDTH_MAX 140 /* beyond it, a name and its origin are too far apart to read together */
 #define LABEL_WIDTH 30
 
 /* Never rounds up to 100%, which means all. */
@@ -112,7 +111,7 @@ static void print_counters(const struct report *report) {
 void render_text(const struct report *report) {
     struct report fitted = *report;
 
-    fitted.width = CLAMP(fitted.width, WIDTH_MIN, WIDTH_MAX);
+    fitted.width = CLAMP(fitted.width, WIDTH_MIN, TEXT_WIDTH_MAX);
     if (fitted.view == VIEW_GC) {
         gc_text(&fitted);
         if (!fitted.query->selected_ns)

@@ -6,6 +6,12 @@
 /* The lines of that header (g_strfreev): the title, any focus, and then figures. */
 char **text_header_lines(const struct report *report);
 
+/* Beyond it, a name and its origin are too far apart to read together. */
+#define TEXT_WIDTH_MAX 140
+
+/* Of the rows of a flat view, by enum query_by. */
+extern const char *const text_headings[];
+
 void text_header(const struct report *report);
 void text_flat(const struct report *report);
 void text_tiers(const struct report *report);

@@ -5,7 +5,7 @@
 #define SPLIT_WIDTH 29 /* a gap, then "opt 50% base 30% stub 10% …" */
 #define BYTES_WIDTH 11
 
-static const char *const headings[] = {
+const char *const text_headings[] = {
     [QUERY_BY_OWNER] = "Function", [QUERY_BY_LINE] = "Function and line",
     [QUERY_BY_MODULE] = "Module",  [QUERY_BY_TIER] = "Tier",
     [QUERY_BY_THREAD] = "Thread",  [QUERY_BY_PROCESS] = "Process",
@@ -22,7 +22,7 @@ void text_flat(const struct report *report) {
     size_t width = report->width - 2 * (SHARE_WIDTH + 1) - 1 - SPLIT_WIDTH - bytes_width;
     g_autofree char *heading =
         g_strdup_printf("%*s  Self  Total  %-*s%s", bytes_width, in_bytes ? "Bytes " : "",
-                        splits ? (int)width : 0, headings[by], splits ? "  Self by tier" : "");
+                        splits ? (int)width : 0, text_headings[by], splits ? "  Self by tier" : "");
     g_autofree char *hidden = cell_hidden_rows(report, flat.hidden_rows);
     unsigned folds = 0;
 

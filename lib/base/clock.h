@@ -7,6 +7,7 @@
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+#define NS_PER_MINUTE (60 * NS_PER_S)
 #define CLOCK_NEVER UINT64_MAX
 
 /* File times come from a clock that lags by up to a tick. */

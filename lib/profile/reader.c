@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+#include "lib/profile/overlap.h"
 #include "lib/profile/reading.h"
 
 static bool may_hold_selected(const struct reader *reader, const struct block_header *block) {
@@ -47,7 +48,31 @@ static void read_names(struct reader *reader, struct columns_in *in) {
     }
 }
 
+static void next_profile(const struct profile_selection *selection) {
+    if (selection->overlap)
+        overlap_next_profile(selection->overlap);
+}
+
+/* Whether no earlier profile had it. One of `sample` and `record` is NULL. */
+static bool is_fresh(const struct reader *reader, struct profile_sample *sample,
+                     const struct profile_record *record) {
+    struct overlap *overlap = reader->selection->overlap;
+
+    if (!overlap)
+        return true;
+
+    const struct profile_thread *thread = &g_array_index(
+        reader->tables.threads, struct profile_thread, sample ? sample->thread : record->thread);
+    const struct profile_process *process =
+        &g_array_index(reader->tables.processes, struct profile_process, thread->process);
+    return sample
+               ? overlap_admit_sample(overlap, process, thread, reader->batch.wall_offset, sample)
+               : overlap_admit_record(overlap, process, thread, record);
+}
+
+/* Each saved profile has one. */
 static void read_notes(const struct reader *reader, struct columns_in *in) {
+    next_profile(reader->selection);
     while (reader->visitor->note && columns_more(in, COLUMN_NOTE)) {
         const char *json = columns_get_string(in, COLUMN_NOTE);
 
@@ -129,7 +154,8 @@ static void read_samples(struct reader *reader, const struct block_header *block
         struct profile_sample sample = reader->samples[i];
         uint64_t wall = sample.time + block->wall_offset;
 
-        if (!(kinds >> sample.kind & 1) || !is_selected(reader, 0, sample.thread, wall))
+        if (!(kinds >> sample.kind & 1) || !is_selected(reader, 0, sample.thread, wall) ||
+            !is_fresh(reader, &sample, NULL))
             continue;
         if (stacks_out_is_full(&reader->stacks)) {
             deliver(reader, n_selected);
@@ -152,6 +178,8 @@ static void deliver_record(struct reader *reader, struct profile_record record, 
         g_variant_new_from_bytes(G_VARIANT_TYPE(profile_record_types[record.kind]), copy, FALSE));
 
     record.value = value;
+    if (!record.version && !is_fresh(reader, NULL, &record))
+        return;
     fill_batch(reader, 0);
     reader->visitor->record(reader->visitor->context, &reader->batch, &record);
     reader->batch.new_names = reader->batch.new_stacks = false;
@@ -342,6 +370,7 @@ int profile_read(struct profile_file file, const struct profile_selection *selec
 
     if (step < 0)
         return step;
+    next_profile(selection);
     for (step = block_walk_step(&walk); step == BLOCK_STEP_SEGMENT; reader.kernel_fd = -1)
         step = read_segment(reader, &walk);
 

@@ -8,7 +8,6 @@
 
 #define FLUSH_SIZE (512u << 10)
 #define TOTALS_MAX 65536 /* held at once; more makes two rows of what could be one */
-#define NS_PER_MINUTE (60 * NS_PER_S)
 
 struct rewriter {
     struct profile_rewrite *request;

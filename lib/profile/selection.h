@@ -19,6 +19,7 @@ struct profile_selection {
     uint64_t until;        /* exclusive; 0 is open */
     unsigned only_records; /* unless 0, no samples and just these kinds; not in the JSON form */
     bool inverted;         /* selects all the other samples instead; the JSON form leaves it out */
+    struct overlap *overlap; /* borrowed: unless NULL, a reader leaves out what it has met before */
 };
 
 void profile_selection_clear(struct profile_selection *selection);

@@ -33,6 +33,7 @@ endforeach
 foreach name, extra : {
   'launch': {},
   'allocs': {'dependencies': [libjitprof_dep, threads]},
+  'regress': {},
   'split': {},
   'blocking': {'dependencies': threads},
   'embedder': {'dependencies': dependency('dl')},

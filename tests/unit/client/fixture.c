@@ -108,6 +108,10 @@ void fixture_time(uint64_t time) {
     fixed_time = time;
 }
 
+void fixture_wall_offset(uint64_t offset) {
+ profile_writer_set_wall_offset(writer, offset);
+}
+
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
     fill(&owner.name);
     fill(&owner.script);

@@ -38,6 +38,9 @@ void fixture_record(enum profile_record_kind kind, GVariant *value);
 /* Makes this the time of the samples and records that follow. */
 void fixture_time(uint64_t time);
 
+/* And this what makes it a wall time. */
+void fixture_wall_offset(uint64_t offset);
+
 /* What that process's runtime says of the owner with just this name. */
 void fixture_remark(const char *name, uint8_t kind, const char *reason, uint32_t total);
 

@@ -1,8 +1,9 @@
 unit_tests += {'report-calls': {'sources': files('calls.c'), 'dependencies': client_dep}}
+unit_tests += {'diff-noise': {'sources': files('noise.c'), 'dependencies': client_dep}}
 unit_tests += {'report-names': {'sources': files('names.c'), 'dependencies': client_dep}}
 unit_tests += {'report-surveys': {'sources': files('surveys.c'), 'dependencies': client_dep}}
 unit_tests += {'sourcemap': {'sources': files('sourcemap.c'), 'dependencies': client_dep}}
-foreach name : ['categories', 'gc', 'shapes', 'tiers', 'totals', 'views']
+foreach name : ['categories', 'diff', 'gc', 'merge', 'shapes', 'tiers', 'totals', 'views']
   unit_tests += {
     'report-' + name: {
       'sources': files(name + '.c', 'fixture.c'),

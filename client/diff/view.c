@@ -1,0 +1,96 @@
+#include "client/diff/view.h"
+
+#include <stdlib.h>
+
+#include "client/command/input.h"
+#include "client/render/sink.h"
+#include "lib/base/log.h"
+
+struct feed {
+    struct diff *diff;
+    enum diff_side side;
+};
+
+static void on_batch(void *context, const struct profile_batch *batch) {
+    const struct feed *feed = context;
+
+    diff_add(feed->diff, feed->side, batch);
+}
+
+/* Against nothing, everything would look new, or gone. */
+static int read_side(struct diff *diff, enum diff_side side, const struct selection *selection,
+                     struct input **input) {
+    const struct measure *measure = &measures[diff->kind];
+    struct feed feed = {diff, side};
+    struct profile_visitor visitor = {on_batch, .context = &feed, .sample_kinds = 1U << diff->kind};
+
+    if (input_open(selection, input) < 0 || input_read(*input, &visitor) < 0)
+        return -EIO;
+    if (!diff->whole[side])
+        return log_fail(-ENODATA,
+                        "nothing to compare: no samples of %s%s in %s; see what there "
+                        "is without --diff",
+                        measure->noun, diff->query->shape.focus ? " pass --focus" : "",
+                        input_covers(*input));
+    return 0;
+}
+
+static int show(struct diff_report *shown, const struct request *request) {
+    static void (*const renderers[])(const struct diff_report *) = {
+        [FORMAT_TEXT] = diff_text,
+        [FORMAT_JSON] = diff_json,
+    };
+    struct sink sink = {0};
+    int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
+
+    if (result < 0)
+        return result;
+    shown->report.out = sink.stream;
+    shown->report.width = sink.width;
+    shown->report.colour = sink.colour;
+    renderers[request->format](shown);
+    return sink_close(&sink);
+}
+
+static struct diff_view compare(struct diff *diff, const struct request *request, double scale) {
+    struct diff_limits limits = {request->threshold, !request->exact, request->depth};
+
+    if (diff_finish(diff, scale) < 0)
+        return (struct diff_view){NULL};
+    return request->by == QUERY_STACKS ? diff_tree(diff, limits) : diff_flat(diff, limits);
+}
+
+int diff_report(const struct selection *current, const struct request *request,
+                const struct diff_request *wanted) {
+    g_autoptr(Input) before = NULL;
+    g_autoptr(Input) after = NULL;
+    g_autoptr(Diff) diff = diff_new(request->kind, request->by, request->shape,
+                                    !request->no_source_maps, !request->no_debug_info);
+
+    if ((!request->output && sink_check_stdout() < 0) ||
+        read_side(diff, DIFF_BASELINE, &wanted->baseline, &before) < 0 ||
+        read_side(diff, DIFF_CURRENT, current, &after) < 0)
+        return EXIT_FAILURE;
+
+    auto_diff_view struct diff_view view = compare(diff, request, wanted->scale);
+    if (!view.rows)
+        return log_fail(EXIT_FAILURE, QUERY_TOO_LARGE);
+
+    struct diff_report shown = {{.query = diff->query,
+                                 .measure = &measures[request->kind],
+                                 .view = request->view,
+                                 .threshold = request->threshold,
+                                 .depth = request->depth,
+                                 .covered = input_covers(after)},
+                                input_covers(before),
+                                diff,
+                                wanted->scale,
+                                view};
+    if (show(&shown, request) < 0)
+        return EXIT_FAILURE;
+    if (diff->query->sourcemaps)
+        sourcemaps_warn(diff->query->sourcemaps);
+    if (diff->query->natives)
+        natives_warn(diff->query->natives);
+    return EXIT_SUCCESS;
+}
