@@ -7,7 +7,7 @@
 /* The parts of a name that differ from one build or run to the next. */
 static const char generated[] =
     "[/.+]0x[0-9a-f]{6,}"                                           /* a JVM's hidden class */
-    "|\\$\\$Lambda\\K\\$\\d+(/\\d+)?"                               /* its class for a lambda */
+    "|\\$\\$Lambda\\K\\$\\d+(/\\d+\\b)?"                            /* its class for a lambda */
     "|lambda\\$\\w+\\$\\K\\d+"                                      /* javac's method for one */
     "|(\\$Proxy|jdk\\.proxy|Generated\\w+Accessor)\\K\\d+"          /* reflection */
     "|\\.(constprop|isra|part|lto_priv|llvm|__uniq|cold)\\.\\K\\d+" /* a compiler's clone */

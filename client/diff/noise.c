@@ -77,9 +77,9 @@ static void add_voter(GArray *voters, struct counts counts) {
     g_array_append_val(voters, voter);
 }
 
-/* The parts that are too small to vote alone have one vote together. */
+/* The parts that are too small to vote alone have one vote together. Sets whether all are. */
 static GArray *find_voters(const struct diff_scale *scale, const struct diff_sums *parts,
-                           size_t n_parts) {
+                           size_t n_parts, bool *all_small) {
     GArray *voters = g_array_new(false, false, sizeof(struct voter));
     struct diff_sums whole = {0}, rest = {0};
 
@@ -98,7 +98,8 @@ static GArray *find_voters(const struct diff_scale *scale, const struct diff_sum
     }
 
     struct counts counts = count(scale, &rest);
-    if (!voters->len || can_vote(&counts, factor))
+    *all_small = !voters->len;
+    if (*all_small || can_vote(&counts, factor))
         add_voter(voters, counts);
     g_array_sort(voters, compare_voters);
     return voters;
@@ -125,9 +126,10 @@ static double median(const struct voter *voters, size_t n_voters) {
 }
 
 void noise_find_scale(struct diff_scale *scale, const struct diff_sums *parts, size_t n_parts) {
-    g_autoptr(GArray) found = find_voters(scale, parts, n_parts);
+    bool all_small;
+    g_autoptr(GArray) found = find_voters(scale, parts, n_parts, &all_small);
     const struct voter *voters = (void *)found->data;
-    double middle = median(voters, found->len);
+    double middle = all_small ? voters->ratio : median(voters, found->len);
     double sum = 0, precision = middle == 0 ? 1 / (EVEN_RUNS * EVEN_RUNS) : 0;
 
     for (size_t i = 0; i < found->len; i++) {

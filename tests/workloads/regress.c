@@ -29,8 +29,8 @@ int main(int argc, char **argv) {
 
     int rounds = (int)(strtod(argv[1], NULL) / ROUND_SECONDS);
     for (int i = 0; i < rounds; i++) {
-        render(ROUND_SECONDS * 0.35);
-        parse(ROUND_SECONDS * 0.3 * (1 + strtod(argv[2], NULL) / 100));
+        render(ROUND_SECONDS * 0.25);
+        parse(ROUND_SECONDS * 0.4 * (1 + strtod(argv[2], NULL) / 100));
         check(ROUND_SECONDS * 0.15);
         load(ROUND_SECONDS * 0.1);
         store(ROUND_SECONDS * 0.1);

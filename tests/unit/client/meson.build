@@ -8,7 +8,7 @@ foreach name : ['categories', 'diff', 'gc', 'merge', 'shapes', 'tiers', 'totals'
     'report-' + name: {
       'sources': files(name + '.c', 'fixture.c'),
       'dependencies': client_dep,
-      'depends': client_programs['report'],
+      'depends': [client_programs['ctl'], client_programs['report']],
     },
   }
 endforeach
