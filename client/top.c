@@ -194,6 +194,8 @@ static int run(struct top *top) {
     progress_mute(true);
     log_set_writer(keep_notice);
     warn(top);
+    /* Its processes have done their work, and need not stay for as long as we do. */
+    g_clear_pointer(&top->query->natives, natives_free);
 
     int result = browse(top);
     screen_close();
