@@ -1,4 +1,5 @@
 /* jitprof-top: shows the hottest functions as they run, or browses a saved profile. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "client/command/hint.h"
@@ -157,8 +158,11 @@ static int refresh_window(struct top *top, uint64_t *due) {
         notice = g_steal_pointer(&earlier);
     if (moved > 0 && read_window(top) < 0)
         return -ENOMEM;
-    if (moved > 0)
+    if (moved > 0) {
         warn(top);
+        /* Or the peak, when two segments are open or a large script is read, would stay. */
+        malloc_trim(0);
+    }
 
     uint64_t rest = (clock_read(CLOCK_PROCESS_CPUTIME_ID) - start) * REST_FACTOR;
     *due = clock_now() + (top->stale ? RETRY_NS : CLAMP(rest, REFRESH_NS, top->browser.span));
