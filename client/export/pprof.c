@@ -257,6 +257,8 @@ void pprof_begin(struct pprof *pprof, FILE *out, uint64_t start, uint64_t durati
     pprof->labelled_set = 0;
     pprof->out = out;
     printable_id(pprof, "");
+    /* pprof takes the first for the program, and there may be many. */
+    mapping_id(pprof, "");
 
     Pprof__Quantity count = quantity(pprof, "samples", "count");
     Pprof__Quantity weight = quantity(pprof, quantities[pprof->kind].name, unit);

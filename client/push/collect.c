@@ -70,6 +70,7 @@ static int take(struct round *round, const struct segment *segment, struct segme
     struct profile_visitor relay = {on_batch, .context = round,
                                     .sample_kinds = round->visitor->sample_kinds};
     struct profile_damage damage = {0};
+    struct stat about;
 
     round->seen = round->is_first || is_rewritten ? UINT64_MAX : (uint64_t)mark->size;
     *mark = (struct segment_mark){mark->serial, segment->generation, 0, MARK_NONE, segment->closed};
@@ -77,6 +78,11 @@ static int take(struct round *round, const struct segment *segment, struct segme
     int result = survey(round, segment->file.fd, mark, &selection.since);
     if (result == 0 && selection.since < selection.until)
         result = profile_read(segment->file, &selection, &relay, &damage);
+    /* Eviction empties a file. What was not read is counted when the segment is missed. */
+    if (fstat(segment->file.fd, &about) == 0 && about.st_size == 0) {
+        mark->closed = false;
+        return 0;
+    }
     if (damage.damaged_bytes || result == -EBADMSG || result == -EPROTONOSUPPORT) {
         log_line("warning: segment %" PRId64 " of the store is damaged, or from a later release; "
                  "what cannot be read of it is not sent",

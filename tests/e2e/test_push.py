@@ -128,6 +128,21 @@ def test_outages_and_restarts_leave_no_gap(daemon, server):
     await_log(daemon, f"{daemon.report('--all')['samples']} samples sent so far, 0 refused; 0 seg")
 
 
+def test_what_is_evicted_unsent_is_counted(session, server):
+    session.start("--frequency", 999, "--store-size", "1M")
+    push_once(session, server.url, session.root / "state")
+    for uid in range(2000, 2100):
+        session.run(workload("split"), 0.005, uid=uid)
+    left = session.report("--all")["cpu_ns"]
+    end_second()
+
+    done = push_once(session, server.url, session.root / "state")
+
+    evicted = session.status()["events"]["segments_evicted"]
+    assert f"warning: {evicted} segments ({evicted} in all) left the store" in done.stderr
+    assert server.weight() == left > 0
+
+
 def test_a_name_that_comes_within_the_delay_is_sent(daemon, server):
     jit = FakeJit(daemon)
     dump, address = Jitdump(jit), jit.emit()

@@ -169,6 +169,16 @@ START_TEST(only_evictions_of_unsent_samples_are_counted) {
     ck_assert_int_eq(take_until(START + 3 * MINUTE), 0);
 }
 
+START_TEST(an_eviction_during_a_round_is_counted) {
+    take_until(START);
+    add(0, START, 1);
+    close_segment(0);
+    ck_assert_int_eq(ftruncate(store[0].fd, 0), 0);
+    ck_assert_int_eq(take_until(START + MINUTE), 0);
+    evict(0);
+    ck_assert_int_eq(take_until(START + MINUTE), 1);
+}
+
 /* Open segments get samples up to two minutes late; closed ones shrink at any time. */
 START_TEST(every_sample_is_taken_once) {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
@@ -369,6 +379,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, late_samples_are_taken_once_and_history_is_not);
     tcase_add_test(tests, a_reset_in_between_repeats_nothing);
     tcase_add_test(tests, only_evictions_of_unsent_samples_are_counted);
+    tcase_add_test(tests, an_eviction_during_a_round_is_counted);
     tcase_add_loop_test(tests, every_sample_is_taken_once, 0, 10);
     tcase_add_test(tests, a_large_minute_is_split_within_the_limits_of_the_server);
     tcase_add_test(tests, a_part_that_alone_is_refused_does_not_block);
