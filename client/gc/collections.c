@@ -44,7 +44,8 @@ struct collections *collections_new(void) {
                                g_ptr_array_new(),
                                g_hash_table_new(NULL, NULL),
                                g_string_chunk_new(BUFSIZ),
-                               entries_new()};
+                               entries_new(),
+                               g_hash_table_new(NULL, NULL)};
 
     return g_memdup2(&made, sizeof(made));
 }
@@ -60,6 +61,7 @@ void collections_free(struct collections *collections) {
     g_hash_table_unref(collections->by_stack);
     g_string_chunk_free(collections->strings);
     entries_free(collections->names);
+    g_hash_table_unref(collections->machines);
     g_free(collections);
 }
 
@@ -69,6 +71,20 @@ const char *collections_keep(struct collections *collections, const char *text) 
     return g_string_chunk_insert_const(collections->strings, printable);
 }
 
+char *collections_name(const struct collections *collections, const struct gc_subject *subject) {
+    bool with_host = *subject->host && g_hash_table_size(collections->machines) > 1;
+
+    return g_strconcat(subject->comm, with_host ? " on " : NULL, subject->host, NULL);
+}
+
+static uint32_t number_machine(GHashTable *machines, uint64_t machine) {
+    void *key = GSIZE_TO_POINTER(machine);
+
+    if (!g_hash_table_contains(machines, key))
+        g_hash_table_insert(machines, key, GUINT_TO_POINTER(g_hash_table_size(machines)));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(machines, key));
+}
+
 static struct gc_subject *find_subject(struct collections *collections,
                                        const struct profile_process *process) {
     struct gc_subject wanted = {process->pid, process->start_ns, profile_machine(process),
@@ -76,6 +92,8 @@ static struct gc_subject *find_subject(struct collections *collections,
     struct gc_subject *subject = g_hash_table_lookup(collections->known, &wanted);
 
     if (!subject) {
+        wanted.host = collections_keep(collections, process->host);
+        wanted.machine_number = number_machine(collections->machines, wanted.machine);
         wanted.triggers = g_array_new(FALSE, FALSE, sizeof(struct trigger));
         subject = g_memdup2(&wanted, sizeof(wanted));
         g_hash_table_add(collections->known, subject);

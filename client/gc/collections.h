@@ -16,7 +16,8 @@ struct gc_subject {
     uint64_t start_ns;
     uint64_t machine;
     uint32_t exec_count; /* of the image that the names are from */
-    const char *comm, *runtime;
+    const char *comm, *runtime, *host;
+    uint32_t machine_number;  /* from 0, in the order that they were met */
     bool watched;             /* it has a collection or a notice */
     struct profile_span span; /* from the first that was seen of it to the last */
     uint64_t lost;
@@ -53,6 +54,7 @@ struct collections {
     GHashTable *by_stack;  /* triggers */
     GStringChunk *strings;
     struct entries *names;
+    GHashTable *machines; /* their numbers */
 };
 
 struct collections *collections_new(void);
@@ -70,6 +72,9 @@ struct gc_subject *collections_subject(struct collections *collections,
 
 /* A printable copy that lasts as long as the rest. Equal texts get one address. */
 const char *collections_keep(struct collections *collections, const char *text);
+
+/* "node", or "node on web1" if there are several machines (g_free). */
+char *collections_name(const struct collections *collections, const struct gc_subject *subject);
 
 /* Says on standard error what is missing from them. */
 void collections_warn(const struct collections *collections);

@@ -23,12 +23,12 @@ static json_t *describe_entry(const struct collections *collections, const struc
                                                 NUMBER(entry->start + part->start), "duration_ns",
                                                 NUMBER(part->duration)));
     }
-    return json_pack("{ss sI sI sI sI ss? so so so ss?}", "kind", entry->kind, "start_ns",
-                     NUMBER(entry->start), "duration_ns", NUMBER(entry->duration), "pid",
-                     NUMBER(entry->subject->pid), "tid", NUMBER(entry->tid), "cause",
-                     *entry->cause ? entry->cause : NULL, "heap_before_bytes",
-                     size_of(entry->before), "heap_after_bytes", size_of(entry->after), "phases",
-                     phases, "trigger", entry->trigger);
+    return json_pack("{ss ss sI sI sI sI ss? so so so ss?}", "host", entry->subject->host, "kind",
+                     entry->kind, "start_ns", NUMBER(entry->start), "duration_ns",
+                     NUMBER(entry->duration), "pid", NUMBER(entry->subject->pid), "tid",
+                     NUMBER(entry->tid), "cause", *entry->cause ? entry->cause : NULL,
+                     "heap_before_bytes", size_of(entry->before), "heap_after_bytes",
+                     size_of(entry->after), "phases", phases, "trigger", entry->trigger);
 }
 
 static void put_entries(const struct report *report, const char *key, bool concurrent) {
@@ -72,8 +72,8 @@ static json_t *describe_subjects(const GPtrArray *subjects) {
 
         if (each->watched)
             json_array_append_new(
-                list, json_pack("{sI ss ss sI sI sI sI ss?}", "pid", NUMBER(each->pid), "comm",
-                                each->comm, "runtime", each->runtime, "pauses",
+                list, json_pack("{sI ss ss ss sI sI sI sI ss?}", "pid", NUMBER(each->pid), "host",
+                                each->host, "comm", each->comm, "runtime", each->runtime, "pauses",
                                 NUMBER(each->n_pauses), "paused_ns", NUMBER(each->paused_ns),
                                 "watched_ns", NUMBER(each->span.last - each->span.first), "lost",
                                 NUMBER(each->lost), "missing", each->lack));

@@ -107,11 +107,12 @@ static void print_processes(const struct report *report) {
     print_heading(report, " Pauses   Paused   Share  Process");
     for (guint i = 0; i < MIN(subjects->len, PROCESSES_SHOWN); i++) {
         const struct gc_subject *each = subjects->pdata[i];
+        g_autofree char *name = collections_name(report->collections, each);
 
         if (each->n_pauses)
             fprintf(report->out, "%7zu %8s %6.1f%%  %s (pid %" PRIu32 ")\n", each->n_pauses,
                     span(each->paused_ns).text,
-                    cell_percent(each->paused_ns, each->span.last - each->span.first), each->comm,
+                    cell_percent(each->paused_ns, each->span.last - each->span.first), name,
                     each->pid);
     }
 }

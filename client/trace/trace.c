@@ -82,6 +82,11 @@ static void put_microseconds(FILE *out, const char *key, uint64_t ns) {
     fprintf(out, "\"%s\":%" PRIu64 ".%03" PRIu64 ",", key, ns / NS_PER_US, ns % NS_PER_US);
 }
 
+/* The processes of further machines get pids that none of the first has. */
+static uint32_t pid_of(const struct gc_subject *subject) {
+    return subject->pid + subject->machine_number * TID_LIMIT;
+}
+
 /* Takes over `rest`, an object with the other members. Only a slice has a `duration`. */
 static void put_event(struct trace *trace, char type, struct spot spot, uint64_t duration,
                       json_t *rest) {
@@ -89,7 +94,7 @@ static void put_event(struct trace *trace, char type, struct spot spot, uint64_t
     uint64_t start = MAX(spot.time, trace->origin) - trace->origin;
 
     fprintf(trace->out, "%s\n{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",",
-            trace->n_events++ ? "," : "", type, spot.subject->pid, spot.tid);
+            trace->n_events++ ? "," : "", type, pid_of(spot.subject), spot.tid);
     put_microseconds(trace->out, "ts", start / GRAIN_NS * GRAIN_NS);
     if (type == 'X')
         put_microseconds(trace->out, "dur",
@@ -101,15 +106,16 @@ static void put_event(struct trace *trace, char type, struct spot spot, uint64_t
 static void name_once(struct trace *trace, struct spot spot, const char *what, const char *name) {
     spot.time = 0;
     if (g_hash_table_add(trace->tracks,
-                         GSIZE_TO_POINTER((uint64_t)spot.subject->pid << 32 | spot.tid)))
+                         GSIZE_TO_POINTER((uint64_t)pid_of(spot.subject) << 32 | spot.tid)))
         put_event(trace, 'M', spot, 0, json_pack("{ss s{ss}}", "name", what, "args", "name", name));
 }
 
 static void name_track(struct trace *trace, struct spot spot, const char *name,
                        const char *suffix) {
     g_autofree char *whole = g_strconcat(name, suffix, NULL);
+    g_autofree char *process = collections_name(trace->collections, spot.subject);
 
-    name_once(trace, (struct spot){spot.subject}, "process_name", spot.subject->comm);
+    name_once(trace, (struct spot){spot.subject}, "process_name", process);
     name_once(trace, spot, "thread_name", g_strchug(whole));
 }
 
