@@ -85,7 +85,7 @@ static int place_current(struct profile_selection *current,
 
 int diff_request_finish(struct diff_request *diff, struct selection *current,
                         const struct request *request) {
-    if (!diff->baselines)
+    if (!diff->baselines || !*diff->baselines)
         return diff->typed_scale ? options_fail("--diff-scale goes with --diff") : 0;
     if (check_view(request) < 0 || parse_scale(diff->typed_scale, &diff->scale) < 0)
         return -EINVAL;

@@ -6,7 +6,6 @@
 #include "lib/base/clock.h"
 #include "lib/profile/block.h"
 
-
 /* The weights of one thread and kind in one minute. */
 struct minute {
     uint64_t all, totals; /* admitted: in any form, and as totals */
