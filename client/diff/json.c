@@ -9,11 +9,6 @@
 static const char *const verdict_names[] = {
     [DIFF_NOISE] = "noise", [DIFF_MORE] = "more", [DIFF_LESS] = "less"};
 
-static const char *const match_names[DIFF_MATCH_COUNT] = {
-    [DIFF_SAME] = "same", [DIFF_MOVED] = "moved",   [DIFF_NEW] = "new",
-    [DIFF_GONE] = "gone", [DIFF_UNSURE] = "unsure",
-};
-
 static void put_side(const struct diff_report *shown, const char *key, enum diff_side side,
                      const char *covered) {
     const struct report *report = &shown->report;
@@ -38,7 +33,7 @@ static void put_amount(const struct report *report, const char *key,
 /* Leaves the element open. */
 static void open_row(const struct report *report, const struct diff_row *row, bool first) {
     report_open_entry(report, row->owner.entry, first);
-    report_put_text(report->out, "match", match_names[row->owner.match]);
+    report_put_text(report->out, "match", diff_match_names[row->owner.match]);
     if (row->owner.match == DIFF_MOVED) {
         fputs(",\"was\":", report->out);
         report_open_entry(report, row->owner.baseline, true);

@@ -4,6 +4,11 @@
 
 #define STRING_CHUNK_BYTES (64 << 10)
 
+const char *const diff_match_names[DIFF_MATCH_COUNT] = {
+    [DIFF_SAME] = "same", [DIFF_MOVED] = "moved",   [DIFF_NEW] = "new",
+    [DIFF_GONE] = "gone", [DIFF_UNSURE] = "unsure",
+};
+
 /* The parts of a name that differ from one build or run to the next. */
 static const char generated[] =
     "[/.+]0x[0-9a-f]{6,}"                                           /* a JVM's hidden class */

@@ -18,6 +18,8 @@ enum diff_match {
     DIFF_MATCH_COUNT,
 };
 
+extern const char *const diff_match_names[DIFF_MATCH_COUNT];
+
 /* What a row or a node stands for. */
 struct diff_owner {
     uint32_t entry;    /* the current one if there is one */

@@ -41,8 +41,9 @@ static int parse_scale(const char *typed, double *scale) {
 }
 
 static int check_view(const struct request *request) {
-    if (request->format != FORMAT_TEXT && request->format != FORMAT_JSON)
-        return options_fail("--diff is written as text or json");
+    if (request->format != FORMAT_TEXT && request->format != FORMAT_JSON &&
+        request->format != FORMAT_HTML)
+        return options_fail("--diff is written as text, json or html");
     if (request->by == QUERY_BY_LINE)
         return options_fail("--diff compares functions, since lines move; leave out --by line");
     if (request->heap || (request->view != VIEW_FLAT && request->view != VIEW_TREE))

@@ -32,31 +32,37 @@ static void say(const struct report *report, const char *style, const char *form
     cell_paragraph(report, style, text);
 }
 
-static void print_scale(const struct diff_report *shown) {
-    const char *why = shown->wanted_scale == DIFF_SCALE_TYPICAL
-                          ? ", as most of it changed; --diff-scale 1 compares it unscaled"
-                      : shown->wanted_scale == DIFF_SCALE_TOTAL ? ", to the same total"
-                                                                : "";
-
-    say(&shown->report, STYLE_PLAIN, "The baseline is scaled by %#.3g%s", shown->diff->scale.factor,
-        why);
-}
-
-static void print_header(const struct diff_report *shown) {
+char **diff_header_lines(const struct diff_report *shown) {
     const struct report *report = &shown->report;
     const struct diff *diff = shown->diff;
     g_autofree char *before = report->measure->format(diff->whole[DIFF_BASELINE]);
     g_autofree char *after = report->measure->format(diff->whole[DIFF_CURRENT]);
+    const char *why = shown->wanted_scale == DIFF_SCALE_TYPICAL
+                          ? ", as most of it changed; --diff-scale 1 compares it unscaled"
+                      : shown->wanted_scale == DIFF_SCALE_TOTAL ? ", to the same total"
+                                                                : "";
+    char *lines[] = {
+        g_strconcat(report->measure->title, " of ", report->covered, NULL),
+        g_strconcat("Baseline: ", shown->baseline_covered, NULL),
+        g_strdup_printf("%s of %s%s against %s (%+.1f%%), from %" PRIu64 " and %" PRIu64 " samples",
+                        after, report->measure->noun, report->query->shape.focus ? " in focus" : "",
+                        before,
+                        cell_percent(diff->whole[DIFF_CURRENT], diff->whole[DIFF_BASELINE]) - 100,
+                        diff->samples[DIFF_CURRENT], diff->samples[DIFF_BASELINE]),
+        g_strdup_printf("The baseline is scaled by %#.3g%s", diff->scale.factor, why),
+        NULL,
+    };
+
+    return g_memdup2(lines, sizeof(lines));
+}
+
+static void print_header(const struct diff_report *shown) {
+    const struct report *report = &shown->report;
+    g_auto(GStrv) lines = diff_header_lines(shown);
     size_t n_marked = shown->view.n_marked;
 
-    say(report, STYLE_BOLD, "%s of %s", report->measure->title, report->covered);
-    say(report, STYLE_BOLD, "Baseline: %s", shown->baseline_covered);
-    say(report, STYLE_PLAIN,
-        "%s of %s%s against %s (%+.1f%%), from %" PRIu64 " and %" PRIu64 " samples", after,
-        report->measure->noun, report->query->shape.focus ? " in focus" : "", before,
-        cell_percent(diff->whole[DIFF_CURRENT], diff->whole[DIFF_BASELINE]) - 100,
-        diff->samples[DIFF_CURRENT], diff->samples[DIFF_BASELINE]);
-    print_scale(shown);
+    for (int i = 0; lines[i]; i++)
+        cell_paragraph(report, i < DIFF_SIDES ? STYLE_BOLD : STYLE_PLAIN, lines[i]);
     if (n_marked)
         say(report, STYLE_BOLD, "%zu difference%s beyond sampling noise", n_marked,
             n_marked == 1 ? " is" : "s are");

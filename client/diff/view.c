@@ -6,6 +6,9 @@
 #include "client/render/sink.h"
 #include "lib/base/log.h"
 
+/* Percent. A page holds figures for each node, and one this small can show only noise. */
+#define PAGE_THRESHOLD 0.05
+
 struct feed {
     struct diff *diff;
     enum diff_side side;
@@ -39,6 +42,7 @@ static int show(struct diff_report *shown, const struct request *request) {
     static void (*const renderers[])(const struct diff_report *) = {
         [FORMAT_TEXT] = diff_text,
         [FORMAT_JSON] = diff_json,
+        [FORMAT_HTML] = diff_html,
     };
     struct sink sink = {0};
     int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
@@ -53,7 +57,9 @@ static int show(struct diff_report *shown, const struct request *request) {
 }
 
 static struct diff_view compare(struct diff *diff, const struct request *request, double scale) {
-    struct diff_limits limits = {request->threshold, !request->exact, request->depth};
+    bool prunes = request->format == FORMAT_HTML && !request->exact;
+    struct diff_limits limits = {prunes ? PAGE_THRESHOLD : request->threshold, !request->exact,
+                                 request->depth};
 
     if (diff_finish(diff, scale) < 0)
         return (struct diff_view){NULL};
@@ -80,6 +86,7 @@ int diff_report(const struct selection *current, const struct request *request,
                                  .measure = &measures[request->kind],
                                  .view = request->view,
                                  .threshold = request->threshold,
+                                 .exact = request->exact,
                                  .depth = request->depth,
                                  .covered = input_covers(after)},
                                 input_covers(before),

@@ -17,5 +17,9 @@ struct diff_report {
 int diff_report(const struct selection *current, const struct request *request,
                 const struct diff_request *wanted);
 
+/* What each side covers, their sums, and the scale (g_strfreev). */
+char **diff_header_lines(const struct diff_report *shown);
+
+void diff_html(const struct diff_report *shown); /* of a tree */
 void diff_text(const struct diff_report *shown);
 void diff_json(const struct diff_report *shown);

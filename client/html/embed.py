@@ -34,7 +34,7 @@ def main() -> None:
         "SCRIPT": script,
     }
     head, tail = (
-        re.sub(r"@([A-Z_]+)@", lambda found: parts[found[1]], half)
+        re.sub(r"@([A-Z_]+)@", lambda found: parts[str(found[1])], half)
         for half in index.split("@DATA@\n")
     )
     Path(sys.argv[1]).write_text(c_array("html_page_head", head) + c_array("html_page_tail", tail))

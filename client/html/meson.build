@@ -13,9 +13,10 @@ page_sources = files(
   'page/table.mjs',
   'page/filters.mjs',
   'page/single.mjs',
+  'page/comparison.mjs',
   'page/main.mjs',
 )
-client_sources += files('page.c', 'profile.c', 'timeline.c')
+client_sources += files('comparison.c', 'page.c', 'profile.c', 'timeline.c')
 client_sources += custom_target(
   output: 'embedded.c',
   input: [files('embed.py'), page_sources],

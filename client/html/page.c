@@ -1,6 +1,7 @@
 #include "client/html/page.h"
 
 #include <libdeflate.h>
+#include <xxhash.h>
 
 #include "client/render/fit.h"
 #include "lib/base/text.h"
@@ -14,10 +15,14 @@
 extern const char html_page_head[], html_page_tail[];
 
 static const char *const column_names[PAGE_COLUMNS] = {
-    [COLUMN_RISE] = "rise",     [COLUMN_SITE] = "site",     [COLUMN_STEP] = "step",
-    [COLUMN_THREAD] = "thread", [COLUMN_BUCKET] = "bucket", [COLUMN_WEIGHT] = "weight",
-    [COLUMN_COUNT] = "count",
+    [COLUMN_RISE] = "rise",     [COLUMN_CALL] = "call",     [COLUMN_CALLER] = "caller",
+    [COLUMN_SITE] = "site",     [COLUMN_STEP] = "step",     [COLUMN_THREAD] = "thread",
+    [COLUMN_BUCKET] = "bucket", [COLUMN_WEIGHT] = "weight", [COLUMN_COUNT] = "count",
 };
+
+static guint hash_call(const void *key) {
+    return (guint)XXH3_64bits(&key, sizeof(key));
+}
 
 struct page page_new(const struct measure *measure) {
     json_t *tiers = json_array();
@@ -25,8 +30,15 @@ struct page page_new(const struct measure *measure) {
         .facts = json_pack("{ss ss ss so}", "measure", measure->key, "noun", measure->noun, "unit",
                            measure->unit, "tiers", tiers),
         .n_nodes = 1,
+        .path = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1),
+        .n_callees = g_array_new(false, true, sizeof(uint32_t)),
+        .calls = g_hash_table_new(hash_call, NULL),
     };
 
+    json_object_update_new(page.facts,
+                           json_pack("{sb si sI si si si s[] s[]}", "inverted", false, "threshold",
+                                     0, "depth", (json_int_t)UINT32_MAX, "startMs", 0, "bucketNs",
+                                     0, "buckets", 0, "threads", "collections"));
     for (unsigned tier = 0; tier < PROFILE_TIER_COUNT; tier++)
         json_array_append_new(tiers, json_string(profile_tier_names[tier]));
     for (unsigned column = 0; column < PAGE_COLUMNS; column++)
@@ -36,6 +48,9 @@ struct page page_new(const struct measure *measure) {
 
 void page_clear(struct page *page) {
     json_decref(page->facts);
+    g_array_unref(page->path);
+    g_array_unref(page->n_callees);
+    g_hash_table_unref(page->calls);
     for (unsigned column = 0; column < PAGE_COLUMNS; column++)
         g_string_free(page->columns[column], true);
 }
@@ -50,10 +65,23 @@ static void put_number(struct page *page, enum page_column column, uint64_t numb
     g_string_append_c(page->columns[column], (char)number);
 }
 
-uint32_t page_add_node(struct page *page, uint32_t rise, struct site site) {
-    put_number(page, COLUMN_RISE, rise);
-    put_number(page, COLUMN_SITE,
-               ((uint64_t)site.entry << TIER_BITS | site.tier) << 1 | site.inlined);
+uint32_t page_add_node(struct page *page, uint32_t depth, struct site site) {
+    uint32_t caller = g_array_index(page->path, uint32_t, depth), callee = site.entry + 1;
+    uint32_t code = ((uint32_t)site.entry << TIER_BITS | site.tier) << 1 | site.inlined;
+    void *key = GSIZE_TO_POINTER((gsize)caller << 32 | code);
+    guint call = GPOINTER_TO_UINT(g_hash_table_lookup(page->calls, key));
+
+    if (!call) {
+        g_array_set_size(page->n_callees, MAX(page->n_callees->len, caller + 1));
+        call = ++g_array_index(page->n_callees, uint32_t, caller);
+        g_hash_table_insert(page->calls, key, GUINT_TO_POINTER(call));
+        put_number(page, COLUMN_CALLER, caller);
+        put_number(page, COLUMN_SITE, code);
+    }
+    put_number(page, COLUMN_RISE, page->path->len - 1 - depth);
+    put_number(page, COLUMN_CALL, call);
+    g_array_set_size(page->path, depth + 1);
+    g_array_append_val(page->path, callee);
     return page->n_nodes++;
 }
 
@@ -159,6 +187,7 @@ static void write_block(FILE *out, const char *name, const char *bytes, size_t s
 
 void page_write(struct page *page, FILE *out) {
     page_set(page, "nodes", json_integer(page->n_nodes));
+    page_set(page, "calls", json_integer(g_hash_table_size(page->calls)));
     page_set(page, "cells", json_integer(page->n_cells));
 
     g_autofree char *facts = json_dumps(page->facts, JSON_COMPACT);

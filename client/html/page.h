@@ -14,7 +14,10 @@
 enum page_column {
     /* For each node of the tree, parents first, without the root. */
     COLUMN_RISE, /* how many levels its parent is above the node before it */
-    COLUMN_SITE, /* its place, tier and mark of inlining */
+    COLUMN_CALL, /* which of the sites that its parent's entry calls, from 1 */
+    /* For each distinct call, in the order of those numbers. */
+    COLUMN_CALLER, /* its entry plus one, or 0 for the root */
+    COLUMN_SITE,   /* the entry that it calls, its tier and a mark of inlining */
     /* For each cell, by node. */
     COLUMN_STEP, /* from the node of the cell before it */
     COLUMN_THREAD,
@@ -31,17 +34,20 @@ struct page {
     uint32_t n_nodes; /* with the root */
     uint32_t n_cells;
     uint32_t last_node;
+    GArray *path;      /* the entries down to the latest node, plus one, after a 0 for the root */
+    GArray *n_callees; /* by those numbers */
+    GHashTable *calls; /* what COLUMN_CALL has for a caller and a site */
 };
 
-/* Starts with the words for `measure` and the tiers. */
+/* Starts with the words for `measure` and the tiers, no limits and no timeline. */
 struct page page_new(const struct measure *measure);
 void page_clear(struct page *page);
 
 /* Takes `value`. */
 void page_set(struct page *page, const char *key, json_t *value);
 
-/* Adds the next node, depth first, and returns its number. The root is 0. */
-uint32_t page_add_node(struct page *page, uint32_t rise, struct site site);
+/* Adds the next node, depth first, and returns its number. A process has depth 0. */
+uint32_t page_add_node(struct page *page, uint32_t depth, struct site site);
 
 struct page_cell {
     uint32_t node, thread, bucket;

@@ -8,16 +8,16 @@
 /* Returns each node's number on the page (g_free). */
 static uint32_t *add_tree(struct page *page, const struct calls *calls) {
     uint32_t *ranks = g_new0(uint32_t, calls->n_nodes);
-    uint32_t rise = 0;
+    uint32_t depth = 0;
 
     for (uint32_t id = calls->links[0].child; id;) {
-        ranks[id] = page_add_node(page, rise, calls->nodes[id].site);
-        rise = 0;
+        ranks[id] = page_add_node(page, depth, calls->nodes[id].site);
         if (calls->links[id].child) {
             id = calls->links[id].child;
+            depth++;
             continue;
         }
-        for (rise = 1; id && !calls->links[id].sibling; rise++)
+        for (; id && !calls->links[id].sibling; depth--)
             id = calls->nodes[id].parent;
         id = calls->links[id].sibling;
     }

@@ -46,15 +46,20 @@ static char *describe_focus(const struct report *report) {
                            share_at_least(query->counters.weight, query->selected_ns), whole);
 }
 
+char *text_quality(const struct counters *counters) {
+    return g_strdup_printf("%.1f%% of stacks complete, %.1f%% of frames named",
+                           share_at_least(counters->complete_samples, counters->samples),
+                           share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
+}
+
 char **text_header_lines(const struct report *report) {
     const struct counters *counters = &report->query->counters;
     GPtrArray *lines = g_ptr_array_new();
     g_autofree char *sum = report->measure->format(counters->weight);
-    g_autofree char *figures = g_strdup_printf(
-        "%" PRIu64 " sample%s, %s of %s; %.1f%% of stacks complete, %.1f%% of frames named",
-        counters->samples, counters->samples == 1 ? "" : "s", sum, report->measure->noun,
-        share_at_least(counters->complete_samples, counters->samples),
-        share_at_least(counters->unnamed[PROFILE_NAMED], counters->frames));
+    g_autofree char *quality = text_quality(counters);
+    g_autofree char *figures =
+        g_strdup_printf("%" PRIu64 " sample%s, %s of %s; %s", counters->samples,
+                        counters->samples == 1 ? "" : "s", sum, report->measure->noun, quality);
 
     g_ptr_array_add(lines, g_strconcat(report->measure->title, " of ", report->covered, NULL));
     if (shows_focus(report))

@@ -3,6 +3,9 @@
 
 #include "client/render/render.h"
 
+/* The shares of complete stacks and of named frames, in words (g_free). */
+char *text_quality(const struct counters *counters);
+
 /* The lines of that header (g_strfreev): the title, any focus, and then figures. */
 char **text_header_lines(const struct report *report);
 

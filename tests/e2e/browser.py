@@ -35,7 +35,7 @@ WHEN_READY = """new Promise((done) => {
 
 
 class Browser:
-    """One tab. `problems` has what its pages threw or did wrong, and `requests` what they fetched."""
+    """One tab. `problems` has its pages' errors, and `requests` what they fetched."""
 
     def __init__(self, width: int = 1280, height: int = 900) -> None:
         program = shutil.which("chromium")

@@ -105,7 +105,8 @@ def fill(page, depth, across):
     return page.element(
         "#flame",
         f"""{{
-          const [r, g, b] = it.getContext("2d").getImageData({across} * it.width, {depth * ROW + 1}, 1, 1).data;
+          const [x, y] = [{across} * it.width, {depth * ROW + 1}];
+          const [r, g, b] = it.getContext("2d").getImageData(x, y, 1, 1).data;
           const hex = "#" + ((1 << 24) | (r << 16) | (g << 8) | b).toString(16).slice(1);
           const names = [...document.styleSheets[0].cssRules[0].style];
           return names.find((name) => getComputedStyle(it).getPropertyValue(name) === hex) ?? hex;
@@ -296,6 +297,31 @@ def test_hostile_names_stay_text(show, tmp_path):
     assert any("Content Security Policy" in problem for problem in page.problems)
     page.problems.clear()
     page.requests[1:] = []
+
+
+def test_a_comparison_is_red_and_blue(show, tmp_path):
+    def profile(name, **counts):
+        script = thread(7, "app", 7, "app")
+        for function, n in {"a": 30_000, "b": 29_000, "c": 28_000, **counts}.items():
+            script += samples([0], MAIN, f"optimized:2:{function}", weight=n * MS, count=n)
+        return write_profile(tmp_path / name, script)
+
+    before = profile("before", parse=50_000, gone=8000, steady=20_000)
+    after = profile("after", parse=55_000, steady=20_100)
+    page = show(after, "--diff", before, "--diff-scale", 1)
+    assert f"Baseline: {before}" in page.text("#figures")
+    assert page.table("#rows")[:2] == [
+        ["+10.0%", "50.0 s", "55.0 s", "+10.0%", "parse", "app.js:1"],
+        ["gone", "8.00 s", "", "gone", "gone", "app.js:1"],
+    ]
+    assert [fill(page, 3, x) for x in (0.3, 0.9, 0.99)] == ["--more", "--tier-none", "--less"]
+    assert "steady · app.js:1 · total 20.0 s → 20.1 s (~ +0.5%, noise ±" in box(page, 3, 0.9)
+    page.click("#flame", 0.3, 3 * ROW + 8)
+    assert "Self 50.0 s → 55.0 s (+10.0%" in page.text("#details")
+
+    page = show(profile("again", parse=50_100, gone=7950, steady=19_900), "--diff", before)
+    assert "No difference is beyond sampling noise" in page.text("#figures")
+    assert {fill(page, 3, x) for x in (0.25, 0.9, 0.99)} == {"--tier-none"}
 
 
 def test_a_real_profile_has_the_totals_of_json(show, daemon, runtime):

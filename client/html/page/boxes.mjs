@@ -104,7 +104,9 @@ export class Box {
   }
 
   path() {
-    return this.lineage().slice(1).map((box) => box.owner);
+    return this.lineage()
+      .slice(1)
+      .map((box) => box.owner);
   }
 
   /**

@@ -6,7 +6,8 @@ const knownColours = new Map();
 
 /** @param {string} name of a variable in style.css */
 export function colour(name) {
-  const found = knownColours.get(name) ?? getComputedStyle(document.body).getPropertyValue(`--${name}`);
+  const found =
+    knownColours.get(name) ?? getComputedStyle(document.body).getPropertyValue(`--${name}`);
   knownColours.set(name, found);
   return found;
 }

@@ -14,6 +14,10 @@ import { byId } from "./dom.mjs";
  * @typedef {[start: number, duration: number, subject: number, concurrent: boolean, kind: string,
  *   cause: string, trigger: string]} Collection in nanoseconds from the first bucket
  *
+ * @typedef {[baseline: number, current: number, noise: number, verdict: number]} Amount
+ * @typedef {[self: Amount, total: Amount, place: number, former: number, match: string]} Change
+ * @typedef {{nodes: Change[], rows: Change[]}} Compared nodes from 1; rows from the most notable
+ *
  * @typedef {object} Facts
  * @property {string[]} header the title, and the lines below it
  * @property {string} measure
@@ -24,12 +28,14 @@ import { byId } from "./dom.mjs";
  * @property {number} threshold in percent
  * @property {number} depth
  * @property {number} nodes
+ * @property {number} calls
  * @property {number} cells
  * @property {number} startMs
  * @property {number} bucketNs
  * @property {number} buckets
  * @property {Thread[]} threads
  * @property {Collection[]} collections
+ * @property {Compared} [compared] if it is a comparison
  * @property {string[]} files
  * @property {number[]} places an owner, a file and a line for each
  * @property {[string, string, number, string, number, number, boolean, string, string][]} owners
@@ -75,7 +81,7 @@ async function readBlock(name) {
  * @param {T} column
  * @param {number} first
  */
-export async function readColumn(name, column, first = 0) {
+async function readColumn(name, column, first = 0) {
   const bytes = await readBlock(name);
   decodeNumbers(bytes, column, first);
   return column;
@@ -118,6 +124,27 @@ function linkNodes(rises) {
   return ends;
 }
 
+/**
+ * Turns `calls` into sites.
+ * @param {Uint32Array} calls
+ * @param {Uint32Array} parent
+ * @param {Uint32Array} callers
+ * @param {Uint32Array} callees
+ * @param {number} places
+ */
+function findSites(calls, parent, callers, callees, places) {
+  const starts = new Uint32Array(places + 1);
+  const byCaller = new Uint32Array(callees.length);
+
+  for (const caller of callers) starts[caller]++;
+  for (let i = 1; i < starts.length; i++) starts[i] += starts[i - 1];
+  for (let i = callers.length - 1; i >= 0; i--) byCaller[--starts[callers[i]]] = callees[i];
+  for (let node = 1; node < calls.length; node++) {
+    const caller = parent[node] && (calls[parent[node]] >>> PLACE_SHIFT) + 1;
+    calls[node] = byCaller[starts[caller] + calls[node] - 1];
+  }
+}
+
 /** @param {number} count */
 async function readCells(count) {
   const [node, thread, bucket, weight, samples] = await Promise.all([
@@ -135,24 +162,32 @@ async function readCells(count) {
 export async function loadProfile() {
   /** @type {Facts} */
   const facts = JSON.parse(new TextDecoder().decode(await readBlock("facts")));
-  const [parent, site, cells] = await Promise.all([
+  const [parent, site, callers, callees, cells] = await Promise.all([
     readColumn("rise", new Uint32Array(facts.nodes), 1),
-    readColumn("site", new Uint32Array(facts.nodes), 1),
+    readColumn("call", new Uint32Array(facts.nodes), 1),
+    readColumn("caller", new Uint32Array(facts.calls)),
+    readColumn("site", new Uint32Array(facts.calls)),
     readCells(facts.cells),
   ]);
   /** @type {Owner[]} */
-  const owners = facts.owners.map(([kind, name, file, reason, line, column, folds, short, full]) => {
-    const names = { name, shortName: short || name, fullName: full || name };
-    return { kind, ...names, file: facts.files[file], reason, line, column, folds };
-  });
-  const ownerOf = new Int32Array(facts.places.length / 3).map((_, place) => facts.places[3 * place]);
+  const owners = facts.owners.map(
+    ([kind, name, file, reason, line, column, folds, short, full]) => {
+      const names = { name, shortName: short || name, fullName: full || name };
+      return { kind, ...names, file: facts.files[file], reason, line, column, folds };
+    },
+  );
+  const ownerOf = new Int32Array(facts.places.length / 3).map(
+    (_, place) => facts.places[3 * place],
+  );
   const isClass = Uint8Array.from(ownerOf, (owner) => Number(owners[owner].kind === "class"));
   const tiers = [...facts.tiers, "none"];
   const usedTiers = new Uint8Array(tiers.length);
+  const end = linkNodes(parent);
 
+  findSites(site, parent, callers, callees, ownerOf.length);
   site[0] = facts.tiers.length << 1;
-  for (let node = 0; node < site.length; node++) usedTiers[tierOf(site[node])] = 1;
-  return { facts, tiers, usedTiers, owners, ownerOf, isClass, site, parent, end: linkNodes(parent), cells };
+  for (const each of callees) usedTiers[tierOf(each)] = 1;
+  return { facts, tiers, usedTiers, owners, ownerOf, isClass, site, parent, end, cells };
 }
 
 /**

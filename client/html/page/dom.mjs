@@ -53,7 +53,8 @@ export function freshContext(canvas) {
  */
 export function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key))
+      return;
     if (event.key.length === 1 && event.target instanceof HTMLInputElement) return;
     if (event.target instanceof HTMLSelectElement) return;
     event.preventDefault();

@@ -56,7 +56,8 @@ export class Filters {
   chosen() {
     const flags = new Uint8Array(this.all.length);
 
-    for (const thread of this.threadChoices[this.threadSelect.selectedIndex].threads) flags[thread] = 1;
+    for (const thread of this.threadChoices[this.threadSelect.selectedIndex].threads)
+      flags[thread] = 1;
     return flags;
   }
 
@@ -66,14 +67,20 @@ export class Filters {
    * @returns {Choice}
    */
   choice(label, threads) {
-    return { label, threads, weight: threads.reduce((sum, thread) => sum + this.weights[thread], 0) };
+    return {
+      label,
+      threads,
+      weight: threads.reduce((sum, thread) => sum + this.weights[thread], 0),
+    };
   }
 
   /** Each process, and those of one name together. */
   processChoices() {
     return groupsOf([...this.all.keys()], (i) => this.all[i].comm).flatMap((named) => {
       const processes = groupsOf(named, (i) => this.all[i].process);
-      const each = processes.map((threads) => this.choice(processLabel(this.all[threads[0]]), threads));
+      const each = processes.map((threads) =>
+        this.choice(processLabel(this.all[threads[0]]), threads),
+      );
       const crowd = `${this.all[named[0]].comm} (${processes.length} processes)`;
 
       return processes.length > 1 ? [this.choice(crowd, named), ...each] : each;
@@ -83,7 +90,9 @@ export class Filters {
   /** @param {number[]} threads */
   offerThreads(threads) {
     const choices = groupsOf(threads, (i) => this.all[i].name).flatMap((named) => {
-      const each = named.map((i) => this.choice(`${this.all[i].name} (tid ${this.all[i].tid})`, [i]));
+      const each = named.map((i) =>
+        this.choice(`${this.all[i].name} (tid ${this.all[i].tid})`, [i]),
+      );
       const pool = `${this.all[named[0]].name} (${counted(named.length, "thread")})`;
 
       return named.length > 1 ? [this.choice(pool, named), ...each] : each;
@@ -103,10 +112,14 @@ export class Filters {
 
     select.replaceChildren(
       new Option(whole.label),
-      ...offered.map(({ label, weight }) => new Option(`${label} · ${share(weight, whole.weight)}`)),
+      ...offered.map(
+        ({ label, weight }) => new Option(`${label} · ${share(weight, whole.weight)}`),
+      ),
     );
     if (choices.length > offered.length)
-      select.appendChild(new Option(`and ${choices.length - offered.length} lighter ones`)).disabled = true;
+      select.appendChild(
+        new Option(`and ${choices.length - offered.length} lighter ones`),
+      ).disabled = true;
     return [whole, ...offered];
   }
 }

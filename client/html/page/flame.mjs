@@ -48,6 +48,8 @@ export class Flame {
     this.root = this.zoomed = this.cursor = root;
     /** @type {Placed[][]} */
     this.rows = [];
+    /** @type {{depth: number, x: number, width: number, count: number}[]} */
+    this.crowds = [];
     /** @type {Uint8Array | null} by owner */
     this.matches = null;
     this.chosen = -1;
@@ -151,12 +153,17 @@ export class Flame {
    */
   moveTo(box, margin = 1) {
     if (!box) return;
-    if (!box.lineage().includes(this.zoomed) && !this.zoomed.lineage().includes(box)) this.zoomed = box;
+    if (!box.lineage().includes(this.zoomed) && !this.zoomed.lineage().includes(box))
+      this.zoomed = box;
     this.point((this.cursor = box));
 
     const { scrollTop, clientHeight } = this.scroller;
-    const lowest = (box.depth + 1 + margin) * ROW_HEIGHT - clientHeight;
-    const top = clamp(scrollTop, Math.min(lowest, box.depth * ROW_HEIGHT), (box.depth - margin) * ROW_HEIGHT);
+    const highest = Math.ceil(box.depth + 1 + margin - clientHeight / ROW_HEIGHT);
+    const top = clamp(
+      scrollTop,
+      Math.min(highest, box.depth) * ROW_HEIGHT,
+      (box.depth - margin) * ROW_HEIGHT,
+    );
     this.layOut(top);
     this.scroller.scrollTop = top;
     this.paint();
@@ -165,22 +172,12 @@ export class Flame {
   /** @param {number} top how far it is scrolled */
   layOut(top) {
     const { clientWidth, clientHeight } = this.scroller;
-    const scale = clientWidth / this.zoomed.weight;
     const wanted = Math.ceil((top + clientHeight) / ROW_HEIGHT) + ROWS_AHEAD;
     const rows = this.zoomed.lineage().map((box) => [{ box, x: 0, width: clientWidth }]);
 
+    this.crowds = [];
     while (rows.length < wanted) {
-      const row = [];
-
-      for (const above of rows[rows.length - 1]) {
-        let x = above.x;
-
-        for (const box of above.box.children()) {
-          if (box.weight * scale < MIN_BOX_WIDTH) break;
-          row.push({ box, x, width: box.weight * scale });
-          x += box.weight * scale;
-        }
-      }
+      const row = rows[rows.length - 1].flatMap((above) => this.placeChildren(above));
       if (!row.length) break;
       rows.push(row);
     }
@@ -189,15 +186,60 @@ export class Flame {
     byId("flame-extent", HTMLElement).style.height = `${rows.length * ROW_HEIGHT}px`;
   }
 
+  /**
+   * Those too narrow to draw become a crowd, since a gap would read as self time.
+   * @param {Placed} above
+   */
+  placeChildren({ box: above, x, width }) {
+    const scale = width / above.weight;
+    const row = [];
+    const crowd = { depth: above.depth + 1, x, width: 0, count: 0 };
+
+    for (const box of above.children()) {
+      if (box.weight * scale >= MIN_BOX_WIDTH) {
+        row.push({ box, x: crowd.x, width: box.weight * scale });
+        crowd.x += box.weight * scale;
+      } else {
+        crowd.width += box.weight * scale;
+        crowd.count++;
+      }
+    }
+    if (crowd.width >= MIN_BOX_WIDTH) this.crowds.push(crowd);
+    return row;
+  }
+
+  /** @param {CanvasRenderingContext2D} context */
+  paintCrowds(context) {
+    const { scrollTop } = this.scroller;
+
+    for (const { depth, x, width, count } of this.crowds) {
+      const y = depth * ROW_HEIGHT - scrollTop;
+
+      context.fillStyle = colour("dimmed");
+      context.fillRect(x, y, width, ROW_HEIGHT - 1);
+      if (width < MIN_LABEL_WIDTH) continue;
+      context.fillStyle = colour("faint");
+      context.fillText(
+        fitLabel(context, [`${count} narrower`, ""], width - 8),
+        x + 4,
+        y + ROW_HEIGHT / 2,
+      );
+    }
+  }
+
   paint() {
     this.layOut(this.scroller.scrollTop);
 
     const context = freshContext(this.canvas);
     const { scrollTop, clientHeight } = this.scroller;
     const focused = this.scroller.matches(":focus-visible");
-    const visible = this.rows.slice(scrollTop / ROW_HEIGHT, (scrollTop + clientHeight) / ROW_HEIGHT + 1);
+    const visible = this.rows.slice(
+      scrollTop / ROW_HEIGHT,
+      (scrollTop + clientHeight) / ROW_HEIGHT + 1,
+    );
 
     this.unzoom.disabled = this.zoomed === this.root;
+    this.paintCrowds(context);
     for (const placed of visible.flat()) {
       const { box, x, width } = placed;
       const y = box.depth * ROW_HEIGHT - scrollTop;
@@ -225,13 +267,21 @@ export class Flame {
     context.globalAlpha = box.depth < this.zoomed.depth ? 0.5 : 1;
     context.fillStyle = fills[0][0];
     context.fillRect(x, y, inner, ROW_HEIGHT - 1);
-    for (let i = 1, left = x + inner * fills[0][1]; i < fills.length; left += inner * fills[i++][1]) {
+    for (
+      let i = 1, left = x + inner * fills[0][1];
+      i < fills.length;
+      left += inner * fills[i++][1]
+    ) {
       context.fillStyle = fills[i][0];
       context.fillRect(left, y + ROW_HEIGHT - 1 - STRIP_HEIGHT, inner * fills[i][1], STRIP_HEIGHT);
     }
     context.globalAlpha = 1;
     if (width < MIN_LABEL_WIDTH) return;
     context.fillStyle = colour(dimmed ? "faint" : "text");
-    context.fillText(fitLabel(context, this.look.labels(box), width - 8), x + 4, y + ROW_HEIGHT / 2);
+    context.fillText(
+      fitLabel(context, this.look.labels(box), width - 8),
+      x + 4,
+      y + ROW_HEIGHT / 2,
+    );
   }
 }

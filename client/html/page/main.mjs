@@ -1,6 +1,7 @@
 // Joins the parts of the page.
 import { Box } from "./boxes.mjs";
 import { startThemes } from "./colours.mjs";
+import { Comparison } from "./comparison.mjs";
 import { loadProfile } from "./data.mjs";
 import { byId, make, onKeys, say } from "./dom.mjs";
 import { Filters } from "./filters.mjs";
@@ -41,7 +42,12 @@ class Page {
     this.view = this.filteredView();
     this.whole = this.view.slice.weight;
     this.table = new Table((owner) => this.find(owner));
-    this.flame = new Flame(this.view, new Box(this.view.slice, this.inverted), (owner) => this.choose(owner));
+    this.flame = new Flame(this.view, new Box(this.view.slice, this.inverted), (owner) =>
+      this.choose(owner),
+    );
+    byId("when", HTMLElement).hidden = !profile.facts.buckets;
+    // Noise is judged for calls from the top down only.
+    byId("invert", HTMLElement).hidden = Boolean(profile.facts.compared);
     this.listen();
     this.timeline.show(this.filters.chosen());
     this.showView();
@@ -61,6 +67,9 @@ class Page {
   }
 
   filteredView() {
+    const { compared } = this.profile.facts;
+
+    if (compared) return new Comparison(this.profile, compared);
     return new Single(this.profile, { threads: this.filters.chosen(), range: this.timeline.range });
   }
 
@@ -83,6 +92,7 @@ class Page {
   }
 
   invert() {
+    if (this.profile.facts.compared) return;
     this.inverted = !this.inverted;
     this.showGraph();
   }
@@ -91,11 +101,21 @@ class Page {
     const { owners, ownerOf } = this.profile;
     const { slice } = this.view;
     const fits = matcher(this.searchBox.value);
-    const matches = this.searchBox.value ? Uint8Array.from(owners, ({ name, file }) => +(fits(name) || fits(file))) : null;
+    const matches = this.searchBox.value
+      ? Uint8Array.from(owners, ({ name, file }) => +(fits(name) || fits(file)))
+      : null;
     const listed = this.view.listed().filter((owner) => !matches || matches[owner]);
-    const weight = matches && slice.tally(ownerOf.map((owner) => matches[owner] - 1), 1).total[0];
+    const weight =
+      matches &&
+      slice.tally(
+        ownerOf.map((owner) => matches[owner] - 1),
+        1,
+      ).total[0];
 
-    say("matched", weight === null ? "" : `${counted(listed.length, "name")}, in ${share(weight, slice.weight)}`);
+    say(
+      "matched",
+      weight === null ? "" : `${counted(listed.length, "name")}, in ${share(weight, slice.weight)}`,
+    );
     this.table.show(this.view.columns(), listed);
     this.flame.matches = matches;
     this.flame.paint();
@@ -118,7 +138,12 @@ class Page {
     const owner = this.profile.owners[index];
     const note = owner?.folds ? [make("p", "", "▸ All that it calls is folded into it.")] : [];
     const parts = owner
-      ? [make("h2", "", owner.fullName), make("p", "", origin(owner, owner.file)), ...note, ...this.view.details(index)]
+      ? [
+          make("h2", "", owner.fullName),
+          make("p", "", origin(owner, owner.file)),
+          ...note,
+          ...this.view.details(index),
+        ]
       : [make("p", "", "Click a function, in the graph or the table, to see more of it.")];
 
     this.chosen = this.flame.chosen = index;
@@ -135,7 +160,8 @@ function showHeader([title, ...figures]) {
   document.title = title;
   say("title", title);
   say("figures", figures.join(" · "));
-  button.onclick = () => button.setAttribute("aria-expanded", String(!help.toggleAttribute("hidden")));
+  button.onclick = () =>
+    button.setAttribute("aria-expanded", String(!help.toggleAttribute("hidden")));
 }
 
 try {
@@ -145,6 +171,9 @@ try {
   new Page(profile);
   document.body.setAttribute("aria-busy", "false");
 } catch (error) {
-  say("figures", `This page cannot be shown (${error}). If its file was cut short or changed, make it again.`);
+  say(
+    "figures",
+    `This page cannot be shown (${error}). If its file was cut short or changed, make it again.`,
+  );
   throw error;
 }

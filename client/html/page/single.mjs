@@ -4,10 +4,18 @@ import { make } from "./dom.mjs";
 import { processLabel } from "./filters.mjs";
 import { Slice } from "./slice.mjs";
 import { nameColumns } from "./table.mjs";
-import { amount, baseName, counted, labelsOf, origin, share, tierShares } from "./words.mjs";
+import {
+  amount,
+  baseName,
+  briefly,
+  counted,
+  labelsOf,
+  origin,
+  share,
+  tierShares,
+} from "./words.mjs";
 
 const MAX_LINES = 200;
-const MAX_STATUS_NAME = 80;
 
 export class Single {
   /**
@@ -40,7 +48,12 @@ export class Single {
   legend() {
     return this.profile.facts.tiers.flatMap((name, tier) => {
       const weight = this.slice.tiers[tier];
-      const item = make("li", "", swatch(`tier-${name}`), weight ? `${name} ${share(weight, this.slice.weight)}` : name);
+      const item = make(
+        "li",
+        "",
+        swatch(`tier-${name}`),
+        weight ? `${name} ${share(weight, this.slice.weight)}` : name,
+      );
 
       item.title = `${amount(weight, this.profile.facts)} in stacks whose innermost frame is ${name}`;
       return this.profile.usedTiers[tier] ? [item] : [];
@@ -77,7 +90,7 @@ export class Single {
     const { tiers, inlined, self } = box.sums();
     const parts = [
       this.figure(box.weight),
-      this.labels(box).find((label) => label.length <= MAX_STATUS_NAME),
+      briefly(this.labels(box)),
       box.above && origin(this.profile.owners[box.owner]),
       self && `self ${share(self, this.slice.weight)}`,
       tierShares(tiers, this.profile.tiers),
@@ -90,7 +103,9 @@ export class Single {
   listed() {
     const { total } = this.sums;
     const owners = this.profile.owners;
-    return [...owners.keys()].filter((i) => total[i] && total[i] >= this.slice.threshold && owners[i].kind !== "process");
+    return [...owners.keys()].filter(
+      (i) => total[i] && total[i] >= this.slice.threshold && owners[i].kind !== "process",
+    );
   }
 
   /**
@@ -128,7 +143,13 @@ export class Single {
         tip: (i) => tierShares(selfTiers(i), tiers),
       },
     ];
-    return [this.shareColumn("Self", self), weight, this.shareColumn("Total", total), ...nameColumns(owners), mix];
+    return [
+      this.shareColumn("Self", self),
+      weight,
+      this.shareColumn("Total", total),
+      ...nameColumns(owners),
+      mix,
+    ];
   }
 
   /** @param {number} owner */
@@ -137,7 +158,10 @@ export class Single {
     const mix = tierShares(selfTiers(owner), this.profile.tiers);
     const figures = `Total ${this.figure(total[owner])}, self ${this.figure(self[owner])}${mix && `: ${mix}`}`;
 
-    return [make("p", "", figures), ...(this.profile.owners[owner].kind === "function" ? [this.hotLines(owner)] : [])];
+    return [
+      make("p", "", figures),
+      ...(this.profile.owners[owner].kind === "function" ? [this.hotLines(owner)] : []),
+    ];
   }
 
   /** @param {number} owner */
@@ -149,13 +173,21 @@ export class Single {
 
     const { self, total, selfTiers } = this.slice.tally(keys, places.length);
     const lines = places
-      .map((place, key) => ({ key, file: facts.files[facts.places[3 * place + 1]], line: facts.places[3 * place + 2] }))
+      .map((place, key) => ({
+        key,
+        file: facts.files[facts.places[3 * place + 1]],
+        line: facts.places[3 * place + 2],
+      }))
       .filter(({ key }) => total[key])
       .sort((a, b) => self[b.key] - self[a.key] || total[b.key] - total[a.key]);
     if (!lines.some(({ line }) => line)) return make("p", "", "No lines are known for it here.");
 
     const columns = [this.shareColumn("Self", self), this.shareColumn("Total", total)];
-    const headings = [...columns.map(({ title }) => make("th", "number", title)), make("th", "", "Hot line"), make("th", "number", "Tier")];
+    const headings = [
+      ...columns.map(({ title }) => make("th", "number", title)),
+      make("th", "", "Hot line"),
+      make("th", "number", "Tier"),
+    ];
     const rows = lines.slice(0, MAX_LINES).map(({ key, file, line }) => {
       const where = make("td", "", line ? `${baseName(file)}:${line}` : "unknown");
       const shares = columns.map((column) => make("td", "number", column.cell(key)));
@@ -163,7 +195,15 @@ export class Single {
       where.title = file;
       return make("tr", "", ...shares, where, make("td", "", tierBar(selfTiers(key), tiers)));
     });
-    const rest = lines.length > MAX_LINES ? [make("p", "", `and ${counted(lines.length - MAX_LINES, "more line")}`)] : [];
-    return make("div", "", make("table", "", make("thead", "", make("tr", "", ...headings)), make("tbody", "", ...rows)), ...rest);
+    const rest =
+      lines.length > MAX_LINES
+        ? [make("p", "", `and ${counted(lines.length - MAX_LINES, "more line")}`)]
+        : [];
+    return make(
+      "div",
+      "",
+      make("table", "", make("thead", "", make("tr", "", ...headings)), make("tbody", "", ...rows)),
+      ...rest,
+    );
   }
 }

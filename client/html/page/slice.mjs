@@ -95,7 +95,8 @@ export class Slice {
     for (let node = 1; node < site.length; node++)
       if (ownerOf[site[node] >>> PLACE_SHIFT] === owner && this.total(node) > most)
         [heaviest, most] = [node, this.total(node)];
-    for (let node = heaviest; node; node = parent[node]) path.push(ownerOf[site[node] >>> PLACE_SHIFT]);
+    for (let node = heaviest; node; node = parent[node])
+      path.push(ownerOf[site[node] >>> PLACE_SHIFT]);
     return path.reverse();
   }
 }

@@ -19,8 +19,20 @@ const PAGE_ROWS = 100;
  */
 export function nameColumns(owners) {
   return [
-    { title: "Function", className: "", cell: (i) => labelsOf(owners[i])[1], key: (i) => owners[i].name.toLowerCase(), tip: (i) => owners[i].fullName },
-    { title: "Place", className: "place", cell: (i) => origin(owners[i]), key: (i) => origin(owners[i]), tip: (i) => owners[i].file },
+    {
+      title: "Function",
+      className: "",
+      cell: (i) => labelsOf(owners[i])[1],
+      key: (i) => owners[i].name.toLowerCase(),
+      tip: (i) => owners[i].fullName,
+    },
+    {
+      title: "Place",
+      className: "place",
+      cell: (i) => origin(owners[i]),
+      key: (i) => origin(owners[i]),
+      tip: (i) => owners[i].file,
+    },
   ];
 }
 
@@ -53,7 +65,8 @@ export class Table {
    * @param {number[]} owners
    */
   show(columns, owners) {
-    if (!this.columns.length) this.headings.append(...columns.map((column, i) => this.heading(column, i)));
+    if (!this.columns.length)
+      this.headings.append(...columns.map((column, i) => this.heading(column, i)));
     this.columns = columns;
     this.owners = owners;
     this.sort();
@@ -75,13 +88,22 @@ export class Table {
   }
 
   sort() {
-    const keyed = this.owners.map((owner) => ({ owner, key: this.columns[this.sortedBy].key(owner) }));
+    const keyed = this.owners.map((owner) => ({
+      owner,
+      key: this.columns[this.sortedBy].key(owner),
+    }));
     const ascending = (typeof keyed[0]?.key === "string") !== this.reversed;
 
-    keyed.sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)) * (ascending ? 1 : -1) || a.owner - b.owner);
+    keyed.sort(
+      (a, b) =>
+        (a.key < b.key ? -1 : Number(a.key > b.key)) * (ascending ? 1 : -1) || a.owner - b.owner,
+    );
     this.owners = keyed.map(({ owner }) => owner);
     for (const heading of this.headings.cells) heading.removeAttribute("aria-sort");
-    this.headings.cells[this.sortedBy].setAttribute("aria-sort", ascending ? "ascending" : "descending");
+    this.headings.cells[this.sortedBy].setAttribute(
+      "aria-sort",
+      ascending ? "ascending" : "descending",
+    );
     this.body.replaceChildren();
     byId("owners", HTMLElement).scrollTop = 0;
     this.extend(PAGE_ROWS);
@@ -95,7 +117,8 @@ export class Table {
       const row = this.body.insertRow();
 
       for (const column of this.columns)
-        row.appendChild(make("td", column.className, column.cell(owner))).title = column.tip?.(owner) ?? "";
+        row.appendChild(make("td", column.className, column.cell(owner))).title =
+          column.tip?.(owner) ?? "";
       row.tabIndex = row === this.body.firstChild ? 0 : -1;
       row.onclick = () => this.onChoose(owner);
     }
@@ -107,7 +130,9 @@ export class Table {
   /** @param {number} owner */
   mark(owner) {
     this.chosen = owner;
-    [...this.body.rows].forEach((row, i) => row.setAttribute("aria-current", String(this.owners[i] === owner)));
+    [...this.body.rows].forEach((row, i) =>
+      row.setAttribute("aria-current", String(this.owners[i] === owner)),
+    );
   }
 
   focused() {

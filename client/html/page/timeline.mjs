@@ -85,7 +85,9 @@ export class Timeline {
   /** @param {Uint8Array} threads 1 for each that counts */
   show(threads) {
     const { cells, site, tiers } = this.profile;
-    const subjects = new Set(this.facts.threads.filter((_, i) => threads[i]).map((each) => each.subject));
+    const subjects = new Set(
+      this.facts.threads.filter((_, i) => threads[i]).map((each) => each.subject),
+    );
     const all = threads.every(Boolean);
 
     this.weights.fill(0);
@@ -94,7 +96,9 @@ export class Timeline {
       const tier = tierOf(site[codeNode(this.profile, cells.node[cell])]);
       this.weights[cells.bucket[cell] * tiers.length + tier] += cells.weight[cell];
     }
-    this.collections = this.facts.collections.filter(([, , subject]) => all || subjects.has(subject));
+    this.collections = this.facts.collections.filter(
+      ([, , subject]) => all || subjects.has(subject),
+    );
     this.summarize();
     this.paint();
   }
@@ -107,7 +111,11 @@ export class Timeline {
 
   /** @param {number} x */
   bucketAt(x) {
-    return clamp(Math.floor((x / this.canvas.clientWidth) * this.facts.buckets), 0, this.facts.buckets - 1);
+    return clamp(
+      Math.floor((x / this.canvas.clientWidth) * this.facts.buckets),
+      0,
+      this.facts.buckets - 1,
+    );
   }
 
   /**
@@ -153,7 +161,10 @@ export class Timeline {
       return this.paint();
     }
     const inLane = offsetY >= this.canvas.clientHeight - AXIS_HEIGHT - LANE_HEIGHT;
-    say("moment", (inLane && this.describeCollection(offsetX)) || this.describe(this.between(bucket, bucket)));
+    say(
+      "moment",
+      (inLane && this.describeCollection(offsetX)) || this.describe(this.between(bucket, bucket)),
+    );
   }
 
   summarize() {
@@ -163,7 +174,8 @@ export class Timeline {
 
   /** @param {number} ns from the start */
   timeAt(ns) {
-    if (this.span > CLOCK_SPAN_NS) return clockTime(this.facts.startMs + ns / 1e6, this.span > DAY_NS);
+    if (this.span > CLOCK_SPAN_NS)
+      return clockTime(this.facts.startMs + ns / 1e6, this.span > DAY_NS);
     return `${Number((ns / 1e9).toFixed(3))} s`;
   }
 
@@ -174,7 +186,8 @@ export class Timeline {
   sum([first, end]) {
     const sums = this.profile.tiers.map(() => 0);
 
-    for (let i = first * sums.length; i < end * sums.length; i++) sums[i % sums.length] += this.weights[i];
+    for (let i = first * sums.length; i < end * sums.length; i++)
+      sums[i % sums.length] += this.weights[i];
     return sums;
   }
 
@@ -184,11 +197,16 @@ export class Timeline {
     const weight = this.sum(range).reduce((sum, part) => sum + part);
     const begun = this.collections.filter(([start]) => start >= from && start < until);
     const pauses = begun.filter(([, , , concurrent]) => !concurrent);
-    const parts = [`${this.timeAt(from)} to ${this.timeAt(until)}: ${amount(weight, this.facts)} of ${this.facts.noun}`];
+    const parts = [
+      `${this.timeAt(from)} to ${this.timeAt(until)}: ${amount(weight, this.facts)} of ${this.facts.noun}`,
+    ];
 
     if (pauses.length)
-      parts.push(`${counted(pauses.length, "GC pause")}, ${duration(pauses.reduce((sum, [, ns]) => sum + ns, 0))}`);
-    if (begun.length > pauses.length) parts.push(counted(begun.length - pauses.length, "concurrent collection"));
+      parts.push(
+        `${counted(pauses.length, "GC pause")}, ${duration(pauses.reduce((sum, [, ns]) => sum + ns, 0))}`,
+      );
+    if (begun.length > pauses.length)
+      parts.push(counted(begun.length - pauses.length, "concurrent collection"));
     return parts.join(" · ");
   }
 
@@ -197,11 +215,15 @@ export class Timeline {
    * @param {number} x
    */
   describeCollection(x) {
-    const [from, until] = [x - MIN_DRAG, x + MIN_DRAG].map((edge) => (edge / this.canvas.clientWidth) * this.span);
+    const [from, until] = [x - MIN_DRAG, x + MIN_DRAG].map(
+      (edge) => (edge / this.canvas.clientWidth) * this.span,
+    );
     const near = this.collections.filter(([start, ns]) => start <= until && start + ns >= from);
     if (!near.length) return "";
 
-    const [start, ns, , concurrent, kind, cause, trigger] = near.sort((a, b) => +a[3] - +b[3] || b[1] - a[1])[0];
+    const [start, ns, , concurrent, kind, cause, trigger] = near.sort(
+      (a, b) => +a[3] - +b[3] || b[1] - a[1],
+    )[0];
     const what = `${kind}: ${concurrent ? "concurrent for" : "paused for"} ${duration(ns)} at ${this.timeAt(start)}`;
     return [what, cause, trigger && `set off by ${trigger}`].filter(Boolean).join(" · ");
   }
@@ -216,7 +238,8 @@ export class Timeline {
     const context = freshContext(this.canvas);
     const { clientWidth, clientHeight } = this.canvas;
     const foot = clientHeight - AXIS_HEIGHT;
-    const range = this.dragFrom !== null && this.cursor !== this.anchor ? this.between() : this.range;
+    const range =
+      this.dragFrom !== null && this.cursor !== this.anchor ? this.between() : this.range;
     /** @param {number} bucket */
     const xOf = (bucket) => (bucket / this.facts.buckets) * clientWidth;
 
@@ -252,7 +275,9 @@ export class Timeline {
     for (let first = 0; first < this.facts.buckets; first += this.barBuckets()) {
       const range = this.between(first, first);
       // The last bar may be short, but its samples stand for no less time.
-      const rates = this.sum(range).map((weight) => weight / (this.barBuckets() * this.facts.bucketNs));
+      const rates = this.sum(range).map(
+        (weight) => weight / (this.barBuckets() * this.facts.bucketNs),
+      );
       bars.push({ left: Math.round(first * scale), right: Math.round(range[1] * scale), rates });
     }
 
@@ -279,7 +304,12 @@ export class Timeline {
 
     context.fillStyle = colour("pause");
     for (const [start, ns, , concurrent] of this.collections)
-      context.fillRect(start * scale, concurrent ? y + 3 : y, Math.max(ns * scale, 1), concurrent ? 1 : 7);
+      context.fillRect(
+        start * scale,
+        concurrent ? y + 3 : y,
+        Math.max(ns * scale, 1),
+        concurrent ? 1 : 7,
+      );
   }
 
   /**
@@ -297,7 +327,8 @@ export class Timeline {
 
       context.fillStyle = colour("faint");
       context.fillRect(x, y, 1, 5);
-      if (x + context.measureText(this.timeAt(ns)).width + 4 < width) context.fillText(this.timeAt(ns), x + 4, y + 9);
+      if (x + context.measureText(this.timeAt(ns)).width + 4 < width)
+        context.fillText(this.timeAt(ns), x + 4, y + 9);
     }
     context.fillStyle = colour("rule");
     context.fillRect(0, y, width, 1);

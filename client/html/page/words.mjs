@@ -12,8 +12,17 @@ function inUnits(value, units) {
 
 /** @param {number} ns */
 export function duration(ns) {
-  if (ns >= 600e9) return inUnits(ns, [[3600e9, "h"], [60e9, "min"]]);
-  return inUnits(ns, [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]);
+  if (ns >= 600e9)
+    return inUnits(ns, [
+      [3600e9, "h"],
+      [60e9, "min"],
+    ]);
+  return inUnits(ns, [
+    [1e9, "s"],
+    [1e6, "ms"],
+    [1e3, "µs"],
+    [1, "ns"],
+  ]);
 }
 
 /**
@@ -22,7 +31,13 @@ export function duration(ns) {
  */
 export function amount(weight, facts) {
   if (facts.unit === "ns") return duration(weight);
-  return inUnits(weight, [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [1024, "KiB"], [1, "B"]]);
+  return inUnits(weight, [
+    [2 ** 40, "TiB"],
+    [2 ** 30, "GiB"],
+    [2 ** 20, "MiB"],
+    [1024, "KiB"],
+    [1, "B"],
+  ]);
 }
 
 /**
@@ -69,6 +84,14 @@ export function labelsOf({ kind, name, shortName, folds }) {
   const bare = /(?:::|\.)([\w$~]+)(?:<[^:]*>|\([^()]*\))?$/.exec(shortName)?.[1];
   const labels = kind === "function" && bare ? [name, shortName, bare] : [name, shortName];
   return labels.map((label) => (folds ? `${label} ▸` : label));
+}
+
+/**
+ * The first label that leaves room on a line for more.
+ * @param {string[]} labels
+ */
+export function briefly(labels) {
+  return labels.find((label) => label.length <= 80) ?? labels[labels.length - 1];
 }
 
 /**
