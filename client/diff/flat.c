@@ -2,6 +2,8 @@
 
 #include "client/diff/diff.h"
 
+#define CAUSE_TOLERANCE 0.25
+
 /* Turns sums by entry into sums by owner, and gives the size of their family. */
 static struct diff_sums *by_owner(const struct diff *diff, const GArray *by_entry, double *family) {
     struct diff_sums *sums = g_new0(struct diff_sums, diff->matching.owners->len);
@@ -38,6 +40,23 @@ static int compare_rows(const void *left, const void *right) {
                ?: (int)a->owner.entry - (int)b->owner.entry;
 }
 
+/* A shared helper that grew by just what one smaller function's total did is not the cause. */
+static void put_cause_first(GArray *rows) {
+    const struct diff_row *all = (void *)rows->data;
+
+    for (guint i = 1; i < rows->len && diff_row_verdict(&all[i]) == DIFF_MORE; i++) {
+        struct diff_row row = all[i];
+
+        if (all->self.verdict && !row.self.verdict &&
+            row.total.weight[DIFF_CURRENT] < all->self.weight[DIFF_CURRENT] &&
+            fabs(row.total.change - all->self.change) < CAUSE_TOLERANCE * all->self.change) {
+            g_array_remove_index(rows, i);
+            g_array_prepend_val(rows, row);
+            return;
+        }
+    }
+}
+
 struct diff_view diff_flat(const struct diff *diff, struct diff_limits limits) {
     struct diff_view view = {g_array_new(false, false, sizeof(struct diff_row))};
     double self_family, total_family;
@@ -59,5 +78,6 @@ struct diff_view diff_flat(const struct diff *diff, struct diff_limits limits) {
             view.n_hidden++;
     }
     g_array_sort(view.rows, compare_rows);
+    put_cause_first(view.rows);
     return view;
 }

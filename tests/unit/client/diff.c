@@ -44,6 +44,19 @@ START_TEST(a_regression_comes_first_and_nothing_improves) {
     assert_has(fixture_report(arguments), " +10.0%   +10.0%  lex");
 }
 
+START_TEST(a_caller_comes_before_the_helper_that_it_shares) {
+    for (unsigned side = 0; side < 2; side++) {
+        repeat("main render work", 3000);
+        repeat("main check work", 3000);
+        repeat("main parse work", side ? 6000 : 3000);
+        fixture_file(side ? "c" : "b");
+    }
+
+    json_t *report = fixture_json("b --diff a");
+    ck_assert_str_eq(fixture_text(item(report, "rows", 0), "name"), "parse");
+    ck_assert_str_eq(fixture_text(item(report, "rows", 1), "name"), "work");
+}
+
 START_TEST(the_scale_can_be_chosen) {
     program(1, 8000);
     fixture_file("b");
@@ -206,6 +219,7 @@ START_TEST(functions_are_matched_or_left_apart) {
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, fixture_setup, fixture_teardown);
     tcase_add_loop_test(tests, a_regression_comes_first_and_nothing_improves, 0, PROFILE_KIND_GC);
+    tcase_add_test(tests, a_caller_comes_before_the_helper_that_it_shares);
     tcase_add_test(tests, the_scale_can_be_chosen);
     tcase_add_test(tests, a_tree_leads_to_the_change);
     tcase_add_test(tests, a_range_is_compared_with_what_follows);
