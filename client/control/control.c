@@ -19,6 +19,7 @@ struct control {
     int patience; /* in seconds */
     int hurry;    /* takes the place of the usual patience, unless it is 0 */
     char *path;
+    bool is_closed; /* by the daemon, which is said only once */
 };
 
 /* What may not be looked at counts as there, so that connecting can say what is wrong. */
@@ -57,7 +58,7 @@ static void set_patience(struct control *control, int seconds) {
     setsockopt(control->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 }
 
-static int explain(const struct control *control, int result) {
+static int explain(struct control *control, int result) {
     switch (result) {
     case -EAGAIN:
         return log_fail(-ETIMEDOUT,
@@ -66,6 +67,9 @@ static int explain(const struct control *control, int result) {
                         control->path, control->patience);
     case -EPIPE:
     case -ECONNRESET:
+        if (control->is_closed)
+            return result;
+        control->is_closed = true;
         return log_fail(result,
                         "jitprofd at %s closed the connection; see its log "
                         "(journalctl -u jitprofd)",
