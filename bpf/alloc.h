@@ -16,12 +16,11 @@
 #define ALLOC_INTERVAL_MAX (16U << 20)
 #define ALLOC_SIZE_MAX (UINT64_C(1) << 40)
 
-/* A process's share is one sample for this many of its recording's periods. */
-#define ALLOC_PERIODS 4
+/* A process's share is one sample for this many of CPU time, so the cost goes with that time. */
+#define ALLOC_PRICE 4
 /* The interval doubles for each so many that it is ahead. */
 #define ALLOC_LEAD_STEP 1024
 #define ALLOC_DOUBLINGS_MAX 30
-#define ALLOC_ACCOUNTS 1024
 
 /* It also doubles for each of these parts of the ring that is full, after the first few. */
 #define ALLOC_RING_PARTS 16
@@ -29,14 +28,6 @@
 
 /* glibc leaves alignments up to this to malloc(). */
 #define ALLOC_MALLOC_ALIGNMENT 16
-
-/* By pid, modulo their number: when each will have earned the samples that it has had. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, ALLOC_ACCOUNTS);
-    __type(key, uint32_t);
-    __type(value, uint64_t);
-} alloc_accounts SEC(".maps");
 
 struct alloc_draw {
     uint64_t size;
@@ -66,17 +57,14 @@ static __always_inline _Bool alloc_is_walked_here(uint32_t pid) {
 /* Takes the size and the interval, and fills in the rest. Returns whether to keep it. */
 UNWIND_FUNCTION int alloc_is_drawn(struct alloc_draw *draw) {
     uint32_t pid = task_id(bpf_get_current_task_btf()->group_leader);
-    uint32_t index = pid % ALLOC_ACCOUNTS;
-    const struct collector_target *target = bpf_map_lookup_elem(&targets, &pid);
-    uint64_t *earned_by = bpf_map_lookup_elem(&alloc_accounts, &index);
+    struct collector_target *target = bpf_map_lookup_elem(&targets, &pid);
 
-    if (!draw || !draw->size || !earned_by || !target || !(target->kinds >> PROFILE_KIND_ALLOC & 1))
+    if (!draw || !draw->size || !target || !(target->kinds >> PROFILE_KIND_ALLOC & 1))
         return 0;
 
-    uint64_t now = bpf_ktime_get_ns();
-    uint64_t price = target->period_ns * ALLOC_PERIODS;
-    uint64_t lead = *earned_by > now ? *earned_by - now : 0;
-    uint64_t doublings = lead / (price * ALLOC_LEAD_STEP) + alloc_ring_doublings();
+    int64_t owed = target->owed;
+    uint64_t lead = owed > 0 ? (uint64_t)owed / ALLOC_PRICE : 0;
+    uint64_t doublings = lead / ALLOC_LEAD_STEP + alloc_ring_doublings();
     uint64_t random = (uint64_t)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
 
     draw->recordings = target->recordings & control.recordings;
@@ -88,7 +76,7 @@ UNWIND_FUNCTION int alloc_is_drawn(struct alloc_draw *draw) {
     draw->chance = alloc_clamp(draw->size, draw->interval, ALLOC_SIZE_MAX);
     if (!draw->recordings || random % draw->out_of >= draw->chance)
         return 0;
-    *earned_by = now + lead + price;
+    __sync_fetch_and_add(&target->owed, ALLOC_PRICE);
     return 1;
 }
 

@@ -50,7 +50,7 @@ static __always_inline uint64_t sample_wake_flag(const struct collector_sample *
  * the ticks at which the CPU's clock passes a multiple of its own period.
  */
 static __always_inline _Bool is_due(struct collector_stats *cpu, struct collector_sample *sample) {
-    const struct collector_target *target =
+    struct collector_target *target =
         control.recordings ? bpf_map_lookup_elem(&targets, &sample->pid) : NULL;
     uint64_t tick = control.tick_ns;
     uint64_t period = control.period_ns;
@@ -60,7 +60,11 @@ static __always_inline _Bool is_due(struct collector_stats *cpu, struct collecto
         period = target->period_ns;
     cpu->clock_ns += tick;
     sample->weight = period > tick ? period : tick;
-    return period && cpu->clock_ns % period < tick;
+
+    _Bool due = period && cpu->clock_ns % period < tick;
+    if (due && target && target->owed > 0)
+        __sync_fetch_and_add(&target->owed, -1);
+    return due;
 }
 
 /* Whether the daemon waits to see this thread, which it cannot read while it runs. */
@@ -137,10 +141,14 @@ int on_fork(uint64_t *arguments) {
     uint32_t parent_pid = task_id(parent->group_leader);
     uint32_t child_pid = task_id(child);
     const struct collector_target *target = bpf_map_lookup_elem(&targets, &parent_pid);
-    if (target)
-        bpf_map_update_elem(&targets, &child_pid, target, BPF_ANY);
-    else /* what an earlier process with this pid left */
+    if (target) {
+        struct collector_target inherited = *target;
+
+        inherited.owed = 0;
+        bpf_map_update_elem(&targets, &child_pid, &inherited, BPF_ANY);
+    } else { /* what an earlier process with this pid left */
         bpf_map_delete_elem(&targets, &child_pid);
+    }
     return 0;
 }
 

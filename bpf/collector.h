@@ -49,6 +49,7 @@ struct collector_target {
     uint64_t period_ns;
     uint64_t kinds;    /* a bit for each enum profile_kind that they want beside CPU samples */
     uint64_t withheld; /* recordings that it is left out of while it is not their user's */
+    int64_t owed;      /* the CPU samples that have yet to pay for its samples of allocations */
 };
 
 /* A process image whose executable ranges lie, in order, in the arena. */

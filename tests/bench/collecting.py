@@ -39,15 +39,16 @@ def measure(session: harness.Session, command: Command) -> Cost:
     stacks = session.folded("jitprof.data")
     count = len(session.report("--gc", "jitprof.data")["collections"])
     probes = stacks.share(lambda stack: any(map(IN_PROBE.search, stack.frames)))
-    added = record(session, command, "-F1", "--gc")[1] - record(session, command, "-F1")[1]
+    slow = ("-F", "1")
+    added = record(session, command, *slow, "--gc")[1] - record(session, command, *slow)[1]
     return Cost(count / seconds, probes, 100 * added / seconds)
 
 
-def measure_all(compiler: Command, quick: bool) -> Iterator[tuple[str, Cost]]:
+def measure_all(compiler: Command) -> Iterator[tuple[str, Cost]]:
     suite = ["-p", "no:cacheprovider", "--pyargs", "networkx.algorithms.flow"]
     with harness.Session() as session:
         session.start("--frequency", 0)
-        sources = write_source_tree(session.work, 60 if quick else 400)
+        sources = write_source_tree(session.work)
         commands: dict[str, Command] = {
             "tsc": compiler,
             "javac": ["javac", "-d", "out", *sources],
