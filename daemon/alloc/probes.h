@@ -17,4 +17,4 @@ bool probes_fit(const struct mapping *mapping, struct placement found, bool of_v
 struct probes *probes_place(const struct process *process, const struct mapping *mapping,
                             struct placement found, bool of_v8);
 
-void probes_remove(void *probes);
+void probes_remove(void *data);

@@ -10,7 +10,7 @@
 #include "lib/control/wants.h"
 
 #define FOR_EACH_PROGRAM(slot)                                                                     \
-    for (struct slot *slot = slots; (slot) < slots + PROGRAM_COUNT; (slot)++)
+    for (struct slot * (slot) = slots; (slot) < slots + PROGRAM_COUNT; (slot)++)
 
 struct waiter {
     unsigned kinds;

@@ -42,7 +42,7 @@ struct attaching {
 };
 
 #define FOR_EACH_CANDIDATE(each, attaching)                                                        \
-    for (struct candidate *each = (attaching)->candidates;                                         \
+    for (struct candidate * (each) = (attaching)->candidates;                                      \
          (each) < (attaching)->candidates + (attaching)->n_candidates; (each)++)
 
 static void free_attaching(struct attaching *attaching) {
