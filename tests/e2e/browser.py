@@ -117,6 +117,13 @@ class Browser:
             raise RuntimeError(answer["exceptionDetails"])
         return answer["result"].get("value")
 
+    def cpu_seconds(self) -> float:
+        """Of all the browser's processes so far."""
+        tab, self._session = self._session, {}
+        processes = self.call("SystemInfo.getProcessInfo")["processInfo"]
+        self._session = tab
+        return float(sum(process["cpuTime"] for process in processes))
+
     def resize(self, width: int, height: int, scale: float = 1) -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
