@@ -16,6 +16,11 @@
 #define DELAY_SECONDS 60
 #define DELAY_SECONDS_MAX 1800
 
+#define EXAMPLES                                                                                   \
+    "Examples:\n"                                                                                  \
+    "  jitprof-push --url https://HOST --label region=west    keep sending\n"                      \
+    "  jitprof-push --url https://HOST --since -30m --once    send the last half hour"
+
 static struct {
     char *url, *credentials, *ca_file, *state_dir;
     struct push_labels labels;
@@ -82,6 +87,7 @@ static int parse(int argc, char **argv) {
     };
 
     g_option_context_set_summary(context, "Sends what jitprofd stores to Grafana Pyroscope.");
+    g_option_context_set_description(context, EXAMPLES);
     g_option_context_add_main_entries(context, entries, NULL);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;
