@@ -30,6 +30,7 @@ const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_CONNECTIONS_OVER_LIMIT] = "connections_over_limit",
     [EVENT_COMMANDS_OVER_LIMIT] = "commands_over_limit",
     [EVENT_BINARIES_OVER_LIMIT] = "binaries_over_limit",
+    [EVENT_COLLECTORS_OVER_LIMIT] = "collectors_over_limit",
     [EVENT_NAMES_CUT] = "names_cut",
     [EVENT_ALLOCATIONS_LOST] = "allocations_lost",
     [EVENT_ALLOCATORS_NOT_PROBED] = "allocators_not_probed",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "daemon/engine/counters.h"
 #include "daemon/gc/collection.h"
 #include "daemon/probe/uprobes.h"
 #include "daemon/process/tracker.h"
@@ -192,8 +193,10 @@ static void place(struct watch *watch, struct process *process, struct mapping *
                             .runtime = module ? module->binary->runtime : NULL,
                             .problem = find_problem(module ? module->binary : NULL),
                             .placed = clock_now()};
-    if (!watch->problem && !(watch->uprobes = place_probes(watch, runtime)))
+    if (!watch->problem && !(watch->uprobes = place_probes(watch, runtime))) {
         watch->problem = g_strdup("Too many of its user's processes have probes.");
+        counters.events[EVENT_COLLECTORS_OVER_LIMIT]++;
+    }
     watch->placing = watch->uprobes;
 }
 

@@ -108,9 +108,9 @@ void roster_note(const struct process *process, const struct procfs_mapping *map
             entry->ended = process->ended;
         }
 
-        const char *dump = mapped && request_may_be_dump(mapped->path) ? mapped->path : NULL;
-        if ((dump || (mapped && !entry && is_generated(mapped))) && may_list(roster, process))
-            enter(roster, process, dump);
+        bool is_dump = mapped && request_may_be_dump(mapped->path);
+        if ((is_dump || (mapped && !entry && is_generated(mapped))) && may_list(roster, process))
+            enter(roster, process, is_dump ? mapped->path : NULL);
     }
 }
 

@@ -98,7 +98,8 @@ static uint64_t whole_mask(pid_t pid) {
 
 static int set_mask(pid_t pid, uint64_t whole, uint64_t withheld) {
     uint64_t mask = whole & ~withheld;
-    struct collector_target target = {mask, mask ? NS_PER_S / highest_frequency(mask) : 0,
+    uint64_t frequency = highest_frequency(mask);
+    struct collector_target target = {mask, frequency ? NS_PER_S / frequency : 0,
                                       recording_kinds(mask), whole & withheld};
 
     return whole ? bpf_map_update_elem(recordings.targets, &pid, &target, BPF_ANY)
