@@ -23,7 +23,7 @@ def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
     checkout = clone(folder / "checkout")
     options = ("-C", checkout, "DEB_BUILD_OPTIONS=noautodbgsym")
-    output("env", *options, "dpkg-buildpackage", "--build=binary", "--no-sign", "-Znone")
+    output("env", *options, "dpkg-buildpackage", "--build=binary", "--no-sign")
     shutil.rmtree(checkout)
     return folder
 
