@@ -58,7 +58,8 @@ static uint32_t intern_rule(struct table_builder *builder, const struct unwind_r
 
 /* A few rules make up nearly every row, and their CFA offsets all but tell them apart. */
 static uint32_t number_rule(struct table_builder *builder, const struct unwind_rule *rule) {
-    uint32_t mix = (uint32_t)(rule->cfa_offset + rule->fp * 5 + rule->base * 3) / sizeof(uint64_t);
+    uint32_t mix =
+        ((uint32_t)rule->cfa_offset + (uint32_t)(rule->fp * 5 + rule->base * 3)) / sizeof(uint64_t);
     uint32_t *recent = &builder->recent[(mix * 2 + rule->cfa_register) % RECENT_RULES];
 
     if (*recent >= builder->rules->len ||

@@ -102,9 +102,21 @@ START_TEST(a_table_cut_short_gives_no_wrong_rule) {
 }
 END_TEST
 
+START_TEST(offsets_may_be_extreme) {
+    const struct unwind_rule rule = {.cfa_offset = INT32_MIN, .fp = -256, .kind = UNWIND_CFA};
+    struct table_builder *builder = table_builder_new();
+
+    ck_assert(table_builder_add(builder, 0, &rule));
+
+    g_autoptr(GBytes) table = table_builder_finish(builder);
+    ck_assert_int_eq(table_lookup(table, 0).cfa_offset, INT32_MIN);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, lookups_agree_with_the_model, 0, 16);
     tcase_add_test(tests, a_page_may_have_a_row_for_each_byte);
     tcase_add_test(tests, a_refused_row_changes_nothing);
+    tcase_add_test(tests, offsets_may_be_extreme);
     tcase_add_test(tests, a_table_cut_short_gives_no_wrong_rule);
 }
