@@ -4,6 +4,7 @@ struct counters counters;
 
 const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_PROCESS_RECORDS_LOST] = "process_records_lost",
+    [EVENT_CPUS_SAMPLED_LATE] = "cpus_sampled_late",
     [EVENT_MAPPINGS_OVER_LIMIT] = "mappings_over_limit",
     [EVENT_BINARIES_LOADED] = "binaries_loaded",
     [EVENT_BINARIES_UNREADABLE] = "binaries_unreadable",

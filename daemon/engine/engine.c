@@ -17,6 +17,7 @@
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
 #include "daemon/resolver/namer.h"
+#include "daemon/sampler/cpus.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/sampler/sideband.h"
 #include "daemon/server/server.h"
@@ -42,6 +43,7 @@ static struct {
     uint64_t next_sweep;
     uint64_t next_trim;
     uint64_t next_eviction;
+    bool is_private;
     bool sampled; /* since the last tick */
     bool stopping;
     bool synced;
@@ -62,6 +64,8 @@ static void tick_soon(void) {
 static void sweep(uint64_t now) {
     engine.next_sweep = now + SWEEP_INTERVAL_NS;
     tracker_sweep(now, backlog_is_done_with);
+    if (!engine.is_private)
+        cpus_review(now);
     if (now >= engine.next_eviction) {
         engine.next_eviction = now + EVICTION_INTERVAL_NS;
         if (module_make_room(now))
@@ -111,11 +115,6 @@ static int on_samples(sd_event_source *source, int fd, uint32_t events, void *un
     return 0;
 }
 
-static int on_sideband(sd_event_source *source, int fd, uint32_t events, void *unused) {
-    sideband_drain();
-    return 0;
-}
-
 static void on_jobs_done(void) {
     backlog_advance();
     alloc_review();
@@ -160,9 +159,8 @@ static int watch(const struct config *config, const struct grant *grant) {
 
     if (r >= 0)
         r = sd_event_add_io(loop, NULL, sampler_fd(), EPOLLIN | EPOLLET, on_samples, NULL);
-    for (guint i = 0; r >= 0 && i < grant->cpus->len; i++)
-        r = sd_event_add_io(loop, NULL, g_array_index(grant->cpus, struct grant_cpu, i).sideband,
-                            EPOLLIN | EPOLLET, on_sideband, NULL);
+    if (r >= 0)
+        r = cpus_init(loop, grant);
     if (r >= 0)
         r = sd_event_add_io(loop, NULL, grant->monitor, EPOLLIN, on_hangup, NULL);
     if (r >= 0 && config->pid)
@@ -173,6 +171,7 @@ static int watch(const struct config *config, const struct grant *grant) {
 static int start(struct config *config, const struct grant *grant) {
     /* systemd addresses the watchdog to the monitor, but it is this loop that could hang. */
     unsetenv("WATCHDOG_PID");
+    engine.is_private = config->pid;
 
     int r = sd_event_new(&engine.loop);
     if (r >= 0)

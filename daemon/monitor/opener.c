@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #include "daemon/counts/scan.h"
+#include "daemon/monitor/events.h"
+#include "daemon/monitor/privilege.h"
 #include "daemon/monitor/programs.h"
 #include "daemon/process/procfs.h"
 #include "daemon/source/source.h"
@@ -249,6 +251,14 @@ static int open_uprobe(const struct request *request, int program) {
     return process < 0 ? process : fd_take(&link);
 }
 
+static int open_cpu_event(const struct request *request) {
+    privilege_for_probes(true);
+    int event = request->kind == REQUEST_TICKS ? events_open_ticks(request->cpu)
+                                               : events_open_sideband(request->cpu);
+    privilege_for_probes(false);
+    return event;
+}
+
 int opener_open(const struct request *request, int directory) {
     switch (request->kind) {
     case REQUEST_PROC:
@@ -269,6 +279,9 @@ int opener_open(const struct request *request, int directory) {
         return programs_link_tracepoint(directory);
     case REQUEST_UPROBE:
         return open_uprobe(request, directory);
+    case REQUEST_TICKS:
+    case REQUEST_SIDEBAND:
+        return open_cpu_event(request);
     }
     return -EINVAL;
 }

@@ -36,6 +36,8 @@ enum request_kind {
     REQUEST_PROGRAM,    /* loads the collector's optional program `path`, with scratch of its own */
     REQUEST_TRACEPOINT, /* a link from the program passed along to the tracepoint that it names */
     REQUEST_UPROBE,     /* one from it to `uprobe` in REQUEST_MAPPED's file, in the target alone */
+    REQUEST_TICKS,      /* the two perf events of `cpu`, which has come online since the start */
+    REQUEST_SIDEBAND,
 };
 
 /* Offsets in a file. */
@@ -54,6 +56,7 @@ struct request {
     uint64_t inode;
     uint64_t mapped_wall_ns; /* a binary that changed after this is not the one that was mapped */
     struct uprobe uprobe;
+    int cpu;
     char path[PATH_MAX];
 };
 

@@ -91,6 +91,15 @@ static uint64_t period_of(uint64_t frequency) {
     return frequency ? NS_PER_S / frequency : 0;
 }
 
+void sampler_start_cpu(const struct grant_cpu *cpu) {
+    uint64_t tick = sampler_control()->tick_ns;
+
+    if (!tick)
+        return;
+    ioctl(cpu->ticks, PERF_EVENT_IOC_PERIOD, &tick);
+    ioctl(cpu->ticks, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static void retune(void) {
     struct collector_control *control = sampler_control();
     uint64_t wanted = MAX(sampler.recording_frequency, control->awaiting ? AWAITING_FREQUENCY : 0);
@@ -105,12 +114,8 @@ static void retune(void) {
         ioctl(g_array_index(sampler.grant->cpus, struct grant_cpu, i).ticks, PERF_EVENT_IOC_DISABLE,
               0);
     control->tick_ns = tick;
-    for (guint i = 0; tick && i < sampler.grant->cpus->len; i++) {
-        int event = g_array_index(sampler.grant->cpus, struct grant_cpu, i).ticks;
-
-        ioctl(event, PERF_EVENT_IOC_PERIOD, &tick);
-        ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
-    }
+    for (guint i = 0; i < sampler.grant->cpus->len; i++)
+        sampler_start_cpu(&g_array_index(sampler.grant->cpus, struct grant_cpu, i));
 }
 
 void sampler_set_frequency(uint64_t frequency) {

@@ -62,6 +62,9 @@ void sampler_set_frequency(uint64_t frequency);
 void sampler_set_recording_frequency(uint64_t frequency);
 void sampler_stop(void);
 
+/* Has a new event tick as the others do. */
+void sampler_start_cpu(const struct grant_cpu *cpu);
+
 /*
  * A thread that is awaited gets one sample from the next tick that finds it, whatever its rate.
  * That is lent to `offer` during a drain. The CPUs tick for as long as the count of those who

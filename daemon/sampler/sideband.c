@@ -20,12 +20,13 @@ struct ring {
 static GArray *rings;
 
 void sideband_init(const struct grant *grant) {
-    rings = g_array_new(FALSE, FALSE, sizeof(struct ring));
-    for (guint i = 0; i < grant->cpus->len; i++) {
-        struct ring ring = {g_array_index(grant->cpus, struct grant_cpu, i).ring};
+    rings = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct ring)), grant->cpus->len);
+    for (guint i = 0; i < grant->cpus->len; i++)
+        sideband_use_ring(i, g_array_index(grant->cpus, struct grant_cpu, i).ring);
+}
 
-        g_array_append_val(rings, ring);
-    }
+void sideband_use_ring(unsigned cpu, void *ring) {
+    g_array_index(rings, struct ring, cpu) = (struct ring){ring};
 }
 
 static void copy_out(const struct ring *ring, uint64_t position, void *to, size_t size) {
@@ -114,6 +115,8 @@ void sideband_drain(void) {
     for (guint i = 0; i < rings->len; i++) {
         struct ring *ring = &g_array_index(rings, struct ring, i);
 
+        if (!ring->page)
+            continue;
         ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
         peek(ring);
         if (ring->time <= now)

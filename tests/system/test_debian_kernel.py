@@ -3,12 +3,14 @@
 import json
 
 import pytest
+from harness import wait_until
 
 # An emulated CPU takes too long over a sample for the usual rate of a recording.
 ATTACH = "jitprof-attach -F 99"
 USER = 1234
 AS_USER = f"setpriv --reuid={USER} --regid={USER}"
 AS_NOBODY = "setpriv --reuid=nobody --regid=nogroup"
+SOON = "date --date '+2 seconds' '+%F %T'"
 READ_ZEROS = "dd if=/dev/zero of=/dev/null bs=1M"
 
 
@@ -142,3 +144,38 @@ def test_history_survives_a_reboot(guest):
     guest.run("systemctl is-system-running --wait; systemctl is-active jitprofd")
     assert guest.folded("--comm split").seconds == pytest.approx(before)
     assert before > 1
+
+
+def spin_on(guest, cpu):
+    """The CPU time that is recorded of half a second, on one CPU."""
+    pid = guest.output(f"taskset -c {cpu} /opt/split 0.5 & echo $!; wait")
+    return guest.folded(f"--pid {pid}").seconds
+
+
+def test_a_cpu_that_comes_online_is_sampled(guest):
+    switch = "/sys/devices/system/cpu/cpu1/online"
+
+    def await_return(count):
+        wait_until(lambda: guest.status()["events"]["cpus_sampled_late"] == count, "it is back")
+        assert spin_on(guest, 1) > 0.25
+
+    guest.run(f"echo 0 >{switch}; systemctl restart jitprofd; echo 1 >{switch}")
+    await_return(1)
+    # So briefly that it is never seen to be offline.
+    guest.run(f"echo 0 >{switch}; echo 1 >{switch}")
+    await_return(2)
+
+
+@pytest.mark.parametrize("step", ["+2 hours", "-1 hour"])
+def test_a_clock_step(guest, step):
+    def seconds(selection):
+        return guest.folded(f"--comm split {selection}").seconds
+
+    spin_on(guest, 0)
+    before = seconds("--since -1d")
+    guest.run(f"date --set '{step}'")
+    start = guest.output("date '+%F %T'")
+    assert spin_on(guest, 0) > 0.25
+
+    lately = seconds(f"--since '{start}' --until '{guest.output(SOON)}'")
+    assert 0.25 < lately == pytest.approx(seconds("--since -1d") - before, abs=0.01)
