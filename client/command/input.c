@@ -257,7 +257,7 @@ static int explain(const struct pass *pass, const char *name, int result) {
     return log_fail(result, "cannot read %s: %s", name, g_strerror(-result));
 }
 
-static int visit_file(struct pass *pass, struct profile_file file, const char *name) {
+static int visit_file(struct pass *pass, struct profile_file file, const char *name, bool closed) {
     const struct input *input = pass->input;
     const struct profile_visitor relay = {on_batch,
                                           on_note,
@@ -286,8 +286,8 @@ static int visit_file(struct pass *pass, struct profile_file file, const char *n
     if (damage.damaged_bytes)
         log_line("warning: %s is damaged; its last %" PRIu64 " bytes are left out", name,
                  damage.damaged_bytes);
-    /* In the store, an unfinished block is one that the daemon is writing. */
-    if (damage.torn_bytes && input->files)
+    /* In an open segment, an unfinished block is one that the daemon is writing. */
+    if (damage.torn_bytes && closed)
         log_line("warning: %s is cut short; its last %" PRIu64 " bytes are left out", name,
                  damage.torn_bytes);
     return 0;
@@ -305,7 +305,7 @@ static int visit_saved(struct pass *pass, const char *path) {
         pass->read = overlap_new();
         pass->copied = overlap_new();
     }
-    return visit_file(pass, (struct profile_file){fd, -1}, path);
+    return visit_file(pass, (struct profile_file){fd, -1}, path, true);
 }
 
 static int visit_history(struct pass *pass) {
@@ -316,8 +316,9 @@ static int visit_history(struct pass *pass) {
 
         if (result < 0 || json_is_true(json_object_get(reply, "done")))
             return result;
-        result = visit_file(pass, (struct profile_file){parcel.fds[0], parcel.fds[1]},
-                            "a segment of the store");
+        result =
+            visit_file(pass, (struct profile_file){parcel.fds[0], parcel.fds[1]},
+                       "a segment of the store", json_is_true(json_object_get(reply, "closed")));
         /* One segment that cannot be understood must not hide the rest of the history. */
         if (result < 0 && result != -EBADMSG && result != -EPROTONOSUPPORT)
             return result;

@@ -99,17 +99,20 @@ static void hand_over(struct connection *connection, int result, json_t *reply,
 }
 
 void command_next(struct connection *connection, json_t *request) {
+    struct store *store = connection->server->store;
     struct profile_file file = {-1, -1};
+    uint64_t serial = 0;
     int r = -ENOENT;
 
     /* Those that have been evicted since the query are passed over. */
     while (r == -ENOENT && connection->segments &&
-           connection->next_segment < connection->segments->len)
-        r = store_open_segment(
-            connection->server->store,
-            g_array_index(connection->segments, uint64_t, connection->next_segment++),
-            &connection->viewer, &file);
-    hand_over(connection, r, json_pack("{sb}", "done", r < 0), file);
+           connection->next_segment < connection->segments->len) {
+        serial = g_array_index(connection->segments, uint64_t, connection->next_segment++);
+        r = store_open_segment(store, serial, &connection->viewer, &file);
+    }
+
+    bool closed = r == 0 && store_version(store, serial).closed;
+    hand_over(connection, r, json_pack("{sb sb}", "done", r < 0, "closed", closed), file);
 }
 
 static void answer_segments(void *data) {

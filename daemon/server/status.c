@@ -93,6 +93,7 @@ static void put_events(json_t *status, const struct store_stats *store) {
     all.events[EVENT_COLLECTION_STACKS_LOST] += control->collection_stacks_lost;
     put_counts(status, "events", counter_event_names, all.events, EVENT_COUNT);
     put(json_object_get(status, "events"), "segments_evicted", store->evicted_segments);
+    put(json_object_get(status, "events"), "segments_salvaged", store->salvaged_segments);
 }
 
 static uint64_t cpu_of(pid_t pid) {

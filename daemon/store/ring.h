@@ -17,6 +17,7 @@ struct ring {
     uint64_t bytes;    /* of every entry and directory */
     uint64_t reserved; /* for the rewrite that is running */
     uint64_t n_evicted;
+    uint64_t n_salvaged; /* that a crash had left open */
     uint64_t last_serial;
     GTree *entries;    /* by serial; owns them */
     GHashTable *users; /* by uid */

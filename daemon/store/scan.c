@@ -33,6 +33,7 @@ static bool add_segment(struct ring *ring, uid_t owner, const char *name) {
     if (twin && (twin->owner != owner || twin->generation == entry.generation))
         return false;
 
+    ring->n_salvaged += entry.state == ENTRY_OPEN;
     /* A crash in a rewrite leaves a new file that is unfinished, or an old one that is replaced. */
     if (entry.state == ENTRY_NEW || (twin && twin->generation > entry.generation) ||
         (entry.state == ENTRY_OPEN && entry_salvage(ring->dir_fd, &entry) == -ENODATA)) {

@@ -171,7 +171,8 @@ void store_set_size(struct store *store, uint64_t size) {
 struct store_stats store_stats(const struct store *store) {
     return (struct store_stats){.bytes = store->ring.bytes,
                                 .unwritten_samples = store->unwritten_samples,
-                                .evicted_segments = store->ring.n_evicted};
+                                .evicted_segments = store->ring.n_evicted,
+                                .salvaged_segments = store->ring.n_salvaged};
 }
 
 uid_t store_owner_of(struct store *store, uid_t uid) {

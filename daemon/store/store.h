@@ -34,6 +34,7 @@ struct store_stats {
     uint64_t bytes;
     uint64_t unwritten_samples; /* lost since start, to a full or failing disk */
     uint64_t evicted_segments;
+    uint64_t salvaged_segments; /* that a crash had left open, and so may lack their last moments */
 };
 
 /* Borrows `dir_fd`, which is the only way in: the engine cannot reach the directory by path. */

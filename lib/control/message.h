@@ -25,7 +25,7 @@
  *             minutes, and the list is that recording's instead.
  *   peek      selection -> {stored_until_ns}
  *             Lists segments as `query` does, but stores nothing. Later samples are not all there.
- *   next      -> {done: bool}; unless done, with the descriptors of a struct profile_file
+ *   next      -> {done, closed}; unless done, with the descriptors of a struct profile_file
  *   segments  -> {serials, all_users, pid, evictions}
  *             Stores every sample taken so far, then lists all of the caller's segments.
  *   segment   serial -> {gone: true}, or {generation, closed} with a struct profile_file

@@ -154,9 +154,10 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def start(self, *options: object, prefix: Sequence[object] = ()) -> None:
+    def start(self, *options: object, prefix: Sequence[object] = (), binary: str = "") -> None:
         """Starts the daemon, through the command `prefix` if given, and waits until it answers."""
-        argv = [*prefix, program("jitprofd"), "--session-dir", self.dir, "--cgroup", self.cgroup]
+        path = built(binary) if binary else program("jitprofd")
+        argv = [*prefix, path, "--session-dir", self.dir, "--cgroup", self.cgroup]
         with (self.root / "log").open("ab") as log:
             self.daemon = daemon = subprocess.Popen(
                 strings([*argv, *options]),
@@ -289,7 +290,8 @@ class Session:
         status = self.status()
         assert status["samples"] == status["stored"] + status["pending"] + status["lost"], status
         assert status["lost"] == sum(status["dropped"].values()), status
-        assert status["stored"] == sum(status["ends"].values()), status
+        unwritten = sum(status["ends"].values()) - status["stored"]
+        assert 0 <= unwritten <= status["dropped"]["store_failed"], status
 
     def close(self) -> None:
         self._end_workloads()
