@@ -36,6 +36,7 @@ foreach name, extra : {
   'regress': {},
   'split': {},
   'blocking': {'dependencies': threads},
+  'bustle': {},
   'embedder': {'dependencies': dependency('dl')},
   'fakejit': {'dependencies': libjitprof_dep},
   'family': {'dependencies': threads},
