@@ -1,3 +1,4 @@
 subdir('workloads')
 subdir('unit')
 subdir('bench')
+subdir('fuzz')

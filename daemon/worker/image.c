@@ -192,8 +192,10 @@ struct image *image_borrow(const void *data, size_t size) {
     Elf *elf = elf_memory((char *)data, size);
     if (!gelf_getehdr(elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_ident[EI_DATA] != ELFDATA2LSB || header.e_machine != ARCH_ELF_MACHINE ||
-        (header.e_type != ET_EXEC && header.e_type != ET_DYN))
+        (header.e_type != ET_EXEC && header.e_type != ET_DYN)) {
+        elf_end(elf);
         return NULL;
+    }
 
     struct image *image = g_new(struct image, 1);
     *image = (struct image){
