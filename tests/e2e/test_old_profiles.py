@@ -1,7 +1,7 @@
 """Profiles that earlier releases wrote. Neither a file nor its figures here may ever change.
 
 0.1.0.data is two segments, as a daemon stored them at 199 Hz: the per-minute totals of `split`,
-then tinyjit, a Python loop, `graph`, `allocs`, `sleep`, `scoped` and a fake JIT whose name came late.
+then tinyjit, a Python loop, `graph`, `allocs`, `sleep`, `scoped` and a fake JIT with a late name.
 """
 
 import json

@@ -7,6 +7,7 @@ With "all", the readers' seeds come from every release of a runtime, and not jus
 
 import base64
 import hashlib
+import itertools
 import json
 import re
 import struct
@@ -108,7 +109,7 @@ def cut_dump(dump: bytes) -> None:
         at += size
         if kind == formats.DUMP_LOAD:
             starts.append(at)
-    for start, end in list(zip(starts, starts[1:], strict=False))[-DUMP_SEEDS_MAX:]:
+    for start, end in list(itertools.pairwise(starts))[-DUMP_SEEDS_MAX:]:
         keep("jitdump", dump[:DUMP_HEADER_SIZE] + dump[start:end][:4096])
 
 
