@@ -14,17 +14,25 @@ G_STATIC_ASSERT(sizeof(struct segment_header) == 24 && sizeof(struct block_heade
 
 static const uint8_t magic[8] = {0x89, 'J', 'I', 'T', 'P', 'R', 'O', 'F'};
 
-static void free_compressor(void *context) {
-    ZSTD_freeCCtx(context);
-}
-
 static void free_decompressor(void *context) {
     ZSTD_freeDCtx(context);
 }
 
-/* A context is larger than an idle writer, so each thread has one for all of its files. */
-static GPrivate compressor = G_PRIVATE_INIT(free_compressor);
 static GPrivate decompressor = G_PRIVATE_INIT(free_decompressor);
+
+/* A compressor takes a megabyte, so one is kept for all threads. Returns as zstd does. */
+static size_t compress_body(void *stored, size_t capacity, const GByteArray *body) {
+    static ZSTD_CCtx *spare;
+    ZSTD_CCtx *context = __atomic_exchange_n(&spare, NULL, __ATOMIC_ACQ_REL) ?: ZSTD_createCCtx();
+
+    if (!context)
+        return SIZE_MAX;
+
+    size_t size =
+        ZSTD_compressCCtx(context, stored, capacity, body->data, body->len, COMPRESSION_LEVEL);
+    ZSTD_freeCCtx(__atomic_exchange_n(&spare, context, __ATOMIC_ACQ_REL));
+    return size;
+}
 
 /* Both headers end in the hash of what comes before. */
 static uint32_t header_hash(const void *header, size_t size) {
@@ -44,14 +52,9 @@ int block_put(GByteArray *out, struct block_header header, const GByteArray *bod
 
     if (capacity > BLOCK_BODY_MAX)
         return -EMSGSIZE;
-    if (!g_private_get(&compressor))
-        g_private_set(&compressor, ZSTD_createCCtx());
-    if (!g_private_get(&compressor))
-        return -ENOMEM;
 
     g_autofree uint8_t *stored = g_malloc(capacity);
-    size_t size = ZSTD_compressCCtx(g_private_get(&compressor), stored, capacity, body->data,
-                                    body->len, COMPRESSION_LEVEL);
+    size_t size = compress_body(stored, capacity, body);
     if (ZSTD_isError(size))
         return -ENOMEM;
 
