@@ -9,8 +9,8 @@ project(
 
 cc = meson.get_compiler('c')
 arch = host_machine.cpu_family()
-if arch != 'x86_64'
-  error('jitprof supports x86-64 only, and this machine is ' + arch)
+if arch not in ['x86_64', 'aarch64'] or host_machine.endian() != 'little'
+  error('jitprof supports x86-64 and arm64, and this machine is ' + arch)
 endif
 
 sysconfdir = get_option('prefix') / get_option('sysconfdir')
@@ -21,6 +21,7 @@ shared_dir = bindir / '../share/jitprof'
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DJITPROF_VERSION="@0@"'.format(meson.project_version()),
+  '-fsigned-char', # as on x86-64 and in BPF
   '-Wno-unused-parameter',
   '-Wno-missing-field-initializers',
   '-Wshadow',
@@ -50,7 +51,7 @@ threads = dependency('threads')
 xxhash = dependency('libxxhash')
 zlib = dependency('zlib')
 zstd = dependency('libzstd')
-zydis = cc.find_library('Zydis')
+decoder = arch == 'x86_64' ? cc.find_library('Zydis') : dependency('capstone')
 
 subdir('lib')
 subdir('bpf')

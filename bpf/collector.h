@@ -26,6 +26,8 @@ struct collector_control {
     uint64_t allocations_lost;
     uint64_t collection_stacks_lost;
     struct off_cpu_control waits;
+    uint64_t code_bits;     /* arch_code_bits() */
+    uint64_t context_pages; /* CONTEXT_FLAG_SIZE, in the kernel's pages */
     uint64_t pid_namespace;
     uint32_t pid_level;
     uint32_t depth;

@@ -9,7 +9,7 @@ struct walk {
     struct collector_process process;
     struct collector_range range; /* the last one found: the next frame is often in it too */
     uint32_t progress;
-    uint64_t thread_pointer;      /* what pthread_self() returns in the thread */
+    uint64_t thread_pointer;      /* the register by which the thread finds its TLS */
     uint64_t runtime_state[16];   /* zeros at the start of each sample */
     uint64_t scope_stack_pointer; /* where the next scope further out was entered */
     uint64_t window_address;

@@ -3,11 +3,13 @@ bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'])
 
 # Debian keeps <asm/...> under the host's triplet, where a BPF target does not look.
 triplet = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
+sysroot = meson.get_external_property('sys_root', '/')
 
 bpf_flags = [
   '--target=bpf',
   '-mcpu=v3',
-  '-D__TARGET_ARCH_x86',
+  '-D__TARGET_ARCH_' + {'aarch64': 'arm64', 'x86_64': 'x86'}[arch],
+  '--sysroot=' + sysroot,
   '-std=gnu11',
   '-ffreestanding',
   '-O2',
@@ -16,7 +18,7 @@ bpf_flags = [
   '-Wextra',
   '-Wno-unused-parameter',
   '-I' + meson.project_source_root(),
-  '-idirafter', '/usr/include' / triplet,
+  '-idirafter', sysroot / 'usr/include' / triplet,
   '-idirafter', libbpf.get_variable('includedir'),
 ]
 if get_option('werror')

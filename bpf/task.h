@@ -58,8 +58,8 @@ static __always_inline _Bool task_user_registers(struct task_struct *task,
     if (!task_has_user_stack(task))
         return 0;
     /* The TLS of a thread that is exiting may be another's by now. */
-    sample->may_have_context = task->mm->stack_vm >= CONTEXT_FLAG_SIZE / ARCH_PAGE_SIZE &&
-                               !(task->flags & KERNEL_PF_EXITING);
+    sample->may_have_context =
+        task->mm->stack_vm >= arch_context_pages() && !(task->flags & KERNEL_PF_EXITING);
     if (!arch_user_registers((const void *)bpf_task_pt_regs(task), registers)) {
         sample->end = PROFILE_END_UNSUPPORTED_ABI;
         return 0;

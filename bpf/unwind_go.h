@@ -54,7 +54,7 @@ UNWIND_FUNCTION int unwind_to_goroutine(struct walk *walk, const struct unwind_r
 
     walk->state.registers[ARCH_REGISTER_SP] = sp;
     walk->state.registers[ARCH_REGISTER_PC] = pc;
-    walk->state.known = 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_PC;
+    walk->state.known = UNWIND_BIT(ARCH_REGISTER_SP) | UNWIND_BIT(ARCH_REGISTER_PC);
     walk->state.walker = PROFILE_WALKER_RUNTIME;
     return UNWIND_GO_ON;
 }

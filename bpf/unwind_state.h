@@ -20,12 +20,22 @@ enum unwind_progress {
     UNWIND_DECLINED, /* a runtime leaves the step to the walker */
 };
 
-#define UNWIND_ALL_REGISTERS ((1U << ARCH_REGISTER_COUNT) - 1)
+/* What the code around an interrupted instruction tells of its function's frame. */
+enum unwind_leaf {
+    UNWIND_LEAF_FRAMED,     /* nothing says otherwise */
+    UNWIND_LEAF_FRAMELESS,  /* the return address is where the call left it */
+    UNWIND_LEAF_PUSHED_FP,  /* the frame pointer has been saved, and not yet set */
+    UNWIND_LEAF_UNLINKED,   /* it has saved its return address, and keeps no frame pointer */
+    UNWIND_LEAF_AFTER_CALL, /* some call left an address there, perhaps long ago */
+};
+
+#define UNWIND_BIT(number) ((arch_register_set)1 << (number))
+#define UNWIND_ALL_REGISTERS (UNWIND_BIT(ARCH_REGISTER_COUNT) - 1)
 
 /* Describes the next frame, which has not been reported yet. */
 struct unwind_state {
     uint64_t registers[ARCH_REGISTER_COUNT];
-    uint32_t known;    /* a bit for each register */
+    arch_register_set known;
     uint8_t walker;    /* how the frame was found */
     uint8_t end;       /* once the walk is over */
     uint8_t frameless; /* the frame has not been built, if its callee is to be believed */

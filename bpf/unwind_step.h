@@ -38,9 +38,14 @@ UNWIND_INLINE _Bool unwind_get(const struct unwind_state *state, uint64_t number
 /* Returns 0, or the enum profile_end that keeps it from being read. */
 UNWIND_INLINE int unwind_return_address(struct walk *walk, const struct unwind_rule *rule,
                                         uint64_t cfa, uint64_t *address) {
+    int failure = 0;
+
     if (!(rule->flags & UNWIND_RA_IN_REGISTER))
-        return walk_read(walk, cfa + rule->ra, address);
-    return unwind_get(&walk->state, (uint16_t)rule->ra, address) ? 0 : PROFILE_END_UNSUPPORTED_RULE;
+        failure = walk_read(walk, cfa + rule->ra, address);
+    else if (!unwind_get(&walk->state, (uint16_t)rule->ra, address))
+        failure = PROFILE_END_UNSUPPORTED_RULE;
+    *address = arch_strip(*address);
+    return failure;
 }
 
 /* Turns the value of the rule's register into the CFA. Returns 0, or an enum profile_end. */
@@ -81,16 +86,21 @@ UNWIND_FUNCTION int unwind_peek(struct walk *walk, const struct unwind_rule *rul
  * caller. Sets `rule` if the evidence says so. Returns false if that evidence is pending.
  */
 UNWIND_FUNCTION int unwind_guess_leaf(struct walk *walk, struct unwind_rule *rule) {
-    uint64_t top = 0;
+    uint64_t word = 0;
 
-    if (!walk || !rule || walk_read(walk, walk->state.registers[ARCH_REGISTER_SP], &top))
+    if (!walk || !rule)
         return 1;
+    walk_read(walk, arch_leaf_word(walk->state.registers), &word);
     walk_load_leaf(walk);
 
-    int kind = arch_classify_leaf(&walk->state.leaf, walk->state.registers, top);
-    if (kind == ARCH_LEAF_FRAMED)
+    int kind = arch_classify_leaf(&walk->state.leaf, walk->state.registers, word);
+    if (kind == UNWIND_LEAF_FRAMED)
         return 1;
-    if (kind == ARCH_LEAF_AFTER_CALL) {
+    if (kind == UNWIND_LEAF_UNLINKED) {
+        rule->kind = UNWIND_UNSUPPORTED;
+        return 1;
+    }
+    if (kind == UNWIND_LEAF_AFTER_CALL) {
         /*
          * Code that keeps frames leaves old return addresses in its unused slots. Believe this one
          * if the frame pointer leads nowhere, or if both lead to compiled code: then the frame is
@@ -108,7 +118,7 @@ UNWIND_FUNCTION int unwind_guess_leaf(struct walk *walk, struct unwind_rule *rul
         if (framed_place != UNWIND_PLACE_NOT_CODE && !(framed_described && top_described))
             return 1;
     }
-    *rule = ARCH_RULE_FRAMELESS(kind == ARCH_LEAF_PUSHED_FP);
+    *rule = ARCH_RULE_FRAMELESS(kind == UNWIND_LEAF_PUSHED_FP);
     return 1;
 }
 
@@ -131,16 +141,16 @@ UNWIND_FUNCTION int unwind_through_signal(struct walk *walk) {
 }
 
 /* Gives a callee-saved register its caller's value. Returns its bit if that is known. */
-UNWIND_INLINE uint32_t unwind_restore(struct walk *walk, uint32_t number, int16_t offset,
-                                      _Bool at_fp, uint64_t cfa, uint64_t fp) {
+UNWIND_INLINE arch_register_set unwind_restore(struct walk *walk, uint32_t number, int16_t offset,
+                                               _Bool at_fp, uint64_t cfa, uint64_t fp) {
     uint64_t value = 0;
 
     if (offset == UNWIND_SAME && !at_fp)
-        return walk->state.known & 1U << number;
+        return walk->state.known & UNWIND_BIT(number);
     if (offset == UNWIND_LOST || walk_read(walk, (at_fp ? fp : cfa) + offset, &value))
         return 0;
     walk->state.registers[number] = value;
-    return 1U << number;
+    return UNWIND_BIT(number);
 }
 
 /* Returns 0, or the enum profile_end that keeps the rule from being followed. */
@@ -157,7 +167,7 @@ UNWIND_FUNCTION int unwind_apply(struct walk *walk, const struct unwind_rule *ru
         return failure;
 
     uint64_t fp = state->registers[ARCH_REGISTER_FP];
-    uint32_t known = 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_PC;
+    arch_register_set known = UNWIND_BIT(ARCH_REGISTER_SP) | UNWIND_BIT(ARCH_REGISTER_PC);
     known |= unwind_restore(walk, ARCH_REGISTER_BASE, rule->base, rule->flags & UNWIND_BASE_AT_FP,
                             cfa, fp);
     known |=
@@ -263,13 +273,17 @@ UNWIND_FUNCTION int unwind_step(struct walk *walk) {
     /* A handler returns to the start of the trampoline, which no call precedes. */
     if (rule.kind == UNWIND_SIGNAL)
         address = walk->state.registers[ARCH_REGISTER_PC];
+    arch_adapt_rule(&walk->state, &rule);
     if (rule.flags & UNWIND_INFERRED) {
         _Bool described = 0;
         int caller = unwind_peek(walk, &rule, &described);
 
         if (caller == UNWIND_PLACE_PENDING)
             return UNWIND_STALLED;
-        if (caller == UNWIND_PLACE_NOT_CODE)
+        /* A link register leads to code in any case, though perhaps to some that is new to us. */
+        if (caller == UNWIND_PLACE_NOT_CODE &&
+            !(ARCH_HAS_LINK_REGISTER && rule.flags & UNWIND_RA_IN_REGISTER &&
+              walk->state.known == UNWIND_ALL_REGISTERS))
             rule.kind = UNWIND_NONE;
     }
 

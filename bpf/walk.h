@@ -8,6 +8,8 @@
 
 #include "bpf/maps.h"
 
+#include ARCH_WALK_HEADER
+
 static __always_inline const void *arena_at(const uint8_t *bytes, uint64_t offset) {
     opaque(offset);
     if (offset > COLLECTOR_ARENA_SIZE - sizeof(struct collector_range))
@@ -117,7 +119,8 @@ static __always_inline void walk_load_leaf(struct walk *walk) {
     const char *pc = (const char *)walk->state.registers[ARCH_REGISTER_PC];
     uint64_t top = 0;
 
-    walk_read(walk, walk->state.registers[ARCH_REGISTER_SP], &top);
+    walk_read(walk, arch_leaf_word(walk->state.registers), &top);
+    top = arch_leaf_return(walk->state.registers, top);
     bpf_probe_read_user(leaf->before, sizeof(leaf->before), pc - sizeof(leaf->before));
     bpf_probe_read_user(leaf->after, sizeof(leaf->after), pc);
     /* A fault is slow, and most words are not addresses at all. */

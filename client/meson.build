@@ -24,7 +24,7 @@ subdir('target')
 subdir('top')
 subdir('trace')
 
-client_libraries = [lib_dep, cc.find_library('m'), libdeflate, libdw, libelf, libiberty, protobuf, zlib, zydis]
+client_libraries = [lib_dep, cc.find_library('m'), libdeflate, libdw, libelf, libiberty, protobuf, zlib, decoder]
 client_dep = declare_dependency(
   link_with: static_library('client', client_sources, dependencies: client_libraries),
   dependencies: client_libraries,

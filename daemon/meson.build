@@ -10,6 +10,7 @@ daemon_sources = files(
   'engine/engine.c',
   'engine/job.c',
   'engine/quota.c',
+  'keeper/arch' / arch + '.c',
   'keeper/compilations.c',
   'keeper/fetch.c',
   'keeper/keeper.c',
@@ -76,7 +77,7 @@ subdir('source')
 subdir('store')
 subdir('worker')
 
-daemon_libraries = [lib_dep, cc.find_library('m'), libbpf, libcap, libelf, libseccomp, libsystemd, lzma, zlib, zydis]
+daemon_libraries = [lib_dep, cc.find_library('m'), libbpf, libcap, libelf, libseccomp, libsystemd, lzma, zlib, decoder]
 daemon_dep = declare_dependency(
   link_with: static_library(
     'daemon',

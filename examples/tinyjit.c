@@ -2,7 +2,7 @@
 /*
  * Usage: tinyjit [SECONDS]
  *
- * A two-tier JIT for x86-64 that shows how to use libjitprof. For SECONDS (5 by default) it calls
+ * A two-tier JIT that shows how to use libjitprof. For SECONDS (5 by default) it calls
  * three generated functions from C, in this script and with these shares of the time:
  *
  *   demo.tiny:1   scramble  50%
@@ -17,6 +17,7 @@
 #include <err.h>
 #include <jitprof/counters.h>
 #include <jitprof/jitprof.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,20 +100,16 @@ static void emit(struct assembly *out, const char *bytes, uint32_t size, const c
     emit_bytes(out, bytes, size);
 }
 
-#define EMIT(out, literal, text) emit(out, literal, sizeof(literal) - 1, text)
+/* The instructions of this machine: examples/arch has a file for each. */
+#include TINYJIT_ARCH
 
-/* Returns its offset. Code that several threads run would need a lock prefix to count exactly. */
+/* Returns its offset. Code that several threads run would need an atomic add to count exactly. */
 static uint32_t start_block(struct assembly *out, enum block id) {
     out->blocks[id].id = id;
     out->blocks[id].offset = out->size;
     APPEND(out->listing, "#%d:\n", id);
-    if (out->counters) {
-        uint64_t *counter = &out->counters[id];
-
-        EMIT(out, "\x48\xb9", "mov rcx, counter");
-        emit_bytes(out, &counter, sizeof(counter));
-        EMIT(out, "\x48\xff\x01", "inc qword [rcx]");
-    }
+    if (out->counters)
+        emit_count(out, &out->counters[id]);
     return out->blocks[id].offset;
 }
 
@@ -120,58 +117,26 @@ static void mark_line(struct assembly *out, uint32_t line) {
     out->lines[out->n_lines++] = (struct jitprof_line){.offset = out->size, .line = line};
 }
 
-static void emit_operation(struct assembly *out, const struct statement *statement) {
-    if (statement->operation == MULTIPLY)
-        EMIT(out, "\x48\x69\xc0", "imul rax, rax, operand");
-    else if (statement->operation == ADD)
-        EMIT(out, "\x48\x05", "add rax, operand");
-    else
-        EMIT(out, "\x48\x35", "xor rax, operand");
-    emit_bytes(out, &statement->operand, sizeof(statement->operand));
-}
-
-static void emit_repeat(struct assembly *out, uint32_t loop) {
-    EMIT(out, "\x0f\x85", "jnz loop");
-    int32_t distance = (int32_t)(loop - out->size - sizeof(distance));
-    emit_bytes(out, &distance, sizeof(distance));
-}
-
-/* Variables live in the frame. With a frame pointer, unwind rows are not needed. */
-static void compile_baseline(struct assembly *out, const struct function *function) {
-    EMIT(out, "\x55", "push rbp");
-    EMIT(out, "\x48\x89\xe5", "mov rbp, rsp");
-    EMIT(out, "\x57\x56", "push rdi; push rsi");
+/*
+ * Baseline code keeps its variables in a frame, and with a frame pointer it needs no unwind rows.
+ * Optimized code keeps them in registers, and a walk by frame pointer would miss its caller.
+ */
+static void emit_function(struct assembly *out, const struct function *function, bool has_frame) {
+    if (!has_frame)
+        out->unwind[out->n_unwind++] = FRAMELESS_ROW;
+    mark_line(out, function->line);
+    start_block(out, ENTRY);
+    emit_enter(out, has_frame);
 
     uint32_t loop = start_block(out, LOOP);
     for (uint32_t i = 0; i < STATEMENTS; i++) {
         mark_line(out, function->line + 1 + i);
-        EMIT(out, "\x48\x8b\x45\xf0", "mov rax, [rbp-16]");
-        emit_operation(out, &function->body[i]);
-        EMIT(out, "\x48\x89\x45\xf0", "mov [rbp-16], rax");
+        emit_statement(out, &function->body[i], has_frame);
     }
     mark_line(out, function->line);
-    EMIT(out, "\x48\xff\x4d\xf8", "dec qword [rbp-8]");
-    emit_repeat(out, loop);
+    emit_repeat(out, loop, has_frame);
     start_block(out, EXIT);
-    EMIT(out, "\xc9\xc3", "leave; ret");
-}
-
-/* Variables live in registers. A walk by frame pointer would miss this code's caller. */
-static void compile_optimized(struct assembly *out, const struct function *function) {
-    out->unwind[out->n_unwind++] =
-        (struct jitprof_unwind){.cfa = JITPROF_CFA_SP, .cfa_offset = 8, .return_address = -8};
-    EMIT(out, "\x48\x89\xf0", "mov rax, rsi");
-
-    uint32_t loop = start_block(out, LOOP);
-    for (uint32_t i = 0; i < STATEMENTS; i++) {
-        mark_line(out, function->line + 1 + i);
-        emit_operation(out, &function->body[i]);
-    }
-    mark_line(out, function->line);
-    EMIT(out, "\x48\xff\xcf", "dec rdi");
-    emit_repeat(out, loop);
-    start_block(out, EXIT);
-    EMIT(out, "\xc3", "ret");
+    emit_return(out, has_frame);
 }
 
 static void announce(const struct function *function, enum jitprof_tier tier,
@@ -228,12 +193,8 @@ static void compile(struct function *function, enum jitprof_tier tier) {
     if (assembly.code == MAP_FAILED)
         err(EXIT_FAILURE, "cannot map memory for code");
     jitprof_counters_new(BLOCKS, &assembly.counters);
-    mark_line(&assembly, function->line);
-    start_block(&assembly, ENTRY);
-    if (tier == JITPROF_TIER_BASELINE)
-        compile_baseline(&assembly, function);
-    else
-        compile_optimized(&assembly, function);
+    emit_function(&assembly, function, tier == JITPROF_TIER_BASELINE);
+    __builtin___clear_cache((char *)assembly.code, (char *)assembly.code + assembly.size);
     if (mprotect(assembly.code, CODE_MAX, PROT_READ | PROT_EXEC) < 0)
         err(EXIT_FAILURE, "cannot make the code executable");
     announce(function, tier, &assembly);

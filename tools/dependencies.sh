@@ -4,16 +4,21 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${JITPROF_CACHE:-$root/.cache}
 PATH=$PATH:/usr/sbin:/sbin
+architecture=$(uname -m)
+declare -A decoder_packages=([aarch64]=libcapstone-dev [x86_64]=libzydis-dev)
+declare -A qemu_packages=([aarch64]=qemu-system-arm [x86_64]=qemu-system-x86)
 
 # An entry is a Debian package, or COMMAND:PACKAGE where any provider of the command will do.
 # shellcheck disable=SC2034
 {
-    build_packages=(
-        bpftool:bpftool clang gcc help2man meson ninja-build pkg-config:pkgconf
+    library_packages=(
         libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
         libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
-        libxxhash-dev libzstd-dev libzydis-dev libncurses-dev zlib1g-dev
-        libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler
+        libxxhash-dev libzstd-dev libncurses-dev zlib1g-dev libcurl4-openssl-dev libprotobuf-c-dev
+    )
+    build_packages=(
+        bpftool:bpftool clang gcc help2man meson ninja-build pkg-config:pkgconf protobuf-c-compiler
+        "${library_packages[@]}" "${decoder_packages[$architecture]}"
     )
     demo_packages=(node:nodejs)
     lint_packages=(
@@ -23,7 +28,7 @@ PATH=$PATH:/usr/sbin:/sbin
     test_packages=(
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
-        mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist qemu-system-x86
+        mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist "${qemu_packages[$architecture]}"
         bash-completion chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
         golang-1.19-go openssl python3-jsonschema
@@ -125,6 +130,8 @@ install_pypi() {
 install_conda_runtimes() {
     local entry
     for entry in "${conda_runtimes[@]}"; do
+        # The tests of the others are for x86-64.
+        [[ $architecture == x86_64 || $entry == node* || $entry == python* ]] || continue
         cached "${entry%%:*}" "${entry#*:}" micromamba create --quiet --yes \
             --root-prefix "$cache/mamba" --prefix "$cache/${entry%%:*}" \
             --override-channels --channel conda-forge "${entry#*:}" || return

@@ -5,7 +5,7 @@
 #include <jitprof/wire.h>
 #include <string.h>
 
-#include "agents/libjitprof/arch/x86_64.h"
+#include "agents/libjitprof/arch/arch.h"
 
 #define ALLOC_INTERVAL (UINT32_C(256) << 10)
 

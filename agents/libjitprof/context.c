@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agents/libjitprof/arch/x86_64.h"
+#include "agents/libjitprof/arch/arch.h"
 #include "agents/libjitprof/backoff.h"
 #include "agents/libjitprof/registry.h"
 
@@ -118,6 +118,8 @@ static void create_if_missing(void *result) {
     *error = lit ? 0 : light_beacon();
     if (*error || context_own)
         return;
+
+    arch_show_thread_pointer();
 
     pid_t self = gettid();
     struct block *block = reuse_block(self) ?: add_block(self);

@@ -57,6 +57,7 @@ static int make(struct ledger *ledger, struct call *call) {
 
     struct ledger_tally *tally = ledger_at(ledger, unit);
     shared_store(&tally->serial, 0);
+    __atomic_thread_fence(__ATOMIC_RELEASE); /* no reader may see the rest change before that */
     if (tally->seal)
         memset(tally->counters, 0, size - sizeof(*tally));
     *tally = (struct ledger_tally){tally->cell, ledger_seal(unit), (uint32_t)call->n_blocks,

@@ -25,9 +25,11 @@
 
 #include <jitprof/wire.h>
 
+#include "agents/libjitprof/arch/arch.h"
+
 #define REGISTRY_MEMFD_NAME "jitprof-registry"
 #define REGISTRY_MAGIC UINT64_C(0x013147455250544a) /* "JTPREG1" and the layout's version */
-#define REGISTRY_RING_OFFSET 4096
+#define REGISTRY_RING_OFFSET ARCH_PAGE_BYTES
 #define REGISTRY_RING_MAX (UINT64_C(512) << 20)
 #define REGISTRY_ALIGN sizeof(uint64_t)
 

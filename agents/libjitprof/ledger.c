@@ -10,16 +10,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agents/libjitprof/arch/arch.h"
 #include "agents/libjitprof/backoff.h"
 #include "agents/libjitprof/offer.h"
 
 #define SIZE_MIN (UINT64_C(256) << 10)
-#define PAGE 4096
 
 struct private_pages {
     union {
         atomic_bool ours; /* the kernel clears it in a forked child */
-        char page[PAGE];
+        char page[ARCH_PAGE_BYTES];
     } wiped;
     struct ledger ledger;
 };
@@ -65,9 +65,9 @@ static int map_file(struct ledger *ledger, int fd, uint64_t size) {
 static void publish(struct ledger *ledger, int fd) {
     shared_store(&ledger->header->magic, LEDGER_MAGIC);
     /* The kernel tells a running daemon of executable mappings, even from inside a container. */
-    void *beacon = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+    void *beacon = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
     if (beacon != MAP_FAILED)
-        madvise(beacon, PAGE, MADV_DONTFORK);
+        madvise(beacon, 1, MADV_DONTFORK);
     offer_registry(fd);
 }
 

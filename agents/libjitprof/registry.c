@@ -13,7 +13,7 @@
 #include "agents/libjitprof/offer.h"
 #include "lib/base/clock.h"
 
-#define RING_MIN (UINT64_C(32) << 10)
+#define RING_MIN (8 * (uint64_t)getpagesize())
 #define CHUNKS_MIN 16
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 

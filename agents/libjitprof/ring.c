@@ -4,8 +4,7 @@
 #include <errno.h>
 #include <stddef.h>
 #include <sys/mman.h>
-
-#include "agents/libjitprof/arch/x86_64.h"
+#include <unistd.h>
 
 static uint64_t chunk_size(const struct registry *registry) {
     return UINT64_C(1) << registry->chunk_bits;
@@ -72,7 +71,7 @@ bool ring_commit(struct registry *registry, uint64_t position, enum registry_kin
 
 void ring_release(struct registry *registry, uint64_t position) {
     uint64_t from = registry->header->tail;
-    uint64_t to = position & ~(ARCH_PAGE_BYTES - 1);
+    uint64_t to = position & -(uint64_t)getpagesize();
 
     if (to <= from)
         return;

@@ -7,7 +7,7 @@
 #include <jitprof/jitprof.h>
 #include <sys/param.h>
 
-#include "agents/libjitprof/arch/x86_64.h"
+#include "agents/libjitprof/arch/arch.h"
 #include "agents/libjitprof/context.h"
 
 #define NO_LABEL (-1)

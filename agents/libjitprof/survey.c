@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "agents/libjitprof/announce.h"
-#include "agents/libjitprof/arch/x86_64.h"
+#include "agents/libjitprof/arch/arch.h"
 #include "lib/base/clock.h"
 #include "lib/profile/occupancy.h"
 

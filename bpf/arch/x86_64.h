@@ -3,6 +3,11 @@
 
 #include <stdint.h>
 
+#define ARCH_NAME "x86-64"
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_ELF_RELATIVE R_X86_64_RELATIVE
+#define ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
+
 enum {
     ARCH_REGISTER_RESULT = 0,
     ARCH_REGISTER_ARGUMENT_1 = 5,
@@ -13,12 +18,20 @@ enum {
     ARCH_REGISTER_SP = 7,
     ARCH_REGISTER_GOROUTINE = 14,
     ARCH_REGISTER_PC = 16,
+    ARCH_REGISTER_RETURN = 16,
     ARCH_REGISTER_COUNT = 17,
 };
 
+typedef uint32_t arch_register_set;
+
+/* An enum runtime_id, or RUNTIME_NONE if its reader knows only another machine's frames. */
+#define ARCH_READER(id) (id)
+
+/* How far below the thread pointer pthread_self() may point. */
+#define ARCH_THREAD_REACH 0
+
 /* A function's epilogue may still refer to what it has popped, just below the stack pointer. */
 #define ARCH_RED_ZONE 128
-#define ARCH_PAGE_SIZE 4096
 
 #define ARCH_LEAF_REACH 24
 
@@ -28,3 +41,8 @@ struct arch_leaf {
     uint8_t after[ARCH_LEAF_REACH];  /* from it on */
     uint8_t call[16];                /* what ends at the address on top of the stack */
 };
+
+/* The bits of a return address that are not its signature. */
+static inline uint64_t arch_code_bits(void) {
+    return UINT64_MAX;
+}

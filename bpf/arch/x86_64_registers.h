@@ -29,6 +29,11 @@ static __always_inline uint64_t arch_instruction(const struct pt_regs *registers
     return registers->ip;
 }
 
+/* CONTEXT_FLAG_SIZE in pages, which have one size. */
+static __always_inline uint64_t arch_context_pages(void) {
+    return CONTEXT_FLAG_SIZE / ARCH_PAGE_SIZE;
+}
+
 /* The kernel's type for it has changed, but its place is fixed by the hardware. */
 #define ARCH_CS_OFFSET 136
 #define ARCH_CS_USER_64 0x33

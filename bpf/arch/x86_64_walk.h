@@ -1,7 +1,7 @@
 /* What a stack walk needs to know about x86-64 code and its kernel's signal frame. */
 #pragma once
 
-#include "bpf/unwind_table.h"
+#include "bpf/unwind_state.h"
 
 #define ARCH_WORD 8
 
@@ -21,6 +21,16 @@
                           .cfa_offset = ((words) + 1) * ARCH_WORD,                                 \
                           .ra = -ARCH_WORD,                                                        \
                           .flags = UNWIND_INFERRED})
+
+/* Return addresses are not signed. */
+static inline __attribute__((always_inline)) uint64_t arch_strip(uint64_t address) {
+    return address;
+}
+
+/* Every step gives the caller's exact stack pointer, so every rule can be taken as it is. */
+static inline __attribute__((always_inline)) void arch_adapt_rule(const struct unwind_state *state,
+                                                                  struct unwind_rule *rule) {
+}
 
 /*
  * From the eight bytes at a return address: if they are add $n,%rsp; ret, as in CPython's
@@ -47,12 +57,16 @@ static inline __attribute__((always_inline)) uint64_t arch_signal_offset(uint32_
     return mcontext + ARCH_WORD * (number < ARCH_REGISTER_PC ? (slots >> (4 * number)) & 15 : 16);
 }
 
-enum arch_leaf_kind {
-    ARCH_LEAF_FRAMED,     /* nothing says otherwise */
-    ARCH_LEAF_FRAMELESS,  /* the return address is on top of the stack */
-    ARCH_LEAF_PUSHED_FP,  /* it is just under the frame pointer */
-    ARCH_LEAF_AFTER_CALL, /* what is on top was pushed by some call, perhaps long ago */
-};
+/* Where the word is that helps to judge a leaf: on top of the stack. */
+static inline __attribute__((always_inline)) uint64_t arch_leaf_word(const uint64_t *registers) {
+    return registers[ARCH_REGISTER_SP];
+}
+
+/* Where a leaf returns to if it has no frame. */
+static inline __attribute__((always_inline)) uint64_t arch_leaf_return(const uint64_t *registers,
+                                                                       uint64_t word) {
+    return word;
+}
 
 static inline __attribute__((always_inline)) uint32_t arch_bytes(const uint8_t *code, int count) {
     uint32_t bytes = 0;
@@ -100,23 +114,23 @@ static inline __attribute__((always_inline)) _Bool arch_at_edge(const struct arc
 }
 
 /* `top` is the word on top of the stack. */
-static inline __attribute__((always_inline)) enum arch_leaf_kind
+static inline __attribute__((always_inline)) enum unwind_leaf
 arch_classify_leaf(const struct arch_leaf *leaf, const uint64_t *registers, uint64_t top) {
     uint64_t pc = registers[ARCH_REGISTER_PC];
     const uint8_t *end = leaf->call + sizeof(leaf->call);
     uint32_t next = arch_bytes(leaf->after, 4);
 
     if (next >> 8 == 0x4889e5 || next >> 8 == 0x488bec) /* mov %rsp,%rbp, either way round */
-        return ARCH_LEAF_PUSHED_FP;
+        return UNWIND_LEAF_PUSHED_FP;
     if (next >> 24 == 0xc3 || next >> 24 == 0xc2 || next >> 24 == 0x55 || next == 0xf30f1efa)
-        return ARCH_LEAF_FRAMELESS; /* ret, ret $n, push %rbp, endbr64 */
+        return UNWIND_LEAF_FRAMELESS; /* ret, ret $n, push %rbp, endbr64 */
 
     _Bool direct = end[-5] == 0xe8;
     _Bool indirect = arch_is_indirect_call(end - 2) || arch_is_indirect_call(end - 3) ||
                      arch_is_indirect_call(end - 4) || arch_is_indirect_call(end - 6) ||
                      arch_is_indirect_call(end - 7);
     if (!direct && !indirect)
-        return ARCH_LEAF_FRAMED;
+        return UNWIND_LEAF_FRAMED;
 
     uint64_t target = 0;
     if (direct)
@@ -128,6 +142,6 @@ arch_classify_leaf(const struct arch_leaf *leaf, const uint64_t *registers, uint
     else if ((arch_bytes(end - 2, 2) & 0xfff8) == 0xffd0) /* call *%reg, which it may still hold */
         target = registers[arch_register_number(end[-1] & 7, end[-3] == 0x41)];
     if (pc - target < ARCH_CALL_REACH || arch_at_edge(leaf))
-        return ARCH_LEAF_FRAMELESS;
-    return ARCH_LEAF_AFTER_CALL;
+        return UNWIND_LEAF_FRAMELESS;
+    return UNWIND_LEAF_AFTER_CALL;
 }

@@ -118,7 +118,7 @@ static __always_inline void cpython_search(struct walk *walk, struct cpython_scr
         bpf_probe_read_user(scratch->object, CPYTHON_THREAD_HEAD, (const void *)python->thread);
         python->own_thread = python->thread;
         python->thread = python->guessed ? 0 : cpython_word(scratch->object, layout->thread_next);
-        if (cpython_word(scratch->object, layout->thread_id) == python->self) {
+        if (python->self - cpython_word(scratch->object, layout->thread_id) <= ARCH_THREAD_REACH) {
             python->next = cpython_word(scratch->object, layout->thread_frame);
             cpython_begin_stretch(walk);
         }

@@ -201,7 +201,8 @@ UNWIND_FUNCTION int dart_step(struct walk *walk) {
     state->registers[ARCH_REGISTER_PC] = returns_to;
     state->registers[ARCH_REGISTER_SP] = slot + ARCH_WORD;
     state->registers[ARCH_REGISTER_FP] = fp;
-    state->known = 1U << ARCH_REGISTER_PC | 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_FP;
+    state->known =
+        UNWIND_BIT(ARCH_REGISTER_PC) | UNWIND_BIT(ARCH_REGISTER_SP) | UNWIND_BIT(ARCH_REGISTER_FP);
     state->walker = PROFILE_WALKER_RUNTIME;
     return UNWIND_GO_ON;
 }

@@ -131,7 +131,8 @@ static __always_inline int hotspot_move(struct walk *walk, uint64_t pc, uint64_t
     state->registers[ARCH_REGISTER_PC] = pc;
     state->registers[ARCH_REGISTER_SP] = sp;
     state->registers[ARCH_REGISTER_FP] = fp;
-    state->known = 1U << ARCH_REGISTER_PC | 1U << ARCH_REGISTER_SP | 1U << ARCH_REGISTER_FP;
+    state->known =
+        UNWIND_BIT(ARCH_REGISTER_PC) | UNWIND_BIT(ARCH_REGISTER_SP) | UNWIND_BIT(ARCH_REGISTER_FP);
     state->walker = PROFILE_WALKER_RUNTIME;
     state->frameless = 0;
     return UNWIND_GO_ON;

@@ -12,7 +12,7 @@
 
 /* Takes a whole step for code that only its runtime can unwind, or returns UNWIND_DECLINED. */
 static __always_inline int runtime_step(struct walk *walk) {
-    switch (walk->process.runtime) {
+    switch (ARCH_READER(walk->process.runtime)) {
     case RUNTIME_DART:
         return dart_step(walk);
     case RUNTIME_CPYTHON:
@@ -29,7 +29,7 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
                                    const struct unwind_rule *rule) {
     if (!walk || !rule)
         return 0;
-    switch (walk->process.runtime) {
+    switch (ARCH_READER(walk->process.runtime)) {
     case RUNTIME_DART:
         return dart_report(walk, frame);
     case RUNTIME_V8:
@@ -45,8 +45,8 @@ UNWIND_FUNCTION int runtime_report(struct walk *walk, uint64_t frame,
 
 /* After a walk that ended short of the root, reports what frames the runtime still knows of. */
 static __always_inline void runtime_salvage(struct walk *walk) {
-    if (walk->process.runtime == RUNTIME_CPYTHON)
+    if (ARCH_READER(walk->process.runtime) == RUNTIME_CPYTHON)
         cpython_salvage(walk);
-    else if (walk->process.runtime == RUNTIME_HOTSPOT)
+    else if (ARCH_READER(walk->process.runtime) == RUNTIME_HOTSPOT)
         hotspot_salvage(walk);
 }

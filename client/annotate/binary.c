@@ -1,7 +1,7 @@
 /* The body of a native function, from its binary. */
 #include "client/annotate/body.h"
 
-#define STUB_SIZE_MAX 16
+#define STUB_SIZE_MAX 24
 
 static struct cursor read_constants(void *native, uint64_t address, size_t size) {
     return native_bytes(native, address, size);
@@ -20,7 +20,8 @@ static const char *import_behind(struct native *native, uint64_t address) {
     struct arch_memory memory = {0};
     struct decoded decoded;
 
-    for (int i = 0; i < 2 && cursor_left(&stub); i++, cursor_bytes(&stub, decoded.size)) {
+    for (int i = 0; i < arch_stub_length && cursor_left(&stub);
+         i++, cursor_bytes(&stub, decoded.size)) {
         if (!arch_decode(stub.data + stub.offset, cursor_left(&stub), address + stub.offset,
                          &memory, &decoded))
             break;
@@ -46,6 +47,8 @@ struct body body_of_binary(struct tally *tally, const struct copy *copy) {
 
     if (!copy->native || native_bytes(copy->native, first->at, 1).failed)
         return (struct body){ABSENCE_NO_BINARY};
+    if (native_machine(copy->native) != arch_machine)
+        return (struct body){ABSENCE_OTHER_MACHINE};
 
     const struct native_symbol *symbol = native_symbol(copy->native, first->at);
     if (!symbol || !symbol->size)

@@ -206,6 +206,13 @@ struct cursor native_bytes(struct native *native, uint64_t address, size_t size)
     return cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
+uint16_t native_machine(struct native *native) {
+    const Elf64_Ehdr *header =
+        open_binary(native) ? elf64_getehdr(native->files.binary->elf) : NULL;
+
+    return header ? header->e_machine : EM_NONE;
+}
+
 const struct native_symbol *native_symbol(struct native *native, uint64_t address) {
     if (!native->symbols) {
         open_binary(native);

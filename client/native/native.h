@@ -65,6 +65,9 @@ struct native *natives_find(struct natives *natives, const struct profile_proces
 /* Up to `size` bytes of code or constants. The cursor has failed if there are none. */
 struct cursor native_bytes(struct native *native, uint64_t address, size_t size);
 
+/* As ELF numbers them, or EM_NONE if the binary is missing. */
+uint16_t native_machine(struct native *native);
+
 /* The function or the object that holds an address, or NULL. PLT stubs have no symbols. */
 const struct native_symbol *native_symbol(struct native *native, uint64_t address);
 

@@ -20,6 +20,7 @@ struct step {
 };
 
 static bool read_exactly(int fd, void *data, size_t size, uint64_t offset) {
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* a system call need not keep loads in order */
     return fd_read_at(fd, data, size, offset) == (ssize_t)size;
 }
 

@@ -1,5 +1,8 @@
 #include "daemon/keeper/records.h"
 
+#include <elf.h>
+
+#include "bpf/arch/arch.h"
 #include "daemon/keeper/arch/targets.h"
 #include "daemon/process/process.h"
 

@@ -1,9 +1,11 @@
 /* The two perf events of each CPU. The kernel ends them for good when their CPU goes offline. */
 #pragma once
 
+#include <unistd.h>
+
 #include "daemon/monitor/grant.h"
 
-#define EVENTS_RING_SIZE (ARCH_PAGE_SIZE + GRANT_SIDEBAND_SIZE)
+#define EVENTS_RING_SIZE ((size_t)getpagesize() + GRANT_SIDEBAND_SIZE)
 
 /*
  * Ticks are to run `program`, which is borrowed. Events watch `cgroup`, which is taken over; or if

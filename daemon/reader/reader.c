@@ -107,6 +107,11 @@ void reader_clear(struct reader *reader) {
 void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bias) {
     if (!binary->runtime->reader)
         return;
+    if (ARCH_READER(binary->runtime->reader->id) == RUNTIME_NONE) {
+        reader->refusal = g_strdup_printf("On " ARCH_NAME ", %s cannot be read from outside.",
+                                          binary->runtime->name);
+        return;
+    }
     *reader =
         (struct reader){READER_WAITING,
                         binary->runtime->reader,

@@ -1,5 +1,5 @@
 daemon_sources += files('erlang/erlang.c', 'grammar.c', 'runtime.c')
-daemon_sources += files('dotnet/arch/x86_64_osr.c', 'dotnet/dotnet.c', 'dotnet/names.c')
+daemon_sources += files('dotnet/arch' / arch + '_osr.c', 'dotnet/dotnet.c', 'dotnet/names.c')
 subdir('v8')
 subdir('cpython')
 subdir('dart')

@@ -69,6 +69,8 @@ static int take(void *unused, void *record, size_t size) {
 
 int sampler_init(const struct grant *grant) {
     sampler.grant = grant;
+    sampler_control()->code_bits = arch_code_bits();
+    sampler_control()->context_pages = CONTEXT_FLAG_SIZE / (uint64_t)getpagesize();
     sampler.ring = ring_buffer__new(sampler_fd(), take, NULL, NULL);
     return sampler.ring ? 0 : -errno;
 }

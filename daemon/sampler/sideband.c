@@ -30,7 +30,7 @@ void sideband_use_ring(unsigned cpu, void *ring) {
 }
 
 static void copy_out(const struct ring *ring, uint64_t position, void *to, size_t size) {
-    const char *data = (const char *)ring->page + ARCH_PAGE_SIZE;
+    const char *data = (const char *)ring->page + getpagesize();
     size_t first = MIN(size, GRANT_SIDEBAND_SIZE - (position & RING_MASK));
 
     memcpy(mempcpy(to, data + (position & RING_MASK), first), data, size - first);

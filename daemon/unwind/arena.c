@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "bpf/collector.h"
 
@@ -29,7 +30,7 @@ void arena_init(int map_fd) {
 
 /* The kernel fills a mapping in at once, so one that stayed would count twice in our memory. */
 static gboolean copy_in(uint32_t offset, const void *data, size_t size) {
-    size_t lead = offset % ARCH_PAGE_SIZE;
+    size_t lead = offset % (size_t)getpagesize();
     char *window = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, arena.fd,
                         (off_t)(offset - lead));
 

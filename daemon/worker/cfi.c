@@ -119,7 +119,7 @@ static bool read_augmentation(struct cie *cie, const char *letters, struct curso
             cursor_u8(&data);
         else if (*letters == 'S')
             cie->is_signal = true;
-        else
+        else if (*letters != 'B' && *letters != 'G') /* arm64's second key, and its tagged stacks */
             return false;
     }
     return !data.failed;

@@ -4,6 +4,7 @@
 
 #define REMEMBERED_MAX 16
 #define OPERAND_MASK 0x3f /* three opcodes carry an operand in their low bits */
+#define NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct machine {
     const struct cfi_common *common;
@@ -130,6 +131,8 @@ static void change_state(struct machine *machine, uint8_t opcode) {
 
     switch (opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* the walker strips every address, signed or not */
+    case NEGATE_RA_STATE_WITH_PC:
         break;
     case DW_CFA_def_cfa:
         define_cfa_register(state, cursor_uleb(program));
@@ -213,7 +216,9 @@ static int16_t slot_of(const struct cfi_place *place, uint16_t at_fp, uint16_t *
 }
 
 static struct unwind_rule rule_of(const struct cfi_state *state) {
-    const struct cfi_place *ra = &state->places[CFI_RA];
+    static const struct cfi_place linked = {CFI_IN_REGISTER, ARCH_REGISTER_RETURN};
+    const struct cfi_place *ra =
+        state->places[CFI_RA].how == CFI_SAME ? &linked : &state->places[CFI_RA];
     bool in_register = ra->how == CFI_IN_REGISTER && (uint64_t)ra->value < ARCH_REGISTER_PC;
 
     if (ra->how == CFI_UNDEFINED)

@@ -4,7 +4,6 @@
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
-#define MAGIC_TAIL "\xff\xff\xff\0\0" GO_INSTRUCTION_UNIT "\x08"
 #define HEADER_TEXT 24 /* 0 from Go 1.26 on */
 #define MODULE_TEXT 176
 #define FUNCTION_NAME 4
@@ -91,11 +90,12 @@ static bool read_header(struct go_table *table, uint64_t address) {
 
 /* A C linker merges the table into a larger section, where only its header gives it away. */
 static bool search_section(struct go_table *table, const Elf64_Shdr *section) {
+    const uint8_t magic_tail[] = {0xff, 0xff, 0xff, 0, 0, go_instruction_unit, sizeof(uint64_t)};
     struct cursor bytes = image_section_bytes(table->image, section);
 
     for (const uint8_t *found;
          cursor_left(&bytes) && (found = memmem(bytes.data + bytes.offset, cursor_left(&bytes),
-                                                MAGIC_TAIL, sizeof(MAGIC_TAIL) - 1));) {
+                                                magic_tail, sizeof(magic_tail)));) {
         size_t offset = (size_t)(found - bytes.data);
 
         if (read_header(table, section->sh_addr + offset - 1))
@@ -139,7 +139,7 @@ static bool next_stretch(struct cursor *depths, struct stretch *stretch) {
     uint32_t zigzag = (uint32_t)cursor_uleb(depths);
 
     stretch->depth = (int32_t)((uint32_t)stretch->depth + (zigzag >> 1 ^ -(zigzag & 1)));
-    stretch->size = cursor_uleb(depths);
+    stretch->size = cursor_uleb(depths) * go_instruction_unit;
     return zigzag && stretch->size && !depths->failed;
 }
 

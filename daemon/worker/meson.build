@@ -1,9 +1,11 @@
+daemon_sources += {
+  'aarch64': [],
+  'x86_64': files('arch/x86_64_decode.c', 'arch/x86_64_luajit.c'),
+}[arch]
 daemon_sources += files(
-  'arch' / arch + '_decode.c',
   'arch' / arch + '_frame.c',
   'arch' / arch + '_go.c',
   'arch' / arch + '_infer.c',
-  'arch' / arch + '_luajit.c',
   'arch' / arch + '_points.c',
   'arch' / arch + '_stubs.c',
   'cfi.c',

@@ -98,8 +98,8 @@ static bool leads_to(struct image *image, struct transfer call, const struct fun
         return true;
 
     struct machine_code stub = image_code(image, call.target, call.target + STUB_SIZE);
-    return code_next_transfer(&stub, &call) && call.kind == TRANSFER_JUMP && call.indirect &&
-           binds_to(image, call.target, callee);
+    return code_next_transfer(&stub, image->code_address, &call) && call.kind == TRANSFER_JUMP &&
+           call.indirect && binds_to(image, call.target, callee);
 }
 
 static bool is_exit(const struct function *function, const struct transfer *transfer) {
@@ -119,7 +119,7 @@ static void add_in_piece(struct finder *finder, const struct gc_point *point, st
             add(finder, image->code_address + piece->start, 0, site);
         return;
     }
-    for (struct transfer next; code_next_transfer(&code, &next);)
+    for (struct transfer next; code_next_transfer(&code, image->code_address, &next);)
         if (point->where == GC_AT_EXITS && is_exit(functions, &next))
             add(finder, image->code_address + next.start, 0, site);
         else if (point->where == GC_AFTER_CALLS && next.kind == TRANSFER_CALL &&

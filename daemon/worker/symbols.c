@@ -95,6 +95,8 @@ static void add_table(struct collection *all, struct symtab table) {
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
             start >= all->image->code_size)
             continue;
+        if (type == STT_NOTYPE && code_is_marker(symtab_name(&table, entry.st_name, &(size_t){0})))
+            continue;
 
         const struct symbol *earlier = find_symbol(all, first, start);
         uint64_t size = MIN(entry.st_size ?: room_at(all, start), all->image->code_size - start);
@@ -114,7 +116,8 @@ static GArray *list_plt_stubs(const struct image *image) {
         const struct span *range = &g_array_index(image->ranges, struct span, i);
 
         if (range->value)
-            code_list_plt_stubs(image_code(image, range->start, span_end(range)), stubs);
+            code_list_plt_stubs(image_code(image, range->start, span_end(range)),
+                                image->code_address, stubs);
     }
     SPAN_SORT(stubs, struct span, start);
     return stubs;

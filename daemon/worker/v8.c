@@ -27,8 +27,14 @@ static uint64_t read_by(struct image *image, struct symtab dynamic, const char *
         return 0;
 
     uint64_t start = symbol.st_value - image->code_address;
-    uint64_t target = code_first_reference(image_code(image, start, start + symbol.st_size));
-    return target == UINT64_MAX ? 0 : image->code_address + target;
+    uint64_t target =
+        code_first_reference(image_code(image, start, start + symbol.st_size), image->code_address);
+    if (target == UINT64_MAX)
+        return 0;
+
+    const Elf64_Shdr *got = image_section(image, ".got");
+    uint64_t address = image->code_address + target;
+    return got && address - got->sh_addr < got->sh_size ? image_pointer(image, address) : address;
 }
 
 /* Nothing says how many there are, but together they fill the code. */

@@ -160,9 +160,9 @@ enum jitprof_cfa {
 struct jitprof_unwind {
     uint32_t offset;
     int32_t cfa_offset;
-    int16_t return_address; /* where it is, from the CFA: -8 on x86-64 */
-    int16_t saved_fp;       /* where the caller's rbp is, from the CFA, or 0 if it is untouched */
-    int16_t saved_base;     /* and its rbx */
+    int16_t return_address; /* from the CFA: -8 on x86-64; on arm64, 0 while it is in x30 */
+    int16_t saved_fp;       /* where the caller's rbp or x29 is, from the CFA; 0 if untouched */
+    int16_t saved_base;     /* and its rbx or x19 */
     uint8_t cfa;            /* enum jitprof_cfa */
     uint8_t reserved;       /* send 0 */
 };

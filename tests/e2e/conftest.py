@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import signal
 
+import arch
 import harness
 import pytest
 from commands import Terminal
@@ -23,6 +25,13 @@ def pytest_collection_modifyitems(config, items):
         unwanted = [item for item in items if item.get_closest_marker("pyroscope")]
         config.hook.pytest_deselected(items=unwanted)
         items[:] = [item for item in items if item not in unwanted]
+
+
+def pytest_collection_modifyitems(config, items):
+    """Not skipped, since a skip means that something could be installed."""
+    dropped = [i for i in items if arch.INAPPLICABLE and re.search(arch.INAPPLICABLE, i.nodeid)]
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = [item for item in items if item not in dropped]
 
 
 def required(find, *arguments):

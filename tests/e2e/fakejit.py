@@ -16,7 +16,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import formats
-from arch.x86_64 import LEAF
+from arch import LEAF
 from harness import PATIENCE, built, children_of, workload
 
 RWX = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC

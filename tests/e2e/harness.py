@@ -11,6 +11,7 @@ A session's daemon sees only the session's cgroup, and closing it ends everythin
 import contextlib
 import json
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,10 @@ from stacks import Stacks
 SOURCE_DIR = Path(__file__).resolve().parents[2]
 WORKLOAD_SOURCES = SOURCE_DIR / "tests" / "workloads"
 PATIENCE = 120  # seconds; only something that hangs takes this long
+
+TRIPLET = f"{platform.machine()}-linux-gnu"
+DEBIAN_ARCHITECTURE = {"aarch64": "arm64", "x86_64": "amd64"}[platform.machine()]
+DEBIAN_JDK = Path(f"/usr/lib/jvm/java-17-openjdk-{DEBIAN_ARCHITECTURE}")
 
 NODE_QUIET = ("--logfile=+", "--no-logfile-per-isolate")
 NODE_JITDUMP = ("--perf-prof", "--interpreted-frames-native-stack", *NODE_QUIET)

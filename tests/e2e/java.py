@@ -5,7 +5,6 @@ import subprocess
 import time
 import zipfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import harness
 from conftest import required
@@ -17,7 +16,7 @@ FREQUENCY = 4999
 
 def jdk(version):
     if version == 17:
-        return Path("/usr/lib/jvm/java-17-openjdk-amd64")
+        return harness.DEBIAN_JDK
     return required(harness.runtime, f"jdk{version}", "java").resolve().parents[1]
 
 

@@ -9,7 +9,7 @@ import subprocess
 import formats
 import harness
 import pytest
-from arch.x86_64 import LEAF, spinning_caller
+from arch import LEAF, OBJDUMP_NAME, spinning_caller
 from commands import PIPES, finish
 from conftest import required
 from fakejit import FakeJit, PerfMap, Socket
@@ -107,7 +107,7 @@ def test_boundaries_agree_with_objdump(stage, name):
             code += b"\x90" * len(raw) if row.get("data") else raw
     assert data < len(code) / 10
     (stage.work / "code").write_bytes(code)
-    assert starts == objdump_starts("-D", "-bbinary", "-mi386:x86-64", stage.work / "code")
+    assert starts == objdump_starts("-D", "-bbinary", f"-m{OBJDUMP_NAME}", stage.work / "code")
 
 
 @pytest.mark.parametrize("name", ["v8", "dart", "hotspot", "native", "interpreted"])

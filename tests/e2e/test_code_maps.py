@@ -9,7 +9,7 @@ import time
 import formats
 import pytest
 from answers import MEMORY_BUDGET, UNNAMED, assert_callees, daemon_memory
-from arch.x86_64 import LEAF
+from arch import LEAF
 from container import KINDS, Container
 from fakejit import RW, RX, FakeJit, Jitdump, Library, PerfMap, Socket
 from harness import wait_until, workload

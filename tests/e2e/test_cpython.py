@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from answers import SPLIT, UNNAMED, assert_split, complete_percent, row_named
-from arch.x86_64 import LOST_LEAF
+from arch import LOST_LEAF
 from harness import WORKLOAD_SOURCES, cpu_seconds, let_run, wait_until, workload
 
 SPLIT_PY = WORKLOAD_SOURCES / "split.py"

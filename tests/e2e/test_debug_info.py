@@ -23,7 +23,7 @@ from splits import compiler
 from stacks import Stacks
 
 SECONDS = 0.2
-LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
+LIBC = Path(f"/lib/{harness.TRIPLET}/libc.so.6")
 BUILDS = {
     "gcc-5": ["gcc", "-gdwarf-5"],
     "gcc-4-zlib": ["gcc", "-gdwarf-4", "-gz", "-no-pie"],

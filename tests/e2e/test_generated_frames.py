@@ -2,7 +2,7 @@
 
 import pytest
 from answers import assert_called_by, assert_right_or_marked, assert_time
-from arch.x86_64 import ADJUSTED_CALLER, ADJUSTED_LEAF, CALLER, FRAMELESS_LEAF, LEAF, direct_caller
+from arch import ADJUSTED_CALLER, ADJUSTED_LEAF, CALLER, FRAMELESS_LEAF, LEAF, direct_caller
 from fakejit import FakeJit, Jitdump, PerfMap, Socket
 
 

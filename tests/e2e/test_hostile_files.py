@@ -11,7 +11,7 @@ import harness
 import pytest
 import stalling
 from answers import UNNAMED
-from arch.x86_64 import LEAF
+from arch import LEAF
 from conftest import required
 from fakejit import RX, FakeJit
 from harness import let_run, wait_until, workload

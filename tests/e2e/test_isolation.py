@@ -12,7 +12,7 @@ import formats
 import harness
 import pytest
 from answers import UNNAMED, assert_time
-from arch.x86_64 import LEAF
+from arch import LEAF
 from conftest import required
 from fakejit import FakeJit, Socket
 from harness import let_run, wait_until, workload

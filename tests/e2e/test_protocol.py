@@ -8,7 +8,7 @@ import sys
 import formats
 import pytest
 from answers import UNNAMED, assert_callees, assert_time, complete_percent, row_named
-from arch.x86_64 import LEAF
+from arch import LEAF
 from container import Container
 from fakejit import FakeJit, Library, Socket
 from harness import SOURCE_DIR, built, workload

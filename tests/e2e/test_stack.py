@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from container import Container
-from harness import WORKLOAD_SOURCES, children_of, let_run, wait_until, workload
+from harness import DEBIAN_JDK, WORKLOAD_SOURCES, children_of, let_run, wait_until, workload
 
 ALICE, BOB = 50001, 50002
 POLLER = "poll\\x0a\\x1b[0m\ufffd"
@@ -285,7 +285,7 @@ def test_python_that_spins_beside_many_threads(idle):
 
 
 def test_java_agrees_with_jstack(idle):
-    tools = Path("/usr/lib/jvm/java-17-openjdk-amd64/bin")
+    tools = DEBIAN_JDK / "bin"
     source = WORKLOAD_SOURCES / "java/Waiters.java"
     subprocess.run([tools / "javac", "-d", idle.work, source], check=True)
     pid = start(idle, tools / "java", "-Xbatch", "-XX:TieredStopAtLevel=1", "Waiters").pid

@@ -6,7 +6,7 @@ import subprocess
 
 import formats
 import pytest
-from arch.x86_64 import ADJUSTED_LEAF, LEAF
+from arch import ADJUSTED_LEAF, COUNTDOWN, LEAF
 from fakejit import RW, FakeJit, Jitdump, Library, PerfMap, Socket
 from harness import strings
 
@@ -109,7 +109,7 @@ def test_lines_and_inlining(daemon):
         questions = [f"--eval-command={ask}{start + 4:#x}" for ask in ("info line *", "x/i ")]
         said = tool("gdb", "-nx", "-batch", *questions, elf)
         assert 'Line 4000 of "lib.x"' in said
-        assert re.search(r"dec +%rdi", said)
+        assert re.search(COUNTDOWN, said)
     tool("readelf", "--all", "--debug-dump", elf)
 
 

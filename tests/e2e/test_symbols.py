@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 
+import arch
 import pytest
 from answers import (
     MEMORY_BUDGET,
@@ -15,7 +16,6 @@ from answers import (
     daemon_memory,
     row_named,
 )
-from arch import x86_64
 from container import Container
 from harness import let_run, workload
 
@@ -141,7 +141,7 @@ def test_binary_overwritten_between_runs(daemon):
 
 def test_hard_case_binary_with_500_000_functions(daemon):
     source, binary = daemon.work / "crowd.s", daemon.work / "crowd"
-    source.write_text(x86_64.assembly(f"one_of_a_great_crowd_{n}" for n in range(500_000)))
+    source.write_text(arch.assembly(f"one_of_a_great_crowd_{n}" for n in range(500_000)))
     tool("cc", "-o", binary, source, workload("libcrowd.a"))
     pid = daemon.run(binary, 2).pid
     stacks = daemon.folded("--pid", pid)

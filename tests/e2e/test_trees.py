@@ -10,7 +10,7 @@ from conftest import required
 from harness import WORKLOAD_SOURCES
 
 KINDS = WORKLOAD_SOURCES / "categories.js"
-JDK = "/usr/lib/jvm/java-17-openjdk-amd64"
+JDK = harness.DEBIAN_JDK
 MANAGED = {"interpreted", "baseline", "optimized", "regexp", "jit"}
 
 

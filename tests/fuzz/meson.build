@@ -23,7 +23,7 @@ fuzzed_sources = files(
   '../../daemon/counts/scan.c',
   '../../daemon/reader/memory.c',
   '../../daemon/unwind/table.c',
-  '../../daemon/worker/arch' / arch + '_decode.c',
+  '../../daemon/worker/arch' / (arch == 'x86_64' ? 'x86_64_decode.c' : 'aarch64_frame.c'),
   '../../daemon/worker/arch' / arch + '_go.c',
   '../../daemon/worker/arch' / arch + '_stubs.c',
   '../../daemon/worker/cfi.c',
@@ -44,7 +44,7 @@ foreach source : daemon_sources + lib_sources
   endforeach
 endforeach
 
-fuzzed_libraries = [lib_libraries, cc.find_library('m'), libelf, lzma, zlib, zydis]
+fuzzed_libraries = [lib_libraries, cc.find_library('m'), libelf, lzma, zlib, decoder]
 fuzzed = static_library(
   'fuzzed',
   'fuzz.c',

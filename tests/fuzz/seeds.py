@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 import formats
-from arch.x86_64 import ADJUSTED_LEAF, LEAF, eh_frame
+from arch import ADJUSTED_LEAF, LEAF
 from commands import PIPES
 from fakejit import FakeJit, Library
 from harness import (
@@ -66,7 +66,7 @@ def write_by_hand() -> None:
     keep("wire", formats.wire_timed(formats.WIRE_LOAD, ADDRESS, len(ADJUSTED_LEAF), attributes))
     keep("wire", formats.wire_timed(formats.WIRE_MOVE, ADDRESS, 2 * ADDRESS))
     code_size = len(ADJUSTED_LEAF) + -len(ADJUSTED_LEAF) % 8
-    keep("cfi", struct.pack("<3Q", code_size, 0, code_size) + eh_frame(ADJUSTED_LEAF)[0])
+    keep("cfi", struct.pack("<3Q", code_size, 0, code_size) + formats.eh_frame(ADJUSTED_LEAF)[0])
 
 
 def write_for_the_client() -> None:

@@ -1,7 +1,12 @@
 """Fixtures: each machine boots once for its file, and each test finds the service running."""
 
+import os
+
 import pytest
 from machines import Container, Guest
+
+# It has a stage of its own, with another build.
+collect_ignore = [] if os.environ.get("JITPROF_ARM64_ROOT") else ["test_arm64.py"]
 
 
 def serving(machine):

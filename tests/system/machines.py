@@ -6,12 +6,14 @@ Both run tests/system/serve as a service, and take shell commands over its socke
 import base64
 import json
 import os
+import platform
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import harness
 import roots
@@ -29,6 +31,27 @@ StandardError=journal
 """
 
 
+class Board(NamedTuple):
+    options: str  # QEMU's, which put the channel on a serial port
+    port: str
+    arguments: str  # the kernel's
+
+
+BOARDS = {
+    # Without these arguments every look at the clock goes to an emulated device, and a busy host
+    # makes the kernel panic as it boots.
+    "x86_64": Board(
+        "-serial chardev:channel", "/dev/ttyS1", "console=ttyS0 tsc=reliable no_timer_check"
+    ),
+    # Pointers are signed by QEMU's own algorithm, which is many times faster than Arm's.
+    "aarch64": Board(
+        "-machine virt -cpu max,pauth-impdef=on,sve=off -device pci-serial,chardev=channel",
+        "/dev/ttyS0",
+        "console=ttyAMA0 cryptomgr.notests",
+    ),
+}
+
+
 class Machine:
     def __init__(self):
         # Not below TMPDIR: the path of a socket has to be short.
@@ -39,11 +62,10 @@ class Machine:
 
     def __enter__(self):
         try:
-            roots.make(self.root)
+            roots.make(self.root, self.debian())
             self.install()
+            self.add_server()
             shutil.copy(HERE / "serve", self.root / "opt")
-            self.write("/etc/systemd/system/serve.service", SERVE_UNIT)
-            roots.output("systemctl", "-q", "--root", self.root, "add-wants", "multi-user", "serve")
             self.boot()
         except BaseException:
             print(self.console())
@@ -54,8 +76,15 @@ class Machine:
     def __exit__(self, *_):
         self.close()
 
+    def debian(self):
+        return roots.pristine()
+
     def install(self):
         roots.install(self.root)
+
+    def add_server(self):
+        self.write("/etc/systemd/system/serve.service", SERVE_UNIT)
+        roots.output("systemctl", "-q", "--root", self.root, "add-wants", "multi-user", "serve")
 
     def write(self, path, text):
         file = self.root / path.lstrip("/")
@@ -166,24 +195,43 @@ class Guest(Machine):
         *("systemd-udevd.service", "systemd-udev-trigger.service"),
     )
 
+    machine = platform.machine()
+    init = "/lib/systemd/systemd"
+
     def boot(self):
-        (self.root / "channel").symlink_to("/dev/ttyS1")
+        board = BOARDS[self.machine]
+        (self.root / "channel").symlink_to(board.port)
         disk, channel = self.dir / "disk", self.dir / "channel"
         roots.output("mke2fs", "-q", "-t", "ext4", "-d", self.root, disk, "2G")
-        arguments = "root=/dev/nvme0n1 rw init=/lib/systemd/systemd console=ttyS0 quiet"
-        arguments += " tsc=reliable"  # or every look at the clock goes to an emulated device
-        arguments += " no_timer_check"  # or a busy host makes the kernel panic as it boots
+        arguments = f"root=/dev/nvme0n1 rw init={self.init} quiet {board.arguments}"
         arguments += "".join(f" systemd.mask={unit}" for unit in self.MASKED)
         argv = [
-            *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1536"),
+            *(f"qemu-system-{self.machine}", "-accel", "tcg", "-smp", "2", "-m", "1536"),
             *("-nodefaults", "-display", "none", "-nic", "none"),
             *("-kernel", next(self.root.glob("boot/vmlinuz-*")), "-append", arguments),
             *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),
             *("-device", "nvme,drive=disk,serial=root"),
-            *("-serial", "stdio", "-serial", f"unix:{channel}"),
+            *("-serial", "stdio", "-chardev", f"socket,id=channel,path={channel}"),
+            *board.options.split(),
         ]
         self.launch(argv, channel)
 
     def reboot(self):
         self.send("systemctl reboot")
         self.await_boot()
+
+
+class CrossGuest(Guest):
+    """Debian's arm64 packages, only unpacked, and a cross build. It has no systemd."""
+
+    machine = "aarch64"
+    init = "/opt/boot-bare"
+
+    def debian(self):
+        return harness.from_environment("JITPROF_ARM64_ROOT")
+
+    def add_server(self):
+        shutil.copy(HERE / "boot-bare", self.root / "opt")
+        shutil.copytree(harness.SOURCE_DIR / "tests", self.root / "opt/tests")
+        programs = shutil.ignore_patterns("*.p", "*.a", "meson-*")
+        shutil.copytree(harness.built("."), self.root / "opt/build", symlinks=True, ignore=programs)

@@ -10,7 +10,13 @@ from pathlib import Path
 import harness
 
 SUITE = "bookworm"
-PACKAGES = {"dbus", "linux-image-cloud-amd64", "nodejs", "procps", "systemd"}
+PACKAGES = {
+    "dbus",
+    f"linux-image-cloud-{harness.DEBIAN_ARCHITECTURE}",
+    "nodejs",
+    "procps",
+    "systemd",
+}
 # Not the source tree's .cache, whose owner could not remove files that belong to root.
 CACHE = Path("/var/cache/jitprof-tests")
 # Nothing reads these, and every machine copies the root.
@@ -35,8 +41,8 @@ def library_packages():
     names = ("jitprofd", "jitprof-push", "jitprof-report", "jitprof-run")
     programs = [harness.program(name) for name in names]
     needed = set(re.findall(r"NEEDED +(\S+)", output("objdump", "-p", *programs)))
-    owners = output("dpkg", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in needed))
-    return set(re.findall(r"^([^: ]+):amd64", owners, re.MULTILINE))
+    owners = output("dpkg", "--search", *(f"*/{harness.TRIPLET}/{name}" for name in needed))
+    return set(re.findall(rf"^([^: ]+):{harness.DEBIAN_ARCHITECTURE}", owners, re.MULTILINE))
 
 
 def pristine():
@@ -71,9 +77,10 @@ def install(root):
     )
 
 
-def make(root):
+def make(root, debian):
     """Fills `root` with Debian, and in /opt the programs to profile."""
-    output("cp", "--archive", pristine(), root)
+    output("cp", "--archive", debian, root)
+    (root / "opt").mkdir(exist_ok=True)
     shutil.copy(harness.workload("split"), root / "opt")
     shutil.copy(harness.WORKLOAD_SOURCES / "split.js", root / "opt")
     shutil.copy(harness.workload("scoped-static"), root / "opt")

@@ -20,6 +20,10 @@ subdir('worker')
 
 unit_main = declare_dependency(sources: 'main.c', dependencies: dependency('check'))
 foreach name, unit : unit_tests
+  # Emulation is slow, so a cross build has only the tests of its machine's own files.
+  if meson.is_cross_build() and not (name.endswith(arch) or name == 'annotate-code')
+    continue
+  endif
   test(
     name,
     executable(

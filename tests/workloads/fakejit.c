@@ -75,6 +75,7 @@ static long do_memfd(const struct request *r) {
 
 static long do_poke(const struct request *r) {
     memcpy((void *)r->n[0], r->data, r->size);
+    __builtin___clear_cache((char *)r->n[0], (char *)r->n[0] + r->size);
     return 0;
 }
 

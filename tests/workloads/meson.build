@@ -75,7 +75,7 @@ foreach linker : ['bfd', 'gold', 'lld']
   endif
 endforeach
 
-jni_headers = '/usr/lib/jvm/java-17-openjdk-amd64/include'
+jni_headers = '/usr/lib/jvm/java-17-openjdk-@0@/include'.format(arch == 'x86_64' ? 'amd64' : 'arm64')
 jni_args = ['-isystem', jni_headers, '-isystem', jni_headers / 'linux']
 if cc.has_header('jni.h', args: jni_args)
   shared_library('scenes-jni', 'java/scenes_jni.c', c_args: no_frame_pointers + jni_args, kwargs: workload)

@@ -57,6 +57,10 @@ arch_copy_text(char *to, const char *text, size_t room) {
     return room;
 }
 
+/* The kernel knows it from the start. */
+static inline void arch_show_thread_pointer(void) {
+}
+
 /* A bare wait4(), which adds no frame, keeps errno and is no point of cancellation. */
 __attribute__((always_inline)) static inline void arch_wait_with(long pid, const void *fifth) {
     register long usage __asm__("r10") = 0;

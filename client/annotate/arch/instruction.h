@@ -5,10 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ARCH_REGISTERS 16
+#define ARCH_REGISTERS 32
 #define ARCH_TEXT_MAX 256
 
 extern const uint16_t arch_machine; /* as ELF numbers them */
+extern const int arch_stub_length;  /* how many instructions of a PLT stub lead up to its jump */
 
 enum flow {
     FLOW_NEXT,

@@ -9,6 +9,7 @@
 #define NO_REGISTER (-1)
 
 const uint16_t arch_machine = EM_X86_64;
+const int arch_stub_length = 2;
 
 struct full {
     ZydisDecodedInstruction is;

@@ -1,38 +1,8 @@
-/* Finds the addresses that x86-64 code may call or jump to. The code is a target's. */
+/* Finds the addresses that machine code may call or jump to. The code is a target's. */
 #pragma once
 
-#include <elf.h>
-
-#include "lib/base/cursor.h"
-
-#define ARCH_ELF_MACHINE EM_X86_64
-
-#define X86_CALL 0xe8
-#define X86_JUMP 0xe9
-#define X86_ESCAPE 0x0f
-#define X86_INDIRECT 0xff
+#include <stddef.h>
+#include <stdint.h>
 
 /* What an instruction at `offset` of the code at `start` would refer to, if one started there. */
-static inline uint64_t arch_possible_target(const uint8_t *code, size_t size, uint64_t start,
-                                            size_t offset) {
-    struct cursor at = cursor_over(code + offset, size - offset);
-    uint8_t first = cursor_u8(&at);
-    uint8_t second = first == X86_CALL || first == X86_JUMP ? 0 : cursor_u8(&at);
-    bool is_conditional = first == X86_ESCAPE && (second & 0xf0) == 0x80;
-    bool is_through_slot = first == X86_INDIRECT && (second == 0x15 || second == 0x25);
-
-    if ((first & 0xfe) == 0x48 && (second & 0xf8) == 0xb8) /* movabs */
-        return cursor_u64(&at);
-    if (first != X86_CALL && first != X86_JUMP && !is_conditional && !is_through_slot)
-        return 0;
-
-    int32_t displacement = (int32_t)cursor_u32(&at);
-    uint64_t place = size - cursor_left(&at) + displacement;
-    if (at.failed || !is_through_slot)
-        return at.failed ? 0 : start + place;
-    if (place >= size)
-        return 0;
-
-    struct cursor slot = cursor_over(code + place, size - place);
-    return cursor_u64(&slot);
-}
+uint64_t arch_possible_target(const uint8_t *code, size_t size, uint64_t start, size_t offset);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <glib.h>
 
+#include "bpf/arch/arch.h"
 #include "daemon/runtime/cpython/cpython.h"
 
 #define VERSION_SERIES(version) ((version) >> 16)
@@ -188,8 +189,10 @@ static int check_thread(const struct cpython_layout *layout, struct memory memor
 
     if (!thread || !owner || !id)
         return -EAGAIN;
-    /* The id must be the thread pointer, whose first word points to itself. */
-    return owner == interpreter && memory_word(&memory, id) == id ? 0 : -ENOTSUP;
+
+    /* Where the id is the thread pointer its first word points to itself. Elsewhere it is near. */
+    bool is_id = memory_word(&memory, id) == id || (ARCH_THREAD_REACH && !memory.failed);
+    return owner == interpreter && is_id ? 0 : -ENOTSUP;
 }
 
 static int refuse(const char **problem, const char *why) {

@@ -3,10 +3,11 @@
  * header, then records that each start with a type, a size and a time.
  */
 #include <byteswap.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 
-#include "daemon/source/file/arch/machine.h"
+#include "bpf/arch/arch.h"
 #include "daemon/source/file/jitdump_lines.h"
 #include "daemon/worker/cfi.h"
 #include "lib/base/clock.h"
@@ -191,7 +192,7 @@ static int read_header(struct jitdump *dump) {
     cursor_u32(&header); /* versions 1 and 2 are alike */
     uint32_t size = cursor_u32(&header), machine = cursor_u32(&header);
     /* CPython 3.13.0 names no machine. */
-    bool foreign = machine != JITDUMP_MACHINE && machine != EM_NONE;
+    bool foreign = machine != ARCH_ELF_MACHINE && machine != EM_NONE;
     if (magic == bswap_32(MAGIC) || (magic == MAGIC && foreign))
         return -ENOEXEC;
     if (magic != MAGIC || size < HEADER_SIZE || size > RECORD_SIZE_MAX)

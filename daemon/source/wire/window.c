@@ -15,6 +15,7 @@
 static int read_exactly(int fd, void *data, size_t size, uint64_t offset) {
     ssize_t n = fd_read_at(fd, data, size, offset);
 
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* a system call need not keep loads in order */
     if (n < 0)
         return (int)n;
     return (size_t)n == size ? 0 : -EIO;

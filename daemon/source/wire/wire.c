@@ -131,11 +131,14 @@ static const char *decode_lines(struct cursor rows, uint64_t code_size, struct c
 static struct unwind_rule rule_from_row(const struct jitprof_unwind *row) {
     if (row->cfa == JITPROF_CFA_NONE)
         return (struct unwind_rule){.kind = UNWIND_NONE};
+
+    bool in_link = ARCH_HAS_LINK_REGISTER && !row->return_address;
     return (struct unwind_rule){
         .kind = UNWIND_CFA,
         .cfa_register = row->cfa == JITPROF_CFA_SP ? ARCH_REGISTER_SP : ARCH_REGISTER_FP,
         .cfa_offset = row->cfa_offset,
-        .ra = row->return_address,
+        .ra = (int16_t)(in_link ? ARCH_REGISTER_RETURN : row->return_address),
+        .flags = in_link ? UNWIND_RA_IN_REGISTER : 0,
         .fp = row->saved_fp,
         .base = row->saved_base,
     };

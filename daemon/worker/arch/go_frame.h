@@ -3,7 +3,8 @@
 
 #include "daemon/worker/arch/code.h"
 
-#define GO_INSTRUCTION_UNIT "\x01"
+/* In bytes. The sizes of a function's stretches count these. */
+extern const uint8_t go_instruction_unit;
 
 /* What the rules of one function need to know of others. Starts zeroed. */
 struct go_landmarks {
@@ -18,8 +19,12 @@ struct go_function {
     bool switches_stack;
 };
 
+static inline bool go_is_runtime(const char *name, const char *function) {
+    return g_str_has_prefix(name, "runtime.") && strcmp(name + strlen("runtime."), function) == 0;
+}
+
 void go_note_landmark(struct go_landmarks *landmarks, const char *name, struct machine_code code);
 
-/* Adds the rows for a stretch over which `depth` bytes lie under the return address. */
+/* Adds the rows for a stretch over which the function has taken `depth` bytes of stack. */
 void go_add_stretch(const struct go_landmarks *landmarks, const struct go_function *function,
                     struct machine_code code, int32_t depth, struct table_builder *builder);

@@ -17,7 +17,8 @@ struct transfer {
 };
 
 /* Moves `code` past the next one. If there is none, what is left of it could not be decoded. */
-bool code_next_transfer(struct machine_code *code, struct transfer *transfer);
+bool code_next_transfer(struct machine_code *code, uint64_t origin, struct transfer *transfer);
 
-/* The first of a USDT probe's arguments: "-4@112(%rsp) ...". Adds GC_MEMORY to the site's flags. */
+/* The first of a USDT probe's arguments: "-4@112(%rsp) ...". May add GC_MEMORY to the site's flags.
+ */
 bool code_parse_argument(const char *text, struct gc_site *site);

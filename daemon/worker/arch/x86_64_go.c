@@ -8,9 +8,7 @@
 #define COMPARE_WITH_MEMBER "\x48\x3b\x83" /* cmp N(%rbx),%rax */
 #define STORE_GOROUTINE "\x48\x89\x7c\x24" /* mov %rdi,N(%rsp) */
 
-static bool is_runtime(const char *name, const char *function) {
-    return g_str_has_prefix(name, "runtime.") && strcmp(name + strlen("runtime."), function) == 0;
-}
+const uint8_t go_instruction_unit = 1;
 
 /* The displacement of the first instruction that starts so, or 0. */
 static int16_t displacement_after(struct machine_code code, const char *opcode, size_t size) {
@@ -27,9 +25,9 @@ static int16_t displacement_after(struct machine_code code, const char *opcode, 
 void go_note_landmark(struct go_landmarks *landmarks, const char *name, struct machine_code code) {
     if (strcmp(name, "gosave_systemstack_switch") == 0)
         landmarks->saver = code.start;
-    else if (is_runtime(name, "systemstack") && !landmarks->working_for)
+    else if (go_is_runtime(name, "systemstack") && !landmarks->working_for)
         landmarks->working_for = displacement_after(code, COMPARE_WITH_MEMBER, sizeof(int32_t));
-    else if (is_runtime(name, "asmcgocall") && !landmarks->goroutine_under_c)
+    else if (go_is_runtime(name, "asmcgocall") && !landmarks->goroutine_under_c)
         landmarks->goroutine_under_c = displacement_after(code, STORE_GOROUTINE, sizeof(int8_t));
 }
 
@@ -50,17 +48,17 @@ static struct unwind_rule rule_after_switch(const struct go_landmarks *landmarks
                                             int32_t depth) {
     struct unwind_rule rule = rule_by_depth(depth);
 
-    if (is_runtime(name, "mcall")) /* the goroutine is parked, and may be running elsewhere */
+    if (go_is_runtime(name, "mcall")) /* the goroutine is parked, and may be running elsewhere */
         return (struct unwind_rule){.kind = UNWIND_ROOT};
-    if (is_runtime(name, "morestack") && landmarks->working_for)
+    if (go_is_runtime(name, "morestack") && landmarks->working_for)
         return (struct unwind_rule){.kind = UNWIND_GO_FROM_SYSTEM,
                                     .cfa_extra = landmarks->working_for};
-    if (is_runtime(name, "asmcgocall") && landmarks->goroutine_under_c) {
+    if (go_is_runtime(name, "asmcgocall") && landmarks->goroutine_under_c) {
         rule.kind = UNWIND_GO_FROM_C;
         rule.cfa_extra = landmarks->goroutine_under_c;
     } else if (depth) {
         rule = ARCH_RULE_FRAMED;
-    } else if (is_runtime(name, "systemstack") && landmarks->working_for) { /* before Go 1.21 */
+    } else if (go_is_runtime(name, "systemstack") && landmarks->working_for) { /* before Go 1.21 */
         rule.kind = UNWIND_GO_FROM_SYSTEM;
         rule.cfa_extra = landmarks->working_for;
     } else {
@@ -93,7 +91,7 @@ void go_add_stretch(const struct go_landmarks *landmarks, const struct go_functi
     /* From one byte early, because a walker looks up the return address minus one. */
     if (g_str_has_prefix(function->name, "runtime.sigreturn")) {
         table_builder_add(builder, code.start - 1, &(struct unwind_rule){.kind = UNWIND_SIGNAL});
-    } else if (function->is_outermost && !is_runtime(function->name, "sigtramp")) {
+    } else if (function->is_outermost && !go_is_runtime(function->name, "sigtramp")) {
         table_builder_add(builder, code.start, &(struct unwind_rule){.kind = UNWIND_ROOT});
     } else if (function->switches_stack) {
         add_switching(landmarks, function->name, code, depth, builder);

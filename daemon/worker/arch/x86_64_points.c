@@ -1,7 +1,7 @@
 #include "daemon/worker/arch/points.h"
 #include "daemon/worker/arch/x86_64_decode.h"
 
-bool code_next_transfer(struct machine_code *code, struct transfer *transfer) {
+bool code_next_transfer(struct machine_code *code, uint64_t origin, struct transfer *transfer) {
     for (const struct outline *next; (next = decode_outline(*code));) {
         struct transfer found = {.start = code->start,
                                  .end = code->start + next->length,

@@ -23,6 +23,10 @@ uint32_t code_padding_size(struct machine_code code) {
     return code.size - rest.size;
 }
 
+bool code_is_marker(const char *name) {
+    return false;
+}
+
 struct machine_code code_find_sigreturn(struct machine_code code) {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const uint8_t trampoline[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
@@ -68,7 +72,7 @@ uint64_t code_jump_target(struct machine_code code) {
     return UINT64_MAX;
 }
 
-uint64_t code_first_reference(struct machine_code code) {
+uint64_t code_first_reference(struct machine_code code, uint64_t origin) {
     for (const struct outline *next; (next = decode_outline(code));
          code = code_from(code, next->length))
         if (next->reads_relative)
@@ -77,7 +81,7 @@ uint64_t code_first_reference(struct machine_code code) {
 }
 
 /* A stub starts with its jump through the GOT, or an endbr64 before that, and runs to the next. */
-void code_list_plt_stubs(struct machine_code code, GArray *stubs) {
+void code_list_plt_stubs(struct machine_code code, uint64_t origin, GArray *stubs) {
     uint32_t end = code.start + code.size, start = code.start;
     size_t first = stubs->len;
 

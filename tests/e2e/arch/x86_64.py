@@ -1,13 +1,13 @@
-"""Machine code for the fake JIT.
-
-Each function is `void f(uint64_t steps, function *callees)`. A leaf counts down `steps`; a caller
-calls the first of `callees` with the rest.
-"""
+"""Machine code for the fake JIT on x86-64."""
 
 import struct
 from collections.abc import Iterable
 
+INAPPLICABLE = None
+
 ELF_MACHINE = 62
+OBJDUMP_NAME = "i386:x86-64"
+COUNTDOWN = r"dec +%rdi"  # as gdb prints it
 STACK_POINTER = 7  # as DWARF numbers registers
 RETURN_ADDRESS = 16
 
@@ -38,34 +38,9 @@ def direct_caller(address: int, callee: int) -> bytes:
     return _ENTER + call.pack(0xE8, callee - (address + len(_ENTER) + call.size)) + _LEAVE + _RET
 
 
-def adjusted_rules(code: bytes) -> list[tuple[int, int]]:
-    """For ADJUSTED code: from each offset on, how far the caller's stack pointer is above."""
-    return [(0, 8), (len(_GROW), 8 + ADJUSTMENT), (len(code) - len(_RET), 8)]
-
-
-def eh_frame(code: bytes) -> tuple[bytes, bytes]:
-    """.eh_frame and .eh_frame_hdr of ADJUSTED code, placed behind it as perf places them."""
-    def_cfa, def_cfa_offset, advance_loc, offset = 0x0C, 0x0E, 0x40, 0x80
-    pcrel_sdata4, udata4, datarel_sdata4 = 0x1B, 0x03, 0x3B
-
-    def entry(body: bytes) -> bytes:
-        body += bytes(-(len(body) + 4) % 8)
-        return struct.pack("<I", len(body)) + body
-
-    factors = bytes([1, -8 & 0x7F, RETURN_ADDRESS, 1, pcrel_sdata4])
-    on_entry = bytes([def_cfa, STACK_POINTER, 8, offset | RETURN_ADDRESS, 1])
-    cie = entry(struct.pack("<IB", 0, 1) + b"zR\0" + factors + on_entry)
-
-    program, position = b"", 0
-    for start, cfa_offset in adjusted_rules(code)[1:]:
-        program += bytes([advance_loc | (start - position), def_cfa_offset, cfa_offset])
-        position = start
-    behind = len(code) + -len(code) % 8
-    fde = struct.pack("<IiIB", len(cie) + 4, -(behind + len(cie) + 8), len(code), 0)
-    frames = cie + entry(fde + program)
-
-    table = (-(len(frames) + 4), 1, -(behind + len(frames)), len(cie) - len(frames))
-    return frames, struct.pack("<4BiIii", 1, pcrel_sdata4, udata4, datarel_sdata4, *table)
+def adjusted_rules(code: bytes) -> list[tuple[int, int, int]]:
+    """For ADJUSTED code: each row's offset, CFA and place of the return address."""
+    return [(0, 8, -8), (len(_GROW), 8 + ADJUSTMENT, -8), (len(code) - len(_RET), 8, -8)]
 
 
 def assembly(names: Iterable[str]) -> str:

@@ -7,5 +7,5 @@ unit_tests += {
         'dependencies': [daemon_dep, libjitprof_static_dep],
     },
     'daemon-walker': {'sources': files('stack.c', 'walker.c'), 'dependencies': daemon_dep},
-    'daemon-x86_64': {'sources': files('stack.c', 'arch/x86_64.c'), 'dependencies': daemon_dep},
+    'daemon-' + arch: {'sources': files('stack.c', 'arch' / arch + '.c'), 'dependencies': daemon_dep},
 }

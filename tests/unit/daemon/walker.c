@@ -220,7 +220,7 @@ START_TEST(a_walk_goes_on_from_the_collectors_frames) {
     uint64_t start = root();
 
     interrupt(start, 0);
-    stack.copy.state.known = 1U << ARCH_REGISTER_PC | 1U << ARCH_REGISTER_SP;
+    stack.copy.state.known = UNWIND_BIT(ARCH_REGISTER_PC) | UNWIND_BIT(ARCH_REGISTER_SP);
     stack.copy.state.walker = PROFILE_WALKER_EH_FRAME;
     walk.frames[walk.n_frames++] = LEAF(42);
     ck_assert(finish_walk(&walk, &stack.copy));

@@ -328,7 +328,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, test_numbers_differ_by_version);
     tcase_add_test(tests, test_line_table);
     tcase_add_test(tests, test_inlining);
-    tcase_add_test(tests, test_instructions_have_the_line_that_they_run_into);
+    if (ARCH_READER(RUNTIME_HOTSPOT) != RUNTIME_NONE) /* its code is x86-64 */
+        tcase_add_test(tests, test_instructions_have_the_line_that_they_run_into);
     tcase_add_test(tests, test_remarks);
     tcase_add_test(tests, test_what_has_been_replaced_has_no_name);
     tcase_add_test(tests, test_damaged_memory_gives_sound_code_or_none);

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "bpf/arch/arch.h"
+
 #include "lib/base/clock.h"
 #include "tests/unit/source/followed.h"
 
@@ -47,7 +49,7 @@ void dump_flush(void) {
 
 /* Its time is nonsense, and its flag claims the TSC. */
 void dump_header(void) {
-    PUT(dump, uint32_t, 0x4a695444, 1, 40, EM_X86_64, 0, 1);
+    PUT(dump, uint32_t, 0x4a695444, 1, 40, ARCH_ELF_MACHINE, 0, 1);
     PUT(dump, uint64_t, UINT64_MAX, 1);
 }
 

@@ -99,7 +99,7 @@ static const struct {
 } bad_headers[] = {
     {MAGIC_FIELD, 0x4454694a, -ENOEXEC, true},
     {MAGIC_FIELD, 0x464c457f, -EBADMSG, false},
-    {MACHINE_FIELD, EM_AARCH64, -ENOEXEC, true},
+    {MACHINE_FIELD, EM_RISCV, -ENOEXEC, true},
     {HEADER_SIZE_FIELD, 8, -EBADMSG, true},
 };
 

@@ -10,7 +10,7 @@
 
 #include "agents/libjitprof/context_layout.h"
 #include "tests/unit/unit.h"
-#include "tests/unit/wire/arch/x86_64.h"
+#include "tests/unit/wire/arch/stepping.h"
 
 #define VIEW_SIZE (CONTEXT_ENTRIES * CONTEXT_TEXT_ROOM)
 #define PAGE ((size_t)4096)
@@ -248,7 +248,9 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, bad_keys_are_refused);
     tcase_add_test(tests, overflow_shows_until_it_ends);
     tcase_add_test(tests, text_of_any_length_may_end_with_its_page);
-    tcase_add_loop_test(tests, every_instruction_shows_the_old_or_the_new, 0, G_N_ELEMENTS(calls));
+    if (ARCH_CAN_STEP)
+        tcase_add_loop_test(tests, every_instruction_shows_the_old_or_the_new, 0,
+                            G_N_ELEMENTS(calls));
     tcase_add_test(tests, threads_reuse_only_what_the_dead_have_left);
     tcase_add_test(tests, child_keeps_the_context_of_the_thread_that_forked);
     tcase_add_test(tests, memory_that_is_in_the_way_is_left_alone);

@@ -9,14 +9,14 @@ START_TEST(a_return_inside_an_immediate_is_none) {
     struct machine_code code = {bytes, 100, sizeof(bytes)};
     struct transfer next;
 
-    ck_assert(code_next_transfer(&code, &next));
+    ck_assert(code_next_transfer(&code, 0, &next));
     ck_assert(next.kind == TRANSFER_CALL && next.end == 110 && next.target == 112 &&
               !next.indirect);
-    ck_assert(code_next_transfer(&code, &next));
+    ck_assert(code_next_transfer(&code, 0, &next));
     ck_assert(next.kind == TRANSFER_RETURN && next.start == 112);
-    ck_assert(code_next_transfer(&code, &next));
+    ck_assert(code_next_transfer(&code, 0, &next));
     ck_assert(next.kind == TRANSFER_JUMP && next.target == 127 && next.indirect);
-    ck_assert(!code_next_transfer(&code, &next));
+    ck_assert(!code_next_transfer(&code, 0, &next));
     ck_assert_uint_eq(code.size, 1);
 }
 
