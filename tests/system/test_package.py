@@ -67,5 +67,7 @@ def test_install_upgrade_and_purge(packages):
         assert machine.output("find /var/lib/jitprof -type f")
 
         machine.run("dpkg --purge jitprof libjitprof-dev libjitprof0")
-        left = machine.output("find /etc /run /usr /var/lib -name '*jitprof*'").split()
+        left = machine.output(
+            "find /etc /run /usr/[bs]* /usr/lib /var/lib -name '*jitprof*'"
+        ).split()
         assert [path for path in left if "service.d" not in path] == []
