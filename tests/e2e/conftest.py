@@ -20,18 +20,16 @@ def pytest_addoption(parser):
     parser.addoption("--pyroscope", metavar="URL", help="also push to this real Pyroscope")
 
 
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--pyroscope", None):
-        unwanted = [item for item in items if item.get_closest_marker("pyroscope")]
-        config.hook.pytest_deselected(items=unwanted)
-        items[:] = [item for item in items if item not in unwanted]
+def is_wanted(config, item):
+    if item.get_closest_marker("pyroscope") and not config.getoption("--pyroscope", None):
+        return False
+    return not (arch.INAPPLICABLE and re.search(arch.INAPPLICABLE, item.nodeid))
 
 
 def pytest_collection_modifyitems(config, items):
-    """Not skipped, since a skip means that something could be installed."""
-    dropped = [i for i in items if arch.INAPPLICABLE and re.search(arch.INAPPLICABLE, i.nodeid)]
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = [item for item in items if item not in dropped]
+    """The rest are not skipped, since a skip means that something could be installed."""
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
+    items[:] = [item for item in items if is_wanted(config, item)]
 
 
 def required(find, *arguments):
