@@ -94,18 +94,14 @@ static void start_query(struct top *top) {
 
 static int finish_query(struct top *top) {
     if (query_finish(top->query) < 0)
-        return log_fail(-ENOMEM, "too many distinct stacks to hold in memory; select fewer with "
-                                 "--since, --until or --pid");
+        return log_fail(-ENOMEM, QUERY_TOO_LARGE);
     browser_show(&top->browser, top->query);
     return 0;
 }
 
 static void warn(const struct top *top) {
     hints_warn(top->hints);
-    if (top->query->sourcemaps)
-        sourcemaps_warn(top->query->sourcemaps);
-    if (top->query->natives)
-        natives_warn(top->query->natives);
+    query_warn(top->query);
 }
 
 static int read_fixed(struct top *top) {

@@ -12,6 +12,7 @@
 #include "client/control/recording.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/options.h"
 #include "lib/base/text.h"
 #include "lib/profile/overlap.h"
 #include "lib/profile/writer.h"
@@ -177,6 +178,21 @@ int input_open(const struct selection *selection, struct input **input) {
     }
     *input = g_steal_pointer(&opened);
     return 0;
+}
+
+static bool same_file(const char *left, const char *right) {
+    struct stat a, b;
+
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+int input_protect(const struct selection *selection, const char *output) {
+    bool clash = !selection->files && same_file(output, INPUT_DEFAULT_FILE);
+
+    for (char **file = selection->files; file && *file; file++)
+        clash = clash || same_file(output, *file);
+    return clash ? options_fail("-o would replace the profile %s; name another file", output) : 0;
 }
 
 int input_open_recording(struct control *control, uint64_t recording, const char *covers,

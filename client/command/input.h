@@ -18,6 +18,9 @@ struct input;
 /* Borrows `selection`. */
 int input_open(const struct selection *selection, struct input **input);
 
+/* Refuses as wrong usage an `output` that is one of the profiles: elsewhere -o names a profile. */
+int input_protect(const struct selection *selection, const char *output);
+
 /* One recording, which `covers` describes. Borrows `control`. */
 int input_open_recording(struct control *control, uint64_t recording, const char *covers,
                          struct input **input);

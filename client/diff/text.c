@@ -22,16 +22,6 @@
 static const char *const styles[] = {
     [DIFF_NOISE] = STYLE_FAINT, [DIFF_MORE] = STYLE_RED, [DIFF_LESS] = STYLE_BLUE};
 
-G_GNUC_PRINTF(3, 4)
-static void say(const struct report *report, const char *style, const char *format, ...) {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    cell_paragraph(report, style, text);
-}
-
 char **diff_header_lines(const struct diff_report *shown) {
     const struct report *report = &shown->report;
     const struct diff *diff = shown->diff;
@@ -64,10 +54,10 @@ static void print_header(const struct diff_report *shown) {
     for (int i = 0; lines[i]; i++)
         cell_paragraph(report, i < DIFF_SIDES ? STYLE_BOLD : STYLE_PLAIN, lines[i]);
     if (n_marked)
-        say(report, STYLE_BOLD, "%zu difference%s beyond sampling noise", n_marked,
-            n_marked == 1 ? " is" : "s are");
+        cell_say(report, STYLE_BOLD, "%zu difference%s beyond sampling noise", n_marked,
+                 n_marked == 1 ? " is" : "s are");
     else
-        say(report, STYLE_BOLD, "No difference is beyond sampling noise");
+        cell_say(report, STYLE_BOLD, "No difference is beyond sampling noise");
 }
 
 static void print_right(const struct report *report, const char *style, const char *text,
@@ -181,14 +171,14 @@ static void print_footer(const struct diff_report *shown, unsigned folds) {
     for (guint i = 0; i < shown->view.rows->len; i++)
         unsure |= g_array_index(shown->view.rows, struct diff_row, i).owner.match == DIFF_UNSURE;
     fputc('\n', report->out);
-    say(report, STYLE_FAINT, SIGN_NOISE " is within sampling noise.");
+    cell_say(report, STYLE_FAINT, SIGN_NOISE " is within sampling noise.");
     if (unsure)
-        say(report, STYLE_FAINT,
-            SIGN_UNSURE " may be another " SIGN_UNSURE " of the same name and "
-                        "file; the two were not matched.");
+        cell_say(report, STYLE_FAINT,
+                 SIGN_UNSURE " may be another " SIGN_UNSURE " of the same name and "
+                             "file; the two were not matched.");
     if (shown->view.n_hidden)
-        say(report, STYLE_FAINT, "Hidden: %zu under --threshold %g%s.", shown->view.n_hidden,
-            report->threshold, report->depth == UINT32_MAX ? "" : " or beyond --depth");
+        cell_say(report, STYLE_FAINT, "Hidden: %zu under --threshold %g%s.", shown->view.n_hidden,
+                 report->threshold, report->depth == UINT32_MAX ? "" : " or beyond --depth");
     cell_footer(report, NULL, 0, folds);
 }
 

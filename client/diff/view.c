@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
+#include "client/command/hint.h"
 #include "client/command/input.h"
-#include "client/render/sink.h"
+#include "client/command/progress.h"
 #include "lib/base/log.h"
 
 /* Percent. A page holds figures for each node, and one this small can show only noise. */
@@ -12,24 +13,25 @@
 struct feed {
     struct diff *diff;
     enum diff_side side;
+    struct hints *hints;
 };
 
 static void on_batch(void *context, const struct profile_batch *batch) {
     const struct feed *feed = context;
 
     diff_add(feed->diff, feed->side, batch);
+    hints_add(feed->hints, batch);
 }
 
 /* Against nothing, everything would look new, or gone. */
-static int read_side(struct diff *diff, enum diff_side side, const struct selection *selection,
-                     struct input **input) {
+static int read_side(struct feed feed, const struct selection *selection, struct input **input) {
+    const struct diff *diff = feed.diff;
     const struct measure *measure = &measures[diff->kind];
-    struct feed feed = {diff, side};
     struct profile_visitor visitor = {on_batch, .context = &feed, .sample_kinds = 1U << diff->kind};
 
     if (input_open(selection, input) < 0 || input_read(*input, &visitor) < 0)
         return -EIO;
-    if (!diff->whole[side])
+    if (!diff->whole[feed.side])
         return log_fail(-ENODATA,
                         "nothing to compare: no samples of %s%s in %s; see what there "
                         "is without --diff",
@@ -45,18 +47,16 @@ static int show(struct diff_report *shown, const struct request *request) {
         [FORMAT_HTML] = diff_html,
     };
     struct sink sink = {0};
-    int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
+    int result = request_open(request, &sink, &shown->report);
 
     if (result < 0)
         return result;
-    shown->report.out = sink.stream;
-    shown->report.width = sink.width;
-    shown->report.colour = sink.colour;
     renderers[request->format](shown);
     return sink_close(&sink);
 }
 
 static struct diff_view compare(struct diff *diff, const struct request *request, double scale) {
+    PROGRESS(progress, "Comparing");
     bool prunes = request->format == FORMAT_HTML && !request->exact;
     struct diff_limits limits = {prunes ? PAGE_THRESHOLD : request->threshold, !request->exact,
                                  request->depth};
@@ -70,34 +70,26 @@ int diff_report(const struct selection *current, const struct request *request,
                 const struct diff_request *wanted) {
     g_autoptr(Input) before = NULL;
     g_autoptr(Input) after = NULL;
+    g_autoptr(Hints) hints = hints_new();
     g_autoptr(Diff) diff = diff_new(request->kind, request->by, request->shape,
                                     !request->no_source_maps, !request->no_debug_info);
 
-    if ((!request->output && sink_check_stdout() < 0) ||
-        read_side(diff, DIFF_BASELINE, &wanted->baseline, &before) < 0 ||
-        read_side(diff, DIFF_CURRENT, current, &after) < 0)
+    if (read_side((struct feed){diff, DIFF_BASELINE, hints}, &wanted->baseline, &before) < 0 ||
+        read_side((struct feed){diff, DIFF_CURRENT, hints}, current, &after) < 0)
         return EXIT_FAILURE;
 
     auto_diff_view struct diff_view view = compare(diff, request, wanted->scale);
     if (!view.rows)
         return log_fail(EXIT_FAILURE, QUERY_TOO_LARGE);
 
-    struct diff_report shown = {{.query = diff->query,
-                                 .measure = &measures[request->kind],
-                                 .view = request->view,
-                                 .threshold = request->threshold,
-                                 .exact = request->exact,
-                                 .depth = request->depth,
-                                 .covered = input_covers(after)},
+    struct diff_report shown = {{.query = diff->query, .covered = input_covers(after)},
                                 input_covers(before),
                                 diff,
                                 wanted->scale,
                                 view};
     if (show(&shown, request) < 0)
         return EXIT_FAILURE;
-    if (diff->query->sourcemaps)
-        sourcemaps_warn(diff->query->sourcemaps);
-    if (diff->query->natives)
-        natives_warn(diff->query->natives);
+    hints_warn(hints);
+    query_warn(diff->query);
     return EXIT_SUCCESS;
 }

@@ -13,21 +13,11 @@
 #define ADDRESS_WIDTH 16
 #define PERCENT 100
 
-G_GNUC_PRINTF(3, 4)
-static void say(const struct report *report, const char *style, const char *format, ...) {
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    cell_paragraph(report, style, text);
-}
-
 static void print_title(const struct report *report, const char *what, const json_t *survey) {
     g_autofree char *time = times_format((uint64_t)heap_number(survey, "time_ns"));
 
-    say(report, STYLE_BOLD, "%s of %s (pid %lld) at %s", what, heap_text(survey, "comm"),
-        heap_number(survey, "pid"), time);
+    cell_say(report, STYLE_BOLD, "%s of %s (pid %lld) at %s", what, heap_text(survey, "comm"),
+             heap_number(survey, "pid"), time);
 }
 
 static void print_head(const struct report *report, const char *const columns[4]) {
@@ -95,14 +85,14 @@ static void print_spaces(const struct report *report, const json_t *spaces) {
         print_name(report, "", heap_text(json_array_get(spaces, i), "name"), "");
     }
     if (n > n_shown)
-        say(report, STYLE_FAINT, "%zu more; `--threshold 0` lists all", n - n_shown);
+        cell_say(report, STYLE_FAINT, "%zu more; `--threshold 0` lists all", n - n_shown);
 }
 
 static void print_listed(const struct report *report, const json_t *listed, double occupancy) {
     size_t n = json_array_size(listed), n_shown = occupancy < 0 ? MIN(n, PAGES_SHOWN) : n;
 
-    say(report, STYLE_PLAIN, "%zu pages are more than %g%% occupied%s", n, MAX(occupancy, 0),
-        n ? "; the emptiest first:" : "");
+    cell_say(report, STYLE_PLAIN, "%zu pages are more than %g%% occupied%s", n, MAX(occupancy, 0),
+             n ? "; the emptiest first:" : "");
     if (n)
         print_head(report, (const char *[]){"Used", "Free", "Size", "Page"});
     for (size_t i = 0; i < n_shown; i++) {
@@ -114,8 +104,8 @@ static void print_listed(const struct report *report, const json_t *listed, doub
         print_name(report, address, heap_text(page, "space"), "");
     }
     if (n > n_shown)
-        say(report, STYLE_FAINT, "%zu more; `--occupancy PERCENT` lists all that are above it",
-            n - n_shown);
+        cell_say(report, STYLE_FAINT, "%zu more; `--occupancy PERCENT` lists all that are above it",
+                 n - n_shown);
 }
 
 void pages_print(const struct report *report, const json_t *pages,
@@ -127,7 +117,8 @@ void pages_print(const struct report *report, const json_t *pages,
                                                 (uint64_t)heap_number(pages, "bytes"));
 
     print_title(report, "Pages", pages);
-    say(report, STYLE_PLAIN,
+    cell_say(
+        report, STYLE_PLAIN,
         "%lld pages of %s in all hold %s. Fragmentation is %s: %s is free in pages that are in "
         "use.",
         heap_number(pages, "pages"), size, used, share, holes);
@@ -137,8 +128,9 @@ void pages_print(const struct report *report, const json_t *pages,
     fputc('\n', report->out);
     print_listed(report, json_object_get(pages, "listed"), choice->occupancy);
     if (heap_number(pages, "summed_pages"))
-        say(report, STYLE_FAINT, "%lld pages are in the sums only: the list had no room for them",
-            heap_number(pages, "summed_pages"));
+        cell_say(report, STYLE_FAINT,
+                 "%lld pages are in the sums only: the list had no room for them",
+                 heap_number(pages, "summed_pages"));
 }
 
 /* `held` is the class that the row retains, or NULL. */
@@ -159,7 +151,7 @@ static void print_chain(const struct report *report, const json_t *class, GHashT
     const char *held = heap_text(class, "name");
 
     fputc('\n', report->out);
-    say(report, STYLE_PLAIN, "What keeps %s alive:", held);
+    cell_say(report, STYLE_PLAIN, "What keeps %s alive:", held);
     for (size_t i = 0; i < json_array_size(chain); i++) {
         link = json_array_get(chain, i);
         print_row(report, link, heap_number(link, "of_bytes"), held);
@@ -167,7 +159,7 @@ static void print_chain(const struct report *report, const json_t *class, GHashT
         g_hash_table_add(shown, (char *)held);
     }
     if (!json_is_true(json_object_get(link, "root")))
-        say(report, STYLE_FAINT, "The chain is not known as far as a root.");
+        cell_say(report, STYLE_FAINT, "The chain is not known as far as a root.");
 }
 
 /* Of the largest classes that are not on an earlier one. */
@@ -195,9 +187,9 @@ void marking_print(const struct report *report, const json_t *marking,
     g_autofree char *size = heap_size_text(heap_number(marking, "bytes"), false);
 
     print_title(report, "Marking", marking);
-    say(report, STYLE_PLAIN, "%s in %lld objects were marked%s", size,
-        heap_number(marking, "objects"),
-        json_array_size(classes) ? "." : ", and none of that class.");
+    cell_say(report, STYLE_PLAIN, "%s in %lld objects were marked%s", size,
+             heap_number(marking, "objects"),
+             json_array_size(classes) ? "." : ", and none of that class.");
     if (!json_array_size(classes))
         return;
     if (choice->class_name) {
@@ -209,5 +201,5 @@ void marking_print(const struct report *report, const json_t *marking,
     }
     print_chains(report, classes);
     if (!choice->class_name)
-        say(report, STYLE_FAINT, "`--class NAME` shows any class, with all of its retainers");
+        cell_say(report, STYLE_FAINT, "`--class NAME` shows any class, with all of its retainers");
 }

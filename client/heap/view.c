@@ -7,7 +7,6 @@
 #include "client/heap/survey_text.h"
 #include "client/heap/text.h"
 #include "client/render/cells.h"
-#include "client/render/sink.h"
 #include "lib/base/log.h"
 
 #define SCHEMA_VERSION 1
@@ -85,17 +84,14 @@ static void print_view(const struct report *report, const json_t *view,
 
 static int show(const struct request *request, const json_t *view) {
     struct sink sink = {0};
-    int result = sink_open(&sink, request->output, request->format == FORMAT_TEXT);
+    struct report report = {0};
+    int result = request_open(request, &sink, &report);
 
     if (result < 0)
         return result;
     if (request->format == FORMAT_TEXT) {
-        print_view(&(struct report){.threshold = request->threshold,
-                                    .exact = request->exact,
-                                    .out = sink.stream,
-                                    .width = CLAMP(sink.width, HEAP_WIDTH_MIN, HEAP_WIDTH_MAX),
-                                    .colour = sink.colour},
-                   view, choice_of(request));
+        report.width = CLAMP(report.width, HEAP_WIDTH_MIN, HEAP_WIDTH_MAX);
+        print_view(&report, view, choice_of(request));
     } else {
         json_dumpf(view, sink.stream, JSON_COMPACT | JSON_ENSURE_ASCII);
         fputc('\n', sink.stream);
@@ -104,9 +100,6 @@ static int show(const struct request *request, const json_t *view) {
 }
 
 int heap_report(const struct selection *selection, const struct request *request) {
-    if (!request->output && sink_check_stdout() < 0)
-        return EXIT_FAILURE;
-
     json_auto_t *view = gather(selection, choice_of(request));
     /* A census needs no recording, so the latest recording may be about something else. */
     if (view && is_empty(view) && !selection->files && !selection_has_selector(selection) &&

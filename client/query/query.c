@@ -225,6 +225,13 @@ int query_finish(struct query *query) {
     return query->calls.full ? -ENOMEM : 0;
 }
 
+void query_warn(const struct query *query) {
+    if (query->sourcemaps)
+        sourcemaps_warn(query->sourcemaps);
+    if (query->natives)
+        natives_warn(query->natives);
+}
+
 void query_restart(struct query *query) {
     calls_clear(&query->calls);
     calls_init(&query->calls);

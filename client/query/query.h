@@ -53,6 +53,9 @@ unsigned innermost_tier(const struct profile_batch *batch, const struct profile_
 /* Call once, before any view. Returns 0, or -ENOMEM if there were too many distinct stacks. */
 int query_finish(struct query *query);
 
+/* Logs which source maps and debug information could not be applied. */
+void query_warn(const struct query *query);
+
 /* Forgets the samples of a finished QUERY_STACKS, and keeps the entries and what named them. */
 void query_restart(struct query *query);
 

@@ -53,6 +53,15 @@ void cell_paragraph(const struct report *report, const char *style, const char *
     }
 }
 
+void cell_say(const struct report *report, const char *style, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    cell_paragraph(report, style, text);
+}
+
 char *cell_share_text(uint64_t part, uint64_t whole) {
     double percent = cell_percent(part, whole);
 

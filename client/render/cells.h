@@ -21,6 +21,8 @@ void cell_print(const struct report *report, const char *style, const char *text
 
 /* Prints `text` on as many lines as it needs. */
 void cell_paragraph(const struct report *report, const char *style, const char *text);
+void cell_say(const struct report *report, const char *style, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /* A share in SHARE_WIDTH columns (g_free), or "" for none. */
 char *cell_share_text(uint64_t part, uint64_t whole);

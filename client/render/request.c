@@ -7,14 +7,10 @@
 #define TEXT_THRESHOLD 0.5
 
 static const char *const format_names[] = {
-    [FORMAT_TEXT] = "text",
-    [FORMAT_JSON] = "json",
-    [FORMAT_FOLDED] = "folded",
-    [FORMAT_HTML] = "html",
-    [FORMAT_PPROF] = "pprof",
-    [FORMAT_SPEEDSCOPE] = "speedscope",
-    [FORMAT_TRACE] = "trace",
-    NULL,
+    [FORMAT_TEXT] = "text",     [FORMAT_JSON] = "json",
+    [FORMAT_FOLDED] = "folded", [FORMAT_HTML] = "html",
+    [FORMAT_PPROF] = "pprof",   [FORMAT_SPEEDSCOPE] = "speedscope",
+    [FORMAT_TRACE] = "trace",   NULL,
 };
 
 /* What -o picks without --format. The longest that fits wins, and any other name gets text. */
@@ -22,8 +18,12 @@ static const struct {
     const char *ending;
     enum format format;
 } extensions[] = {
-    {".txt", FORMAT_TEXT},         {".json", FORMAT_JSON}, {".folded", FORMAT_FOLDED},
-    {".html", FORMAT_HTML},        {".htm", FORMAT_HTML},  {".trace", FORMAT_TRACE},
+    {".txt", FORMAT_TEXT},
+    {".json", FORMAT_JSON},
+    {".folded", FORMAT_FOLDED},
+    {".html", FORMAT_HTML},
+    {".htm", FORMAT_HTML},
+    {".trace", FORMAT_TRACE},
     {".trace.json", FORMAT_TRACE},
     {".pprof", FORMAT_PPROF},
     {".pb.gz", FORMAT_PPROF},
@@ -31,6 +31,9 @@ static const struct {
     {".speedscope", FORMAT_SPEEDSCOPE},
     {".speedscope.json", FORMAT_SPEEDSCOPE},
 };
+
+/* Whoever names one of these does not expect text. */
+#define FOREIGN_ENDINGS "\\.(svg|png|pdf|csv|gz|pb|jfr|cpuprofile)$"
 
 static const char *const native_names[] = {
     [NATIVE_ALL] = "all",
@@ -108,6 +111,10 @@ static int choose_format(const struct request *request) {
             format = extensions[i].format;
         }
     }
+    if (!longest && g_regex_match_simple(FOREIGN_ENDINGS, name, G_REGEX_RAW, 0))
+        return options_fail("no format goes with the name %s; end it in .html for a flame graph, "
+                            "or choose one with --format",
+                            request->output);
     return format;
 }
 
@@ -301,6 +308,20 @@ int request_finish(struct request *request) {
     if (request->typed.depth)
         return options_number("--depth", request->typed.depth, 1, INT32_MAX, &request->depth);
     return 0;
+}
+
+int request_open(const struct request *request, struct sink *sink, struct report *report) {
+    int result = sink_open(sink, request->output, request->format == FORMAT_TEXT);
+
+    report->measure = &measures[request->kind];
+    report->view = request->view;
+    report->threshold = request->threshold;
+    report->exact = request->exact;
+    report->depth = request->depth;
+    report->out = sink->stream;
+    report->width = sink->width;
+    report->colour = sink->colour;
+    return result;
 }
 
 void request_clear(struct request *request) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/render/render.h"
+#include "client/render/sink.h"
 
 #define TRACE_CATEGORY "gc"
 
@@ -35,6 +36,9 @@ void request_add_options(struct request *request, GOptionContext *context);
 
 /* Call after options_parse(). On wrong usage it logs the cause and returns -EINVAL. */
 int request_finish(struct request *request);
+
+/* Opens the output as sink_open() does, and fills in what it and the request say of `report`. */
+int request_open(const struct request *request, struct sink *sink, struct report *report);
 
 /* The value of --threshold. Fails as request_finish() does. */
 int request_parse_threshold(const char *typed, double *percent);

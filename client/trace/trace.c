@@ -211,8 +211,8 @@ static int write_trace(struct trace *trace, const struct selection *selection, c
     g_autoptr(Input) input = NULL;
     struct sink sink = {0};
 
-    if ((!output && sink_check_stdout() < 0) || input_open(selection, &input) < 0 ||
-        input_read(input, &visitor) < 0 || sink_open(&sink, output, false) < 0)
+    if (input_open(selection, &input) < 0 || input_read(input, &visitor) < 0 ||
+        sink_open(&sink, output, false) < 0)
         return EXIT_FAILURE;
     collections_finish(trace->collections);
     trace->out = sink.stream;

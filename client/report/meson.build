@@ -1,0 +1,1 @@
+client_sources += files('advice.c', 'gather.c', 'view.c')
