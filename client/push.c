@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "client/command/progress.h"
 #include "client/command/times.h"
 #include "client/push/history.h"
 #include "client/push/outbox.h"
@@ -101,14 +102,26 @@ static int parse(int argc, char **argv) {
     return labels_check(&options.labels) < 0 ? -EINVAL : parse_times(interval, delay, since);
 }
 
-static void tell_of_round(struct pusher *pusher, uint64_t since, int64_t lost) {
+static void tell_of_round(struct pusher *pusher, uint64_t since, struct losses lost) {
+    const struct losses *all = &pusher->state->lost;
     g_autofree char *when = times_format(since);
 
-    if (lost)
-        log_line("warning: %" PRId64 " segments (%" PRId64 " in all) left the store before they "
+    if (lost.segments)
+        log_line("warning: %" PRId64 " segments (%" PRId64
+                 " in all) left the store or were damaged before they "
                  "were sent, so there is a gap after %s; a larger store-size outlasts a longer "
                  "outage",
-                 lost, pusher->state->lost_segments, when);
+                 lost.segments, all->segments, when);
+    if (lost.samples)
+        log_line("warning: %" PRId64 " samples (%" PRId64
+                 " in all) from about %s or before are not sent: "
+                 "the store rewrote their segment, and they cannot be told from those that were",
+                 lost.samples, all->samples, when);
+    if (lost.resets)
+        log_line("warning: %" PRId64 " segments (%" PRId64
+                 " in all) were reset; if they had just been given "
+                 "samples from before %s, those are not sent",
+                 lost.resets, all->resets, when);
     if (!pusher->state->position.all_users && !pusher->has_warned)
         log_line("warning: only this user's processes are sent; the group jitprof sees all");
     pusher->has_warned = true;
@@ -126,11 +139,13 @@ static int take_round(struct pusher *pusher) {
     g_autoptr(Pack) pack =
         pack_new(&options.labels, in_slots ? SLOT_SECONDS * NS_PER_S : options.interval);
     struct profile_visitor visitor = pack_visitor(pack);
+    struct losses lost;
 
-    int64_t lost = history_collect(&state->position, until, &visitor);
-    if (lost < 0)
+    if (history_collect(&state->position, until, &visitor, &lost) < 0)
         return -EAGAIN;
-    state->lost_segments += lost;
+    state->lost.segments += lost.segments;
+    state->lost.samples += lost.samples;
+    state->lost.resets += lost.resets;
     if (pack_finish(pack, state) < 0 || state_save(state) < 0)
         return -EIO;
     tell_of_round(pusher, since, lost);
@@ -183,6 +198,11 @@ static bool sleep_until(const struct pusher *pusher, uint64_t time) {
 }
 
 static int serve(struct pusher *pusher) {
+    __attribute__((cleanup(progress_end))) struct progress progress = {0};
+    uint64_t start = pusher->state->position.until;
+
+    if (options.once)
+        progress_begin(&progress, "Sending samples");
     for (int result = 0; result == 0;) {
         uint64_t collect_at = outbox_wants_more(pusher->state) ? pusher->collect_at : CLOCK_NEVER;
         uint64_t send_at = pusher->state->outbox->len ? pusher->send_at : CLOCK_NEVER;
@@ -194,6 +214,9 @@ static int serve(struct pusher *pusher) {
             result = collect_next(pusher);
         else if (send_at <= clock_now())
             result = send_next(pusher);
+        if (pusher->ready > start)
+            progress_set(&progress, (double)(pusher->state->position.until - start) /
+                                        (double)(pusher->ready - start));
     }
     return EXIT_FAILURE;
 }
@@ -222,7 +245,9 @@ int main(int argc, char **argv) {
     g_autofree char *when = times_format(state->position.until);
     log_line("sending samples from %s on", when);
     result = serve(&pusher);
-    log_line("%" PRId64 " samples sent so far, %" PRId64 " refused; %" PRId64 " segments lost",
-             state->sent_samples, state->refused_samples, state->lost_segments);
+    log_line("%" PRId64 " samples sent so far, %" PRId64 " refused, %" PRId64 " lost; %" PRId64
+             " segments lost, %" PRId64 " reset",
+             state->sent_samples, state->refused_samples, state->lost.samples, state->lost.segments,
+             state->lost.resets);
     return result;
 }

@@ -13,6 +13,8 @@ struct round {
     const struct profile_visitor *visitor;
     GArray *samples;
     uint64_t seen, size; /* of the segment at hand: the earlier mark, and the new one */
+    int64_t taken;       /* of its samples, in this round */
+    struct losses lost;
 };
 
 static bool is_done(const struct segment_mark *mark) {
@@ -27,8 +29,13 @@ uint64_t collect_next_time(const struct position *position) {
     return MAX(next, position->until);
 }
 
+static void count_batch(void *count, const struct profile_batch *batch) {
+    for (size_t i = 0; i < batch->n_samples; i++)
+        *(int64_t *)count += batch->samples[i].count;
+}
+
 static void on_batch(void *context, const struct profile_batch *batch) {
-    const struct round *round = context;
+    struct round *round = context;
     struct profile_batch kept = *batch;
 
     g_array_set_size(round->samples, 0);
@@ -37,6 +44,7 @@ static void on_batch(void *context, const struct profile_batch *batch) {
             g_array_append_vals(round->samples, &batch->samples[i], 1);
     kept.samples = (void *)round->samples->data;
     kept.n_samples = round->samples->len;
+    count_batch(&round->taken, &kept);
     round->visitor->batch(round->visitor->context, &kept);
 }
 
@@ -63,8 +71,39 @@ static int survey(struct round *round, int fd, struct segment_mark *mark, uint64
     return MIN(step, 0);
 }
 
+struct early {
+    uint64_t size;
+    int64_t count;
+};
+
+static void on_early_batch(void *context, const struct profile_batch *batch) {
+    struct early *early = context;
+
+    if (batch->offset < early->size)
+        count_batch(&early->count, batch);
+}
+
+/* How many samples in the surveyed part are from before the position. */
+static int64_t count_early(const struct round *round, const struct segment *segment) {
+    struct early early = {round->size};
+    struct profile_visitor counter = {on_early_batch, .context = &early,
+                                      .sample_kinds = round->visitor->sample_kinds};
+
+    if (round->since)
+        profile_read(segment->file, &(struct profile_selection){.until = round->since}, &counter,
+                     &(struct profile_damage){0});
+    return early.count;
+}
+
+/* A reset also deletes samples that were taken, and so may hide those that were not. */
+static void count_missed(struct round *round, const struct segment_mark *before, int64_t early) {
+    round->lost.samples += MAX(early - before->passed, 0);
+    round->lost.resets += early < before->passed && !before->closed;
+}
+
 /* `mark` is the earlier one, or one with no size. */
 static int take(struct round *round, const struct segment *segment, struct segment_mark *mark) {
+    const struct segment_mark before = *mark;
     bool is_rewritten = mark->size && mark->generation != segment->generation;
     struct profile_selection selection = {.since = UINT64_MAX, .until = round->until};
     struct profile_visitor relay = {on_batch, .context = round,
@@ -73,20 +112,32 @@ static int take(struct round *round, const struct segment *segment, struct segme
     struct stat about;
 
     round->seen = round->is_first || is_rewritten ? UINT64_MAX : (uint64_t)mark->size;
-    *mark = (struct segment_mark){mark->serial, segment->generation, 0, MARK_NONE, segment->closed};
+    round->taken = 0;
+    mark->generation = segment->generation;
+    mark->waiting = MARK_NONE;
+    mark->closed = segment->closed;
 
     int result = survey(round, segment->file.fd, mark, &selection.since);
     if (result == 0 && selection.since < selection.until)
         result = profile_read(segment->file, &selection, &relay, &damage);
+    if (result == 0 && (is_rewritten || (round->is_first && !is_done(mark))))
+        mark->passed = count_early(round, segment);
     /* Eviction empties a file. What was not read is counted when the segment is missed. */
     if (fstat(segment->file.fd, &about) == 0 && about.st_size == 0) {
         mark->closed = false;
         return 0;
     }
+    if (result == 0 && is_rewritten)
+        count_missed(round, &before, mark->passed);
+    mark->passed += round->taken;
     if (damage.damaged_bytes || result == -EBADMSG || result == -EPROTONOSUPPORT) {
-        log_line("warning: segment %" PRId64 " of the store is damaged, or from a later release; "
-                 "what cannot be read of it is not sent",
-                 mark->serial);
+        if (!mark->damaged)
+            log_line("warning: segment %" PRId64
+                     " of the store is damaged, or from a later release; "
+                     "what cannot be read of it is not sent",
+                     mark->serial);
+        round->lost.segments += !mark->damaged;
+        mark->damaged = true;
         return 0;
     }
     return result < 0 ? log_fail(result, "cannot read the store: %s", g_strerror(-result)) : 0;
@@ -130,15 +181,15 @@ static int64_t count_lost(const struct position *position, const struct listing 
         const struct segment_mark *mark = &g_array_index(position->marks, struct segment_mark, i);
 
         if (!find(listing->serials, listing->n_serials, sizeof(int64_t), mark->serial)) {
-            lost += !is_done(mark);
+            lost += !is_done(mark) && !mark->damaged;
             unseen--;
         }
     }
     return lost + (listing->all_users ? MAX(unseen, 0) : 0);
 }
 
-int64_t collect(struct position *position, const struct listing *listing, uint64_t until,
-                const struct profile_visitor *visitor) {
+int collect(struct position *position, const struct listing *listing, uint64_t until,
+            const struct profile_visitor *visitor, struct losses *lost) {
     g_autoptr(GArray) marks = g_array_new(false, false, sizeof(struct segment_mark));
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct profile_sample));
     const GArray *old = position->all_users == listing->all_users ? position->marks : NULL;
@@ -158,9 +209,10 @@ int64_t collect(struct position *position, const struct listing *listing, uint64
         g_array_append_val(marks, mark);
     }
 
-    int64_t lost = old ? count_lost(position, listing) : 0;
+    *lost = round.lost;
+    lost->segments += old ? count_lost(position, listing) : 0;
     g_clear_pointer(&position->marks, g_array_unref);
     *position = (struct position){(int64_t)round.until, g_steal_pointer(&marks), listing->all_users,
                                   listing->daemon, listing->evictions};
-    return lost;
+    return 0;
 }

@@ -4,6 +4,7 @@
  * Time alone would miss a sample that is stored late, or after the clock was set back. Offsets
  * alone would not outlast a rewrite of a segment. So a sample is taken if it is from the position's
  * time on, or beyond its segment's mark; and once a segment has been rewritten, by time alone.
+ * What that misses is found by counting: the segment has more early samples than were taken.
  */
 #pragma once
 
@@ -33,8 +34,8 @@ uint64_t collect_next_time(const struct position *position);
 
 /*
  * Gives `visitor` the batches of those samples that are earlier than `until`, or than the position
- * if that is later. Returns how many segments went before all of their samples were taken. After a
- * failure, which is -errno, the position is as it was, and the samples are to be thrown away.
+ * if that is later. Sets `lost` to this round's losses. After a failure, which is -errno, the
+ * position is as it was, and the samples are to be thrown away.
  */
-int64_t collect(struct position *position, const struct listing *listing, uint64_t until,
-                const struct profile_visitor *visitor);
+int collect(struct position *position, const struct listing *listing, uint64_t until,
+            const struct profile_visitor *visitor, struct losses *lost);

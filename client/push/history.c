@@ -21,8 +21,8 @@ static int open_segment(void *control, int64_t serial, struct segment *segment) 
     return 0;
 }
 
-int64_t history_collect(struct position *position, uint64_t until,
-                        const struct profile_visitor *visitor) {
+int history_collect(struct position *position, uint64_t until,
+                    const struct profile_visitor *visitor, struct losses *lost) {
     g_autoptr(Control) control = NULL;
     json_auto_t *reply = NULL;
     json_t *list;
@@ -44,5 +44,5 @@ int64_t history_collect(struct position *position, uint64_t until,
     listing.serials = serials;
     listing.all_users = all_users;
     listing.context = control;
-    return collect(position, &listing, until, visitor);
+    return collect(position, &listing, until, visitor, lost);
 }

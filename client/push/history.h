@@ -4,5 +4,5 @@
 #include "client/push/collect.h"
 
 /* As collect(), once the daemon has stored every sample so far. */
-int64_t history_collect(struct position *position, uint64_t until,
-                        const struct profile_visitor *visitor);
+int history_collect(struct position *position, uint64_t until,
+                    const struct profile_visitor *visitor, struct losses *lost);

@@ -12,7 +12,8 @@
 
 #define STATE_FILE "state.json"
 #define PART_PREFIX "part-"
-#define STATE_SHAPE "{sI sb sI sI sI sI sI sI so so}"
+#define STATE_SHAPE "{sI sb sI sI sI sI sI sI sI sI so so}"
+#define MARK_SHAPE "[IIIIIbb]"
 
 G_STATIC_ASSERT(sizeof(json_int_t) == sizeof(int64_t));
 
@@ -49,12 +50,13 @@ static bool parse_marks(struct state *state, const json_t *list) {
     state->position.marks = g_array_new(false, false, sizeof(struct segment_mark));
     json_array_foreach(list, i, item) {
         struct segment_mark mark;
-        int closed;
+        int closed, damaged;
 
-        if (json_unpack(item, "[IIIIb]", &mark.serial, &mark.generation, &mark.size, &mark.waiting,
-                        &closed) < 0)
+        if (json_unpack(item, MARK_SHAPE, &mark.serial, &mark.generation, &mark.size, &mark.waiting,
+                        &mark.passed, &closed, &damaged) < 0)
             return false;
         mark.closed = closed;
+        mark.damaged = damaged;
         g_array_append_val(state->position.marks, mark);
     }
     return true;
@@ -69,8 +71,9 @@ static bool parse(struct state *state, json_t *json) {
     if (json_unpack(json, STATE_SHAPE, "until_ns", &position->until, "all_users", &all_users,
                     "daemon", &position->daemon, "evictions", &position->evictions, "next_id",
                     &state->next_id, "sent_samples", &state->sent_samples, "refused_samples",
-                    &state->refused_samples, "lost_segments", &state->lost_segments, "marks",
-                    &marks, "outbox", &outbox) < 0)
+                    &state->refused_samples, "lost_segments", &state->lost.segments, "lost_samples",
+                    &state->lost.samples, "reset_segments", &state->lost.resets, "marks", &marks,
+                    "outbox", &outbox) < 0)
         return false;
     position->all_users = all_users;
     json_array_foreach(outbox, i, item) {
@@ -94,8 +97,9 @@ int state_save(const struct state *state) {
     for (guint i = 0; position->marks && i < position->marks->len; i++) {
         const struct segment_mark *mark = &g_array_index(position->marks, struct segment_mark, i);
 
-        json_array_append_new(marks, json_pack("[IIIIb]", mark->serial, mark->generation,
-                                               mark->size, mark->waiting, mark->closed));
+        json_array_append_new(marks,
+                              json_pack(MARK_SHAPE, mark->serial, mark->generation, mark->size,
+                                        mark->waiting, mark->passed, mark->closed, mark->damaged));
     }
     for (guint i = 0; i < state->outbox->len; i++) {
         const struct part *part = &g_array_index(state->outbox, struct part, i);
@@ -108,7 +112,8 @@ int state_save(const struct state *state) {
         STATE_SHAPE, "until_ns", position->until, "all_users", position->all_users, "daemon",
         position->daemon, "evictions", position->evictions, "next_id", state->next_id,
         "sent_samples", state->sent_samples, "refused_samples", state->refused_samples,
-        "lost_segments", state->lost_segments, "marks", marks, "outbox", outbox);
+        "lost_segments", state->lost.segments, "lost_samples", state->lost.samples,
+        "reset_segments", state->lost.resets, "marks", marks, "outbox", outbox);
     g_autofree char *text = json_dumps(json, JSON_COMPACT);
     g_autofree char *path = g_build_filename(state->dir, STATE_FILE, NULL);
     return write_file(path, text, strlen(text));

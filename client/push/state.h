@@ -17,7 +17,10 @@ struct segment_mark {
     int64_t generation;
     int64_t size;    /* of the part that was seen */
     int64_t waiting; /* no sample in it that is still to be taken is earlier; or MARK_NONE */
-    bool closed;     /* it gets no more samples */
+    int64_t
+        passed;   /* how many of its samples have been taken, or are from before the first round */
+    bool closed;  /* it gets no more samples */
+    bool damaged; /* and counted as that */
 };
 
 /* A sample has been taken if it is within its segment's mark, and earlier than `until`. */
@@ -28,6 +31,13 @@ struct position {
     bool all_users;    /* whose segments those are */
     int64_t daemon;    /* its pid */
     int64_t evictions; /* its count of them */
+};
+
+/* What did not get from the store to the outbox. */
+struct losses {
+    int64_t segments; /* that went, or were damaged, before all of their samples were taken */
+    int64_t samples;  /* that a rewrite of their segment mixed with those already taken */
+    int64_t resets;   /* of open segments, which hide whether any were mixed so */
 };
 
 /* A request, whose body is in a file. */
@@ -46,7 +56,8 @@ struct state {
     struct position position;
     GArray *outbox; /* of struct part, the next to be tried first */
     int64_t next_id;
-    int64_t sent_samples, refused_samples, lost_segments;
+    int64_t sent_samples, refused_samples;
+    struct losses lost;
 };
 
 /* Makes `dir` if need be, and locks it. A new position starts at the wall time `since`. */

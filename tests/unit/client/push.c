@@ -27,6 +27,7 @@ static struct stored {
 static int64_t evictions;
 static struct state *state;
 static uint64_t taken;
+static struct losses lost; /* in the last round */
 
 static void setup(void) {
     fixture_setup();
@@ -116,16 +117,16 @@ static int64_t visit_until(uint64_t until, struct profile_visitor visitor) {
     for (int64_t i = 0; i < N_SEGMENTS; i++)
         if (store[i].fd >= 0)
             serials[listing.n_serials++] = i;
-    return collect(&state->position, &listing, until, &visitor);
+    ck_assert_int_eq(collect(&state->position, &listing, until, &visitor, &lost), 0);
+    return lost.segments;
 }
 
 /* Returns how many segments were lost. */
 static int64_t take_until(uint64_t until) {
-    int64_t lost = visit_until(until, (struct profile_visitor){count_batch});
-
+    visit_until(until, (struct profile_visitor){count_batch});
     ck_assert_int_eq(state_save(state), 0);
     restart();
-    return lost;
+    return lost.segments;
 }
 
 START_TEST(late_samples_are_taken_once_and_history_is_not) {
@@ -151,6 +152,32 @@ START_TEST(a_reset_in_between_repeats_nothing) {
     rewrite(0, START + 1, false);
     ck_assert_int_eq(take_until(START + 2 * MINUTE), 0);
     ck_assert_uint_eq(taken, 15);
+    ck_assert_int_eq(lost.samples, 0);
+    ck_assert_int_eq(lost.resets, 1);
+}
+
+START_TEST(what_a_shrink_hides_is_counted) {
+    add(0, START - MINUTE, 1); /* history */
+    add(0, START, 2);
+    add(0, START + MINUTE / 2, 4); /* in a minute that has been begun */
+    add(0, START + MINUTE, 8);
+    take_until(START + MINUTE / 4);
+    add(0, START + 1, 16); /* late */
+    rewrite(0, 0, true);
+    take_until(START + 2 * MINUTE);
+    ck_assert_uint_eq(taken, 2 + 8);
+    ck_assert_int_eq(lost.samples, 2);
+    ck_assert_int_eq(lost.resets, 0);
+}
+
+START_TEST(a_damaged_segment_is_counted_once) {
+    take_until(START);
+    add(0, START, 1);
+    ck_assert_int_eq(pwrite(store[0].fd, "????", 4, 0), 4);
+    ck_assert_int_eq(take_until(START + MINUTE), 1);
+    ck_assert_int_eq(take_until(START + MINUTE), 0);
+    evict(0);
+    ck_assert_int_eq(take_until(START + MINUTE), 0);
 }
 
 START_TEST(only_evictions_of_unsent_samples_are_counted) {
@@ -180,17 +207,18 @@ START_TEST(an_eviction_during_a_round_is_counted) {
 }
 
 /* Open segments get samples up to two minutes late; closed ones shrink at any time. */
-START_TEST(every_sample_is_taken_once) {
+START_TEST(every_sample_is_taken_once_or_counted) {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
     struct profile_visitor visitor = {count_batch};
     uint64_t now = START, written = 0;
-    bool is_seen[N_SEGMENTS] = {0};
+    bool is_seen[N_SEGMENTS] = {0}, is_careless = _i % 2;
+    int64_t missed = 0;
 
     visit_until(now, visitor);
     for (int step = 0; step < 300; step++) {
         size_t serial = g_rand_int_range(random, 0, N_SEGMENTS);
         int action = g_rand_int_range(random, 0, 100);
-        uint64_t weight = g_rand_int(random);
+        uint64_t weight = is_careless ? 1 : g_rand_int(random);
 
         now += g_rand_int_range(random, 0, 5) * NS_PER_S;
         if (action < 80 && !store[serial].generation) {
@@ -199,13 +227,15 @@ START_TEST(every_sample_is_taken_once) {
             is_seen[serial] = false;
         } else if (action < 90) {
             ck_assert_int_eq(visit_until(now - now % MINUTE, visitor), 0);
+            missed += lost.samples;
             memset(is_seen, true, sizeof(is_seen));
-        } else if (action < 95 && is_seen[serial] && store[serial].writer) {
+        } else if (action < 95 && (is_seen[serial] || is_careless) && store[serial].writer) {
             rewrite(serial, 0, true);
         }
     }
     take_until(now + MINUTE);
-    ck_assert_uint_eq(taken, written);
+    ck_assert_uint_eq(taken + missed + lost.samples, written);
+    ck_assert(is_careless || taken == written);
 }
 
 static Pprof__Profile *unpack_profile(ProtobufCBinaryData gzipped, size_t *size) {
@@ -378,9 +408,11 @@ void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, setup, teardown);
     tcase_add_test(tests, late_samples_are_taken_once_and_history_is_not);
     tcase_add_test(tests, a_reset_in_between_repeats_nothing);
+    tcase_add_test(tests, what_a_shrink_hides_is_counted);
+    tcase_add_test(tests, a_damaged_segment_is_counted_once);
     tcase_add_test(tests, only_evictions_of_unsent_samples_are_counted);
     tcase_add_test(tests, an_eviction_during_a_round_is_counted);
-    tcase_add_loop_test(tests, every_sample_is_taken_once, 0, 10);
+    tcase_add_loop_test(tests, every_sample_is_taken_once_or_counted, 0, 10);
     tcase_add_test(tests, a_large_minute_is_split_within_the_limits_of_the_server);
     tcase_add_test(tests, a_part_that_alone_is_refused_does_not_block);
     tcase_add_loop_test(tests, an_outage_drops_nothing_and_the_outbox_is_bounded, 0, 2);
