@@ -52,10 +52,8 @@ static void add_process(struct hints *hints, const struct profile_process *proce
     if (!*process->runtime && !*process->hint)
         return;
 
-    g_autofree char *boot = g_base64_encode(process->boot_id, sizeof(process->boot_id));
     g_autofree char *identity =
-        g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, boot, process->pid,
-                        process->start_ns, process->exec_count);
+        g_strdup_printf("%" PRIu64 " %" PRIu32, profile_process_key(process), process->exec_count);
     struct suspect *suspect = g_hash_table_lookup(hints->by_identity, identity);
     if (!suspect) {
         suspect = g_new0(struct suspect, 1);

@@ -51,7 +51,7 @@ static guint hash_counted(const void *key) {
 static gboolean is_same_counted(const void *left, const void *right) {
     const struct counted *a = left, *b = right;
 
-    return a->id == b->id && a->pid == b->pid && a->machine == b->machine;
+    return a->id == b->id && a->process == b->process;
 }
 
 static void free_counted(void *data) {
@@ -118,7 +118,7 @@ static void on_record(void *context, const struct profile_batch *tables,
     const struct profile_process *process =
         &tables->processes[tables->threads[record->thread].process];
     struct counted key = {number_of(record->value, MEMBER_ID), process->pid,
-                          profile_machine(process)};
+                          profile_process_key(process)};
     struct counted *counted = g_hash_table_lookup(counts->all, &key);
     if (!counted) {
         counted = g_memdup2(&key, sizeof(key));
@@ -239,7 +239,7 @@ struct counted_view counted_view(const struct counts *counts, const struct count
         .schedule = printable_lines(text_of(record, MEMBER_SCHEDULE)),
         .listing = printable_lines(counted->listing ? text_of(counted->listing, 1) : ""),
     };
-    g_autoptr(GArray) spots = runs_find(counts->runs, counted->pid, view.address,
+    g_autoptr(GArray) spots = runs_find(counts->runs, counted->process, view.address,
                                         (struct profile_span){born, view.freed ?: counted->read});
 
     g_variant_get_child(record, MEMBER_TIER, "y", &view.tier);

@@ -12,7 +12,7 @@
 struct counted {
     uint64_t id;
     uint32_t pid;
-    uint64_t machine;
+    uint64_t process;      /* its profile_process_key() */
     uint32_t function;     /* an entry */
     uint64_t read, listed; /* the wall times of its two records */
     uint64_t total;

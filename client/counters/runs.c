@@ -1,7 +1,7 @@
 #include "client/counters/runs.h"
 
 struct key {
-    uint64_t pid;
+    uint64_t process; /* a profile_process_key() */
     uint64_t value;
 };
 
@@ -20,7 +20,7 @@ struct runs {
 static guint hash_key(const void *data) {
     const struct key *key = data;
 
-    return g_int64_hash(&key->value) ^ (guint)key->pid;
+    return g_int64_hash(&key->value) ^ (guint)key->process;
 }
 
 static gboolean is_same_key(const void *a, const void *b) {
@@ -52,9 +52,10 @@ void runs_free(struct runs *runs) {
     g_free(runs);
 }
 
-static struct run *find_run(struct runs *runs, uint32_t pid, const struct profile_frame *frame) {
-    struct run fresh = {{pid, frame->version}, UINT64_MAX};
-    struct key start = {pid, frame->address - frame->offset};
+static struct run *find_run(struct runs *runs, uint64_t process,
+                            const struct profile_frame *frame) {
+    struct run fresh = {{process, frame->version}, UINT64_MAX};
+    struct key start = {process, frame->address - frame->offset};
     struct run *run = g_hash_table_lookup(runs->by_version, &fresh);
     GHashTable *here = g_hash_table_lookup(runs->by_address, &start);
 
@@ -71,9 +72,9 @@ static struct run *find_run(struct runs *runs, uint32_t pid, const struct profil
     return run;
 }
 
-static void add_sample(struct runs *runs, uint32_t pid, const struct profile_frame *frame,
+static void add_sample(struct runs *runs, uint64_t process, const struct profile_frame *frame,
                        const struct profile_sample *sample) {
-    struct run *run = find_run(runs, pid, frame);
+    struct run *run = find_run(runs, process, frame);
     struct run_spot *spot = g_hash_table_lookup(run->spots, GUINT_TO_POINTER(frame->offset));
 
     if (!spot) {
@@ -96,8 +97,10 @@ void runs_add(struct runs *runs, const struct profile_batch *batch) {
             if (!frame->process || frame->walker == PROFILE_WALKER_INLINED)
                 continue;
             if (frame->version)
-                add_sample(runs, batch->processes[batch->threads[sample->thread].process].pid,
-                           frame, sample);
+                add_sample(
+                    runs,
+                    profile_process_key(&batch->processes[batch->threads[sample->thread].process]),
+                    frame, sample);
             break;
         }
     }
@@ -113,9 +116,9 @@ static int by_offset(const void *left, const void *right) {
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-GArray *runs_find(const struct runs *runs, uint32_t pid, uint64_t address,
+GArray *runs_find(const struct runs *runs, uint64_t process, uint64_t address,
                   struct profile_span life) {
-    GHashTable *here = g_hash_table_lookup(runs->by_address, &(struct key){pid, address});
+    GHashTable *here = g_hash_table_lookup(runs->by_address, &(struct key){process, address});
     GArray *spots = g_array_new(FALSE, FALSE, sizeof(struct run_spot));
     GHashTableIter iterator;
     void *value;

@@ -17,7 +17,7 @@ struct run_spot {
 
 /*
  * A new array of struct run_spot, by rising offset: the samples in the versions that started at
- * `address` in that process, and were first sampled within `life`.
+ * `address` in the process with that profile_process_key(), and were first sampled within `life`.
  */
-GArray *runs_find(const struct runs *runs, uint32_t pid, uint64_t address,
+GArray *runs_find(const struct runs *runs, uint64_t process, uint64_t address,
                   struct profile_span life);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "lib/base/started.h"
 #include "lib/control/message.h"
 
 /* No heap is this large, and the classes of a record cannot overflow a sum with it. */
@@ -93,20 +92,11 @@ static GArray *new_rows(void) {
     return g_array_new(FALSE, FALSE, sizeof(struct row));
 }
 
-/* Before a process's first sample its start is known only from /proc, and its execs not at all. */
-char *heap_process_key(const struct profile_process *process) {
-    g_autofree char *boot = g_base64_encode(process->boot_id, sizeof(process->boot_id));
-
-    return g_strdup_printf("%s %" PRIu32 " %" PRIu64, boot, process->pid,
-                           started_tick(process->start_ns));
-}
-
 static char *key_of(const struct profile_process *process, GVariant *value) {
-    g_autofree char *image = heap_process_key(process);
     const char *source;
 
     g_variant_get_child(value, MEMBER_SOURCE, "^&ay", &source);
-    return g_strconcat(image, " ", source, NULL);
+    return g_strdup_printf("%" PRIu64 " %s", profile_process_key(process), source);
 }
 
 static void keep(struct kept *kept, const struct profile_record *record) {

@@ -24,9 +24,6 @@ json_t *censuses_describe(const struct censuses *censuses);
 /* The figures and classes of one record's value, as a new object. */
 json_t *census_describe(GVariant *value, uint64_t time);
 
-/* A new string (g_free) that is the same for all records of one process. */
-char *heap_process_key(const struct profile_process *process);
-
 static inline json_int_t heap_number(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }

@@ -1,5 +1,7 @@
 #include "client/heap/surveys.h"
 
+#include <inttypes.h>
+
 #include <jitprof/jitprof.h>
 
 #include "client/heap/censuses.h"
@@ -46,8 +48,8 @@ void surveys_add(struct surveys *surveys, const struct profile_batch *tables,
 
     const struct profile_process *process =
         &tables->processes[tables->threads[record->thread].process];
-    g_autofree char *image = heap_process_key(process);
-    g_autofree char *key = g_strdup_printf("%s %d", image, record->kind);
+    g_autofree char *key =
+        g_strdup_printf("%" PRIu64 " %d", profile_process_key(process), record->kind);
     struct latest *latest = g_hash_table_lookup(surveys->latest, key);
 
     if (latest && latest->time >= record->time)

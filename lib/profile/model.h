@@ -36,6 +36,12 @@ struct profile_process {
 /* Stands for one boot of one host. Machines that are resumed from one snapshot share a boot id. */
 uint64_t profile_machine(const struct profile_process *process);
 
+/*
+ * Stands for one process through all of its execs, in samples and records alike: before its first
+ * sample its start is known only from /proc, and its execs not at all.
+ */
+uint64_t profile_process_key(const struct profile_process *process);
+
 /* Where samples were taken. A thread gets another id whenever any of this changes. */
 struct profile_thread {
     uint32_t process;

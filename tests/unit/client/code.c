@@ -146,6 +146,33 @@ START_TEST(damaged_counts_are_survived) {
     assert_has(succeed(ANNOTATE)->out, "Exact counts of f");
 }
 
+/* The same pid, version and address on another host, and in a later process of the first. */
+START_TEST(counts_get_the_samples_of_their_own_process) {
+    const struct profile_process processes[] = {
+        {.pid = 7, .comm = "app", .host = "a"},
+        {.pid = 7, .comm = "app", .host = "b"},
+        {.pid = 7, .comm = "app", .host = "a", .start_ns = NS_PER_S},
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GVariant) code = new_code(random, BASE, 1);
+    g_autoptr(GVariant) counts = g_variant_ref_sink(g_variant_new_parsed(
+        "@" PROFILE_TALLY_TYPE
+        " (1, 0, 0, 0, %t, (b'f', b'', 0, 0), 3, b'', [7], [(0, 0, 1, 0)], [], b'')",
+        BASE));
+
+    for (size_t i = 0; i < G_N_ELEMENTS(processes); i++) {
+        fixture_process(processes[i]);
+        for (size_t n = 0; n <= i; n++)
+            fixture_code(1, BASE, 0, code);
+        fixture_record(PROFILE_RECORD_TALLY, counts);
+    }
+
+    const char *text = succeed(ANNOTATE " | tr '\\n' ' '")->out;
+    assert_has(text, " 1 sample is in it");
+    assert_has(text, " 2 samples are in it");
+    assert_has(text, " 3 samples are in it");
+}
+
 /* More than a symbol's own field can number, and each overlapping a great many others. */
 START_TEST(many_versions) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -163,5 +190,6 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, random_code_is_listed_and_written, 0, SEEDS);
     tcase_add_loop_test(tests, damaged_code_is_survived, 0, SEEDS);
     tcase_add_loop_test(tests, damaged_counts_are_survived, 0, SEEDS);
+    tcase_add_test(tests, counts_get_the_samples_of_their_own_process);
     tcase_add_test(tests, many_versions);
 }
