@@ -1,5 +1,6 @@
 #include "daemon/config.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "daemon/store/store.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/base/text.h"
 #include "lib/control/message.h"
 
 #define SECTION "daemon"
@@ -82,12 +84,15 @@ static char *apply_file(struct config *config, GKeyFile *file) {
 static int load_file(struct config *config, const char *path, bool required) {
     g_autoptr(GKeyFile) file = g_key_file_new();
     g_autoptr(GError) error = NULL;
+    g_autofree char *text = NULL;
+    int result = text_read_file(path, &text);
 
-    if (!g_key_file_load_from_file(file, path, G_KEY_FILE_NONE, &error)) {
-        if (!required && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-            return EXIT_SUCCESS;
+    if (result == -ENOENT && !required)
+        return EXIT_SUCCESS;
+    if (result < 0)
+        return log_fail(EXIT_FAILURE, "%s: %s", path, text_read_error(result));
+    if (!g_key_file_load_from_data(file, text, strlen(text), G_KEY_FILE_NONE, &error))
         return log_fail(EXIT_FAILURE, "%s: %s", path, error->message);
-    }
 
     g_autofree char *problem = apply_file(config, file);
     return problem ? log_fail(EXIT_FAILURE, "%s: %s", path, problem) : EXIT_SUCCESS;

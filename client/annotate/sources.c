@@ -12,7 +12,6 @@
 
 #define LINE_BYTES_MAX 512
 #define TAB_WIDTH 4
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A function's line may be that of its first statement, or of an annotation before it. */
 #define NAME_REACH 8
@@ -79,7 +78,7 @@ void sources_free(struct sources *sources) {
 static void find_lines(struct source_file *file) {
     const char *text = file->contents.text;
     uint32_t size = (uint32_t)file->contents.size;
-    uint32_t at = g_str_has_prefix(text, BYTE_ORDER_MARK) ? sizeof(BYTE_ORDER_MARK) - 1 : 0;
+    uint32_t at = g_str_has_prefix(text, TEXT_BOM) ? sizeof(TEXT_BOM) - 1 : 0;
 
     while (at < size) {
         g_array_append_val(file->starts, at);

@@ -1,14 +1,11 @@
 #include "client/push/credentials.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdbool.h>
+#include <sys/stat.h>
 
-#include "lib/base/fd.h"
 #include "lib/base/log.h"
-
-#define FILE_MAX (64 << 10)
-#define BOM "\xef\xbb\xbf"
+#include "lib/base/text.h"
 
 void credentials_clear(struct credentials *credentials) {
     g_clear_pointer(&credentials->user, g_free);
@@ -36,17 +33,15 @@ static bool parse_line(struct credentials *credentials, const char *line) {
 }
 
 int credentials_read(const char *path, struct credentials *credentials) {
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    g_autofree char *text = g_malloc0(FILE_MAX + 1);
-    ssize_t size = fd < 0 ? -errno : fd_read_at(fd, text, FILE_MAX, 0);
+    g_autofree char *text = NULL;
+    int result = text_read_file(path, &text);
     struct stat about;
 
-    if (size < 0)
-        return log_fail((int)size, "cannot read the file of credentials: %s", g_strerror(-size));
-    if (size == FILE_MAX || strlen(text) != (size_t)size)
-        return log_fail(-EINVAL, "%s is not a short text file; see jitprof-push --help", path);
+    /* Its name may be a secret that was given in place of a file. */
+    if (result < 0)
+        return log_fail(result, "cannot read the file of credentials: %s", text_read_error(result));
 
-    g_auto(GStrv) lines = g_strsplit(text + (g_str_has_prefix(text, BOM) ? 3 : 0), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (unsigned i = 0; lines[i]; i++)
         if (*g_strstrip(lines[i]) && *lines[i] != '#' && !parse_line(credentials, lines[i]))
             return log_fail(-EINVAL,
@@ -55,7 +50,7 @@ int credentials_read(const char *path, struct credentials *credentials) {
                             i + 1, path);
     if (!credentials->user != !credentials->password || (credentials->user && credentials->token))
         return log_fail(-EINVAL, "%s needs either user= and password=, or token=", path);
-    if ((credentials->password || credentials->token) && fstat(fd, &about) == 0 &&
+    if ((credentials->password || credentials->token) && stat(path, &about) == 0 &&
         about.st_mode & S_IROTH)
         log_line("warning: everyone can read %s; chmod 600 it", path);
     return 0;

@@ -1,6 +1,7 @@
 #include "client/sourcemap/map.h"
 
 #include "client/sourcemap/scan.h"
+#include "lib/base/text.h"
 #include "lib/base/vlq.h"
 #include "lib/profile/model.h"
 
@@ -8,7 +9,6 @@
 #define NESTING_MAX 4 /* of index maps */
 #define NONE UINT32_MAX
 #define STRING_CHUNK_BYTES 4096
-#define BOM "\xef\xbb\xbf"
 #define GUARD ")]}" /* starts a line that keeps a browser from running the file */
 
 struct segment {
@@ -203,7 +203,7 @@ struct map *map_parse(const void *text, size_t size) {
     map->names = g_ptr_array_new();
     map->strings = g_string_chunk_new(STRING_CHUNK_BYTES);
 
-    take_prefix(&in, BOM);
+    take_prefix(&in, TEXT_BOM);
     if (take_prefix(&in, GUARD))
         while (cursor_left(&in) && in.data[in.offset] != '{')
             cursor_u8(&in);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
+#include "lib/base/text.h"
+
 #define LINK_KEY "sourceMappingURL="
 #define MARK_SPACING 1024 /* bytes */
 #define HEAD_MAX 256      /* bytes from a function's name to its parameters */
@@ -94,7 +95,7 @@ static void step(const struct script *script, struct mark *mark) {
 }
 
 bool script_has_bom(const struct script *script) {
-    return g_str_has_prefix(script->text, BOM);
+    return g_str_has_prefix(script->text, TEXT_BOM);
 }
 
 struct script *script_new(char *text, size_t size) {
@@ -105,7 +106,7 @@ struct script *script_new(char *text, size_t size) {
     script->marks = g_array_new(false, false, sizeof(struct mark));
     script->head = g_regex_new(HEAD_PATTERN, G_REGEX_RAW, 0, NULL);
 
-    struct mark mark = {script_has_bom(script) ? strlen(BOM) : 0};
+    struct mark mark = {script_has_bom(script) ? strlen(TEXT_BOM) : 0};
     do {
         g_array_append_val(script->marks, mark);
         for (size_t end = MIN(size, mark.offset + MARK_SPACING); mark.offset < end;)

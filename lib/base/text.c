@@ -1,7 +1,13 @@
 #include "lib/base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <stdbool.h>
+
+#include "lib/base/fd.h"
+
+#define FILE_MAX (64 << 10)
 
 static bool steers_display(gunichar c) {
     /* Line and paragraph separators, then the bidirectional embeddings, overrides and isolates. */
@@ -23,4 +29,21 @@ char *text_printable(const char *text) {
             g_string_append_unichar(out, c);
     }
     return g_string_free(out, FALSE);
+}
+
+int text_read_file(const char *path, char **text) {
+    g_autofree char *bytes = g_malloc0(FILE_MAX + 1);
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -errno : fd_read_at(fd, bytes, FILE_MAX, 0);
+
+    if (size < 0)
+        return (int)size;
+    if (size == FILE_MAX || strlen(bytes) != (size_t)size)
+        return -EILSEQ;
+    *text = g_strdup(bytes + (g_str_has_prefix(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0));
+    return 0;
+}
+
+const char *text_read_error(int result) {
+    return result == -EILSEQ ? "it is not UTF-8 text of under 64 KiB" : g_strerror(-result);
 }

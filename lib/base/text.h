@@ -1,8 +1,18 @@
 /* Text that targets and users control, made safe to show. */
 #pragma once
 
+/* The byte order mark, which some editors put at the start of a file. */
+#define TEXT_BOM "\xef\xbb\xbf"
+
 /*
  * Returns a new string (g_free) that is valid UTF-8 on one line: bad bytes become U+FFFD, and
  * control characters, bidirectional overrides among them, become \xNN or \uNNNN.
  */
 char *text_printable(const char *text);
+
+/*
+ * Reads a file of settings that a person wrote, of under 64 KiB, into a new string (g_free) with no
+ * byte order mark. Returns 0 or -errno, which text_read_error() puts into words.
+ */
+int text_read_file(const char *path, char **text);
+const char *text_read_error(int result);

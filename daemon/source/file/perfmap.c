@@ -6,8 +6,7 @@
 #include "daemon/source/file/unflushed.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "lib/base/text.h"
 
 /* A line is cut after one peek. One that goes on for this long is the end of the map. */
 #define LINE_SKIP_MAX (UINT64_C(1) << 30)
@@ -60,9 +59,9 @@ static bool parse_line(struct follower *follower, const char *text, size_t lengt
                        struct source_batch *batch) {
     struct code_event event = {.kind = CODE_LOAD};
     const char *end = text + length;
-    size_t mark = strlen(BYTE_ORDER_MARK);
+    size_t mark = strlen(TEXT_BOM);
 
-    if (length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0)
+    if (length >= mark && memcmp(text, TEXT_BOM, mark) == 0)
         text += mark;
     while (text < end && g_ascii_isspace(end[-1]))
         end--;

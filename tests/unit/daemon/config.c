@@ -1,4 +1,6 @@
 #include <glib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "daemon/config.h"
 #include "tests/unit/unit.h"
@@ -56,7 +58,21 @@ START_TEST(a_refusal_names_the_setting_and_changes_nothing) {
 }
 END_TEST
 
+START_TEST(a_file_from_windows_is_read) {
+    static const char text[] = "\xef\xbb\xbf[daemon]\r\n# slower\r\nfrequency = 19 \r\n";
+    int fd = memfd_create("config", 0);
+    g_autofree char *option = g_strdup_printf("--config=/proc/self/fd/%d", fd);
+    struct config config;
+
+    ck_assert_int_eq(write(fd, text, strlen(text)), strlen(text));
+    ck_assert_int_eq(config_load(&config, 2, (char *[]){"jitprofd", option, NULL}), 0);
+    ck_assert_uint_eq(config.frequency, 19);
+    close(fd);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests) {
+    tcase_add_test(tests, a_file_from_windows_is_read);
     tcase_add_loop_test(tests, a_value_sets_its_own_setting, 0, G_N_ELEMENTS(accepted));
     tcase_add_loop_test(tests, a_refusal_names_the_setting_and_changes_nothing, 0,
                         G_N_ELEMENTS(refused));
