@@ -14,6 +14,16 @@ void credentials_clear(struct credentials *credentials) {
     g_clear_pointer(&credentials->tenant, g_free);
 }
 
+/* As in the shell, or in push.conf. NULL if what follows the value may be a comment. */
+static char *unquote(const char *value) {
+    size_t length = strlen(value);
+    bool is_quoted = length > 2 && strchr("\"'", *value) && value[length - 1] == *value;
+
+    if (is_quoted)
+        return g_strndup(value + 1, length - 2);
+    return strstr(value, " #") ? NULL : g_strdup(value);
+}
+
 static bool parse_line(struct credentials *credentials, const char *line) {
     g_auto(GStrv) pair = g_strsplit(line, "=", 2);
     const char *key = g_strstrip(pair[0]);
@@ -28,8 +38,8 @@ static bool parse_line(struct credentials *credentials, const char *line) {
     for (const char *c = pair[1]; *c; c++)
         if (g_ascii_iscntrl(*c))
             return false;
-    *field = g_strdup(pair[1]);
-    return true;
+    *field = unquote(pair[1]);
+    return *field;
 }
 
 int credentials_read(const char *path, struct credentials *credentials) {
@@ -46,7 +56,8 @@ int credentials_read(const char *path, struct credentials *credentials) {
         if (*g_strstrip(lines[i]) && *lines[i] != '#' && !parse_line(credentials, lines[i]))
             return log_fail(-EINVAL,
                             "line %u of %s is not one of user=, password=, token= and tenant= with "
-                            "a value, each at most once",
+                            "a value, each at most once; a comment needs a line of its own, and a "
+                            "value with \" #\" needs quotes",
                             i + 1, path);
     if (!credentials->user != !credentials->password || (credentials->user && credentials->token))
         return log_fail(-EINVAL, "%s needs either user= and password=, or token=", path);

@@ -40,7 +40,11 @@ int text_read_file(const char *path, char **text) {
         return (int)size;
     if (size == FILE_MAX || strlen(bytes) != (size_t)size)
         return -EILSEQ;
-    *text = g_strdup(bytes + (g_str_has_prefix(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0));
+
+    GString *lines =
+        g_string_new(bytes + (g_str_has_prefix(bytes, TEXT_BOM) ? strlen(TEXT_BOM) : 0));
+    g_string_replace(lines, "\r\n", "\n", 0);
+    *text = g_strdelimit(g_string_free(lines, false), "\r", '\n');
     return 0;
 }
 

@@ -12,7 +12,8 @@ char *text_printable(const char *text);
 
 /*
  * Reads a file of settings that a person wrote, of under 64 KiB, into a new string (g_free) with no
- * byte order mark. Returns 0 or -errno, which text_read_error() puts into words.
+ * byte order mark and with LF for every end of line. Returns 0 or -errno, which text_read_error()
+ * puts into words.
  */
 int text_read_file(const char *path, char **text);
 const char *text_read_error(int result);

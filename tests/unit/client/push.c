@@ -6,6 +6,7 @@
 
 #include "client/export/profile.pb-c.h"
 #include "client/push/collect.h"
+#include "client/push/credentials.h"
 #include "client/push/outbox.h"
 #include "client/push/pack.h"
 #include "client/push/push.pb-c.h"
@@ -357,6 +358,21 @@ START_TEST(secrets_do_not_leave_the_machine_in_the_clear) {
     ck_assert_int_eq(remote_open("http://localhost:1", "secret", NULL, &remote), 0);
 }
 
+START_TEST(credentials_are_read_as_people_write_them) {
+    struct credentials read = {0};
+
+    ck_assert(g_file_set_contents_full(
+        "secret", "\xef\xbb\xbf# ours\r\nuser = 'me'\r\npassword=\"a #'b\" \r\n", -1, 0, 0600,
+        NULL));
+    ck_assert_int_eq(credentials_read("secret", &read), 0);
+    ck_assert_str_eq(read.user, "me");
+    ck_assert_str_eq(read.password, "a #'b");
+    credentials_clear(&read);
+
+    ck_assert(g_file_set_contents_full("secret", "# ours\rtoken=t # new\r", -1, 0, 0600, NULL));
+    ck_assert_int_eq(credentials_read("secret", &read), -EINVAL);
+}
+
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 static const struct {
@@ -419,6 +435,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, a_part_counts_only_once_it_is_saved);
     tcase_add_test(tests, pauses_double_up_to_a_limit);
     tcase_add_test(tests, secrets_do_not_leave_the_machine_in_the_clear);
+    tcase_add_test(tests, credentials_are_read_as_people_write_them);
     tcase_add_loop_test(tests, cgroups_give_units_and_containers, 0, G_N_ELEMENTS(places));
     tcase_add_test(tests, speedscope_sums_what_is_too_much_to_keep_in_order);
 }
