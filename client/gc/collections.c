@@ -71,10 +71,10 @@ const char *collections_keep(struct collections *collections, const char *text) 
     return g_string_chunk_insert_const(collections->strings, printable);
 }
 
-char *collections_name(const struct collections *collections, const struct gc_subject *subject) {
+char *collections_host(const struct collections *collections, const struct gc_subject *subject) {
     bool with_host = *subject->host && g_hash_table_size(collections->machines) > 1;
 
-    return g_strconcat(subject->comm, with_host ? " on " : NULL, subject->host, NULL);
+    return g_strconcat("", with_host ? " on " : NULL, subject->host, NULL);
 }
 
 static uint32_t number_machine(GHashTable *machines, uint64_t machine) {

@@ -73,8 +73,8 @@ struct gc_subject *collections_subject(struct collections *collections,
 /* A printable copy that lasts as long as the rest. Equal texts get one address. */
 const char *collections_keep(struct collections *collections, const char *text);
 
-/* "node", or "node on web1" if there are several machines (g_free). */
-char *collections_name(const struct collections *collections, const struct gc_subject *subject);
+/* "", or " on web1" if there are several machines (g_free). */
+char *collections_host(const struct collections *collections, const struct gc_subject *subject);
 
 /* Says on standard error what is missing from them. */
 void collections_warn(const struct collections *collections);

@@ -107,13 +107,13 @@ static void print_processes(const struct report *report) {
     print_heading(report, " Pauses   Paused   Share  Process");
     for (guint i = 0; i < MIN(subjects->len, PROCESSES_SHOWN); i++) {
         const struct gc_subject *each = subjects->pdata[i];
-        g_autofree char *name = collections_name(report->collections, each);
+        g_autofree char *host = collections_host(report->collections, each);
 
         if (each->n_pauses)
-            fprintf(report->out, "%7zu %8s %6.1f%%  %s (pid %" PRIu32 ")\n", each->n_pauses,
+            fprintf(report->out, "%7zu %8s %6.1f%%  %s (pid %" PRIu32 "%s)\n", each->n_pauses,
                     span(each->paused_ns).text,
-                    cell_percent(each->paused_ns, each->span.last - each->span.first), name,
-                    each->pid);
+                    cell_percent(each->paused_ns, each->span.last - each->span.first), each->comm,
+                    each->pid, host);
     }
 }
 
@@ -121,6 +121,7 @@ static void print_pause(const struct report *report, const struct gc_entry *paus
     g_autofree char *when = times_format(pause->start);
     g_autofree char *before = status_format_bytes(pause->before);
     g_autofree char *after = status_format_bytes(pause->after);
+    g_autofree char *host = collections_host(report->collections, pause->subject);
     FILE *out = report->out;
 
     fprintf(out, "%8s  %s.%03" PRIu64 "  %s", span(pause->duration).text,
@@ -131,7 +132,7 @@ static void print_pause(const struct report *report, const struct gc_entry *paus
     if (pause->before != PROFILE_HEAP_UNKNOWN && pause->after != PROFILE_HEAP_UNKNOWN)
         fprintf(out, ", %s to %s", before, after);
     if (with_pid)
-        fprintf(out, ", pid %" PRIu32, pause->subject->pid);
+        fprintf(out, ", pid %" PRIu32 "%s", pause->subject->pid, host);
     fputc('\n', out);
     if (pause->trigger) {
         fputs("          ", out);

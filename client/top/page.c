@@ -114,9 +114,15 @@ static void print_place(const struct report *report, const struct browser *brows
     for (guint i = browser->by_process; i < browser->path->len; i++)
         g_string_append_printf(text, "%s%s", i > browser->by_process ? " ← " : " ",
                                entries_name(browser->known, path[i].entry));
-    if (browser->by_process && browser->path->len)
-        g_string_append_printf(text, " in %s (pid %u)", entries_name(browser->known, path->entry),
-                               entries_get(browser->known, path->entry)->pid);
+    if (browser->by_process && browser->path->len) {
+        const struct entry *process = entries_get(browser->known, path->entry);
+        g_autofree char *host =
+            text_printable(entries_span_hosts(browser->query->entries) ? process->host : "");
+
+        g_string_append_printf(text, " in %s (pid %u%s%s)",
+                               entries_name(browser->known, path->entry), process->pid,
+                               *host ? " on " : "", host);
+    }
     if (*filter)
         g_string_append_printf(text, " with \"%s\"", filter);
     if (browser->shown->len)

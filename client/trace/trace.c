@@ -113,7 +113,8 @@ static void name_once(struct trace *trace, struct spot spot, const char *what, c
 static void name_track(struct trace *trace, struct spot spot, const char *name,
                        const char *suffix) {
     g_autofree char *whole = g_strconcat(name, suffix, NULL);
-    g_autofree char *process = collections_name(trace->collections, spot.subject);
+    g_autofree char *host = collections_host(trace->collections, spot.subject);
+    g_autofree char *process = g_strconcat(spot.subject->comm, host, NULL);
 
     name_once(trace, (struct spot){spot.subject}, "process_name", process);
     name_once(trace, spot, "thread_name", g_strchug(whole));

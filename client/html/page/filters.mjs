@@ -14,6 +14,11 @@ export function processLabel({ comm, pid, host }) {
   return `${comm} (pid ${pid}${host && ` on ${host}`})`;
 }
 
+/** @param {FilteredThread} thread */
+function threadLabel({ name, tid, host }) {
+  return `${name} (tid ${tid}${host && ` on ${host}`})`;
+}
+
 /**
  * @param {number[]} items
  * @param {(item: number) => string | number} keyOf
@@ -90,9 +95,7 @@ export class Filters {
   /** @param {number[]} threads */
   offerThreads(threads) {
     const choices = groupsOf(threads, (i) => this.all[i].name).flatMap((named) => {
-      const each = named.map((i) =>
-        this.choice(`${this.all[i].name} (tid ${this.all[i].tid})`, [i]),
-      );
+      const each = named.map((i) => this.choice(threadLabel(this.all[i]), [i]));
       const pool = `${this.all[named[0]].name} (${counted(named.length, "thread")})`;
 
       return named.length > 1 ? [this.choice(pool, named), ...each] : each;

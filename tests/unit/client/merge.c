@@ -110,7 +110,7 @@ START_TEST(a_collection_counts_once_for_each_host) {
     json_t *report = fixture_json("a b a --gc");
     ck_assert_uint_eq(json_array_size(json_object_get(report, "collections")), 2);
     ck_assert_uint_eq(json_array_size(json_object_get(report, "processes")), 2);
-    assert_has(fixture_report("a b --gc"), "app on other (pid 7)");
+    assert_has(fixture_report("a b --gc"), "app (pid 7 on other)");
     assert_has(fixture_report("a b --format trace"), "\"pid\":4194311,");
 }
 
