@@ -21,7 +21,7 @@ static gboolean is_same_process(const void *left, const void *right) {
     const struct profile_process *a = left, *b = right;
 
     return a->pid == b->pid && a->start_ns == b->start_ns && a->exec_count == b->exec_count &&
-           memcmp(a->boot_id, b->boot_id, sizeof(a->boot_id)) == 0;
+           profile_machine(a) == profile_machine(b);
 }
 
 struct compilations *compilations_new(void) {
@@ -58,9 +58,10 @@ const struct profile_process *compilations_keep_process(struct compilations *com
         return kept;
     kept = g_memdup2(process, sizeof(*process));
 
-    const char **strings[] = {&kept->comm, &kept->exe, &kept->cgroup, &kept->runtime, &kept->hint};
+    const char **strings[] = {&kept->comm,    &kept->exe,  &kept->cgroup,
+                              &kept->runtime, &kept->hint, &kept->host};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        *strings[i] = g_string_chunk_insert_const(compilations->strings, *strings[i]);
+        *strings[i] = g_string_chunk_insert_const(compilations->strings, *strings[i] ?: "");
     g_hash_table_add(compilations->processes, kept);
     return kept;
 }

@@ -125,7 +125,9 @@ def test_outages_and_restarts_leave_no_gap(daemon, server):
         await_all(daemon, server)
         process.terminate()
         assert process.wait() == 0
-    await_log(daemon, f"{daemon.report('--all')['samples']} samples sent so far, 0 refused; 0 seg")
+    await_log(
+        daemon, f"{daemon.report('--all')['samples']} samples sent so far, 0 refused, 0 lost; 0"
+    )
 
 
 def test_what_is_evicted_unsent_is_counted(session, server):
