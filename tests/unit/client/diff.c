@@ -132,6 +132,7 @@ static const struct {
     {"a --diff-scale 1", 2, "goes with --diff"},
     {"a --diff a --alloc", 1, "nothing to compare"},
     {"b --diff a -o a", 2, "would replace the profile"},
+    {"b --diff a -o flame.svg", 2, "no format goes with the name"},
 };
 
 START_TEST(wrong_usage_is_explained) {
