@@ -1,6 +1,6 @@
 /*
- * A ledger of block counters, less the unused part of its log: its header and the start of the log,
- * then the units from the first tally on.
+ * A ledger of block counters, without the unused part of its log: its header and the start of the
+ * log, then the units from the first tally on.
  */
 #include <unistd.h>
 

@@ -57,6 +57,7 @@ fuzzed = static_library(
 fuzzers = []
 foreach name : [
   'cfi',
+  'control',
   'dotnet',
   'go',
   'jitdump',

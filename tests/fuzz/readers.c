@@ -9,7 +9,7 @@
 #define MEMORY_FD INT_MAX
 #define NOTE_ALLOWANCE (32 << 20) /* less than the daemon's, for speed */
 #define OPENINGS 32
-#define AFRESH_ONE_IN 16
+#define AFRESH_ONE_IN 64
 
 typeof(fd_read_at) real_read_at __asm__("__real_fd_read_at"), fake_read_at
     __asm__("__wrap_fd_read_at");
@@ -152,12 +152,14 @@ static void redirect(GRand *random, const struct piece *piece) {
 
 /* Every piece keeps its place and size. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed) {
+    /* Each has the choices up to the next. Those that make a reader open again are slow. */
     enum {
-        NOTE,
         FACTS,
         OPENING,
-        POINTER,
-        CHOICES = 16
+        NOTE,
+        POINTER = 8,
+        BYTES = 24,
+        CHOICES = 128
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     int choice = g_rand_int_range(random, 0, CHOICES);
@@ -171,9 +173,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsi
     if (choice == FACTS)
         piece = (struct piece){.size = sizeof(struct runtime_facts),
                                .bytes = data + offsetof(struct scene_head, facts)};
-    else if (choice != NOTE && mapped->len)
+    else if ((choice == OPENING || choice >= POINTER) && mapped->len)
         piece = *any_piece(random);
-    if (choice == POINTER && mapped->len)
+    if (choice >= POINTER && choice < BYTES && mapped->len)
         redirect(random, &piece);
     else
         LLVMFuzzerMutate(piece.bytes, piece.size, piece.size);

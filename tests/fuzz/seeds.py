@@ -1,3 +1,4 @@
+#!/usr/bin/python3 -B
 """Makes the fuzz targets' seeds, by profiling the tests' own workloads. Needs root.
 
     seeds.py CORPUS [all]
@@ -52,7 +53,7 @@ def literals(*tests: str) -> list[bytes]:
     return re.findall(rb'^ +\{"([^"\\]+)"', text, re.MULTILINE)
 
 
-def write_by_hand() -> None:
+def write_records() -> None:
     header = formats.dump_header(1)
     for name in literals("source/runtime.c", "dart/dart.c", "jsc/names.c", "dotnet/code.c"):
         keep("perfmap", formats.map_line(ADDRESS, len(LEAF), name))
@@ -69,7 +70,7 @@ def write_by_hand() -> None:
     keep("cfi", struct.pack("<3Q", code_size, 0, code_size) + formats.eh_frame(ADJUSTED_LEAF)[0])
 
 
-def write_for_the_client() -> None:
+def write_texts() -> None:
     plain = {"version": 3, "sourceRoot": "../s", "sources": ["a%20b.ts", "webpack://a/./b"]}
     plain |= {"names": ["n\u00e9"], "mappings": "AAAA,gBCgBEA;;EDDC", "sourcesContent": ["{", None]}
     index = {"version": 3, "sections": [{"offset": {"line": 0, "column": 9}, "map": plain}]}
@@ -78,6 +79,9 @@ def write_for_the_client() -> None:
         keep("sourcemap", text)
         keep("sourcemap", script + b"data:application/json;base64," + base64.b64encode(text))
     keep("sourcemap", script + b"file:///app/main.js.map")
+    texts = {"comms": ["a"], "exes": ["a"], "cgroups": ["/a"], "threads": ["1"], "labels": ["a=1"]}
+    numbers = {"pids": [1, 2], "recording": 0, "since": 1, "until": 2}
+    keep("control", json.dumps(texts | numbers).encode())
     info = bytes(24) + 5 * (struct.pack("<I", 4) + "8.0\0".encode("utf-16-le"))
     keep("dotnet", struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(info), 0xFF, 0, 0) + info)
 
@@ -210,8 +214,8 @@ def tidy_scene(scene: bytes) -> bytes:
 
 
 def main() -> None:
-    write_by_hand()
-    write_for_the_client()
+    write_records()
+    write_texts()
     with Session() as session:
         compile_fixtures(session.work)
         session.start("--frequency", 999, binary="tests/fuzz/jitprofd-tap")
