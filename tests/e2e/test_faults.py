@@ -157,7 +157,7 @@ def test_a_crashed_worker(daemon):
     assert "local_work" in daemon.folded("--pid", daemon.run(workload("symbols"), 0.1).pid).names
     if SLOW:  # the binary gets another try after a minute
         time.sleep(70)
-        assert daemon.folded("--pid", node.pid, "--since", "-3s").having("_start", "main").seconds
+        assert daemon.folded("--pid", node.pid, "--since", "-3s").having("_start", "uv_run").seconds
 
 
 def test_the_rings_overflow(daemon):
