@@ -39,7 +39,8 @@ static inline const void *cursor_bytes(struct cursor *cursor, uint64_t size) {
         return NULL;
     }
     cursor->offset += size;
-    return cursor->data + cursor->offset - size;
+    /* An empty cursor may have no data, and C lets nothing be added to NULL, not even 0. */
+    return (const void *)((uintptr_t)cursor->data + cursor->offset - size);
 }
 
 /* Takes the next `size` bytes as a cursor of their own. */

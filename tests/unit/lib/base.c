@@ -20,6 +20,13 @@ START_TEST(cursor_reads_little_endian_at_any_alignment) {
     ck_assert(!cursor.failed && cursor_left(&cursor) == 0);
 }
 
+START_TEST(cursor_without_data_gives_no_bytes) {
+    struct cursor cursor = {0};
+
+    ck_assert(!cursor_slice(&cursor, 0).failed && !cursor_bytes(&cursor, 0) && !cursor.failed);
+    ck_assert(!cursor_bytes(&cursor, 1) && cursor.failed);
+}
+
 START_TEST(cursor_failure_stays) {
     struct cursor cursor = cursor_over("abc", 4);
 
@@ -110,6 +117,7 @@ START_TEST(descriptors_and_credentials_travel) {
 
 void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, cursor_reads_little_endian_at_any_alignment);
+    tcase_add_test(tests, cursor_without_data_gives_no_bytes);
     tcase_add_test(tests, cursor_failure_stays);
     tcase_add_test(tests, cursor_slices_and_strings_end_where_they_must);
     tcase_add_test(tests, cursor_reads_leb128);
