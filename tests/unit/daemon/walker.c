@@ -236,7 +236,8 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, a_realigned_frame_loads_its_cfa);
     tcase_add_loop_test(tests, the_base_register_is_restored_or_lost, 0, 2);
     tcase_add_test(tests, a_scratch_register_is_known_only_in_the_leaf);
-    tcase_add_test(tests, a_rule_may_say_that_the_caller_has_no_frame_yet);
+    if (!ARCH_HAS_LINK_REGISTER) /* or the call would have lost its return address */
+        tcase_add_test(tests, a_rule_may_say_that_the_caller_has_no_frame_yet);
     tcase_add_test(tests, an_inferred_rule_must_lead_to_code);
     tcase_add_test(tests, only_native_code_marks_a_root_with_zero);
     tcase_add_test(tests, a_frame_pointer_must_rise_through_the_stack);

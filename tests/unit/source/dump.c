@@ -103,7 +103,8 @@ void dump_unwinding(uint64_t code_size) {
     PUT(body, uint64_t, CIE_SIZE + FDE_SIZE + HEADER_SIZE, HEADER_SIZE, 0);
     /* Relative 32-bit pointers. CFA = rsp + 8, and the return address is just below it. */
     PUT(body, uint32_t, CIE_SIZE - 4, 0);
-    PUT(body, uint8_t, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0);
+    PUT(body, uint8_t, 1, 'z', 'R', 0, 1, 0x78, ARCH_REGISTER_RETURN, 1, 0x1b, 0x0c,
+        ARCH_REGISTER_SP, 8, 0x80 | ARCH_REGISTER_RETURN, 1, 0, 0);
     PUT(body, uint32_t, FDE_SIZE - 4, CIE_SIZE + 4, -(padded + FDE_START_FIELD), code_size);
     PUT(body, uint8_t, 0, 0x44, 0x0e, 16, 0x46, 0x0e, 8, 0);
     put_filler(body, HEADER_SIZE);
