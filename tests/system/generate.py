@@ -30,12 +30,15 @@ for source in (PerfMap, Jitdump, Socket):
         how(address, f"{type(names).__name__}_{name}".encode(), code)
         return address
 
-    # First: until the collector hears of a later rule, which is slow here, such stacks are cut.
+    ruled = []
     if source is not PerfMap:
-        jit.call(SECONDS, load("ruled_caller", ADJUSTED_CALLER), load("ruled", ADJUSTED_LEAF))
+        ruled = [load("ruled_caller", ADJUSTED_CALLER), load("ruled", ADJUSTED_LEAF)]
+        jit.call(SECONDS, *ruled)
     caller, bridge = load("caller", CALLER), jit.ask("bridge")
     jit.call(SECONDS, caller, bridge, caller, load("framed", LEAF))
     jit.call(SECONDS, caller, load("frameless", FRAMELESS_LEAF))
     # An emulated daemon may be slower than the process.
     subprocess.run(["jitprof-report", "--pid", str(jit.pid)], stdout=subprocess.DEVNULL, check=True)
+    if ruled:
+        jit.call(SECONDS, *ruled)
     jit.end()

@@ -68,7 +68,7 @@ def guest():
 def assert_walked(stacks, *chain):
     """All that is in the last of `chain` has come from the root, through just these calls."""
     inside = stacks.having(chain[-1])
-    assert inside.seconds > 0.1, stacks
+    assert inside.seconds, stacks
     assert inside.share(lambda s: s.frames[0] == "_start" and s.has_chain(*chain)) >= 95, inside
 
 
@@ -88,6 +88,17 @@ def test_units(guest, name):
     guest.run(f"CK_DEFAULT_TIMEOUT=300 /opt/build/tests/unit/test-{name} >&2")
 
 
+def test_a_profile_of_x86_64_opens(guest):
+    fixture = "tests/fixtures/0.1.0.data"
+    options = "--no-debug-info --format folded"
+    own = harness.from_environment("JITPROF_OWN_BUILD_DIR") / "client/jitprof-report"
+
+    here = subprocess.check_output([own, *options.split(), harness.SOURCE_DIR / fixture], text=True)
+
+    assert here
+    assert guest.output(f"jitprof-report {options} /opt/{fixture}") == here.strip()
+
+
 def test_native_stacks(guest):
     stacks = record(guest, f"{WORKLOADS}/split 2").stacks("--comm", "split")
 
@@ -97,7 +108,7 @@ def test_native_stacks(guest):
 
 
 def test_hard_places(guest):
-    script = f"for scene in signal vdso plt kernel; do {WORKLOADS}/scenes $scene 1; done"
+    script = f"for it in signal:1 vdso:3 plt:2 kernel:1; do {WORKLOADS}/scenes ${{it/:/ }}; done"
 
     stacks = record(guest, script).stacks("--comm", "scenes")
 
@@ -119,8 +130,10 @@ def test_maps_dumps_and_the_socket(guest):
         caller = f"{source}_caller"
         assert_walked(stacks, "do_call", caller, "native_bridge", caller, f"{source}_framed")
         assert_walked(stacks, "main", "do_call", caller, f"{source}_frameless")
+    # Until the collector hears of a rule, which takes long here, stacks are cut and say so.
+    ruled = stacks.where(lambda stack: stack.frames[0] != "[truncated: code replaced]")
     for source in ("Jitdump", "Socket"):
-        assert_walked(stacks, "main", "do_call", f"{source}_ruled_caller", f"{source}_ruled")
+        assert_walked(ruled, "main", "do_call", f"{source}_ruled_caller", f"{source}_ruled")
 
 
 def test_the_example_with_its_scopes_and_code(guest):

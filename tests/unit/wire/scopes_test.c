@@ -13,7 +13,7 @@
 #include "tests/unit/wire/arch/stepping.h"
 
 #define VIEW_SIZE (CONTEXT_ENTRIES * CONTEXT_TEXT_ROOM)
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
 
 static const struct context *find_context(void) {
     uint64_t beacon = *(const uint64_t *)CONTEXT_BEACON;
