@@ -32,12 +32,11 @@ fuzzed_sources = files(
   '../../daemon/worker/image.c',
   '../../daemon/worker/span.c',
   '../../daemon/worker/symtab.c',
-  '../../lib/base/fd.c',
-  '../../lib/base/text.c',
 )
-foreach source : daemon_sources + lib_sources
+fuzzed_sources += lib_sources
+foreach source : daemon_sources
   folder = import('fs').parent(source)
-  foreach wanted : ['daemon/runtime', 'daemon/source', 'lib/profile']
+  foreach wanted : ['daemon/runtime', 'daemon/source']
     if folder.contains(wanted)
       fuzzed_sources += source
     endif
