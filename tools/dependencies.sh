@@ -29,7 +29,7 @@ declare -A qemu_packages=([aarch64]=qemu-system-arm [x86_64]=qemu-system-x86)
         binutils bsdutils check debootstrap e2fsprogs g++ gdb libclang-rt-dev libssl3 linux-perf lld
         go:golang-go libjavascriptcoregtk-4.0-bin lua5.1 luajit rustc:rustc
         mount openjdk-17-jdk-headless procps python3-pytest python3-pytest-xdist "${qemu_packages[$architecture]}"
-        bash-completion chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
+        bash-completion build-essential chromium:chromium debhelper fonts-dejavu-core lintian man-db tmux zsh
         dwz libc6-dbg libgc-dev llvm sudo systemd-container tmux util-linux xz-utils
         golang-1.19-go openssl python3-jsonschema
     )

@@ -110,12 +110,12 @@ static const struct {
     const char *name;
     void (*run)(struct connection *connection, json_t *request);
 } commands[] = {
-    {"attach", command_attach}, {"attached", command_attached}, {"detach", command_detach},
-    {"next", command_next},     {"query", command_query},       {"reset", command_reset},
-    {"roster", command_roster}, {"set", command_set},           {"shutdown", command_shutdown},
-    {"stack", command_stack},   {"status", command_status},     {"heap", command_heap},
-    {"census", command_census}, {"peek", command_peek},
-    {"segment", command_segment}, {"segments", command_segments},
+    {"attach", command_attach},     {"attached", command_attached}, {"detach", command_detach},
+    {"next", command_next},         {"query", command_query},       {"reset", command_reset},
+    {"roster", command_roster},     {"set", command_set},           {"shutdown", command_shutdown},
+    {"stack", command_stack},       {"status", command_status},     {"heap", command_heap},
+    {"census", command_census},     {"peek", command_peek},         {"segment", command_segment},
+    {"segments", command_segments},
 };
 
 static void run(struct connection *connection, json_t *request) {

@@ -60,7 +60,9 @@ def test_v8(session, runtime, version):
     ]
     assert_sizes(collections, [line[1:3] for line in lines], 0.06)
     # V8's own clock starts a little earlier, and the thread can be preempted in between.
-    ratios = sorted(c["duration_ns"] / 1e6 / float(x[3]) for c, x in zip(collections, lines, strict=True))
+    ratios = sorted(
+        c["duration_ns"] / 1e6 / float(x[3]) for c, x in zip(collections, lines, strict=True)
+    )
     assert ratios[len(ratios) // 2] == pytest.approx(1, abs=0.25)
     assert {"mark", "compact"} <= set(phases(collections[-1]))
     assert report["samples"] == len(collections)

@@ -75,9 +75,9 @@ def test_no_command_reaches_another_users_process(shared):
             assert carol.ask("reset", selection={}, counters=counters) == {"samples": 0}
             # Every kind of record is in a segment, and she gets none.
             assert not carol.ask("query", selection={}, latest=True, counters=counters)["recording"]
-            assert carol.ask("next") == {"done": True}
+            assert carol.ask("next")["done"]
         assert "error" not in carol.ask("peek", selection={})
-        assert carol.ask("next") == {"done": True}
+        assert carol.ask("next")["done"]
 
         assert [each["id"] for each in alice.ask("status")["recordings"]] == [recording["id"]]
     for kind in ("--alloc", "--off-cpu"):

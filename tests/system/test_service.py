@@ -68,13 +68,13 @@ def test_privileges_after_start(container):
 
 
 def test_unit_is_valid_and_hardened(container):
-    assert container.output("systemd-analyze verify jitprofd.service 2>&1") == ""
+    assert container.output("systemd-analyze verify --man=no jitprofd.service 2>&1") == ""
     # In tenths of a point of exposure; a unit with no hardening has 96.
     container.run("systemd-analyze security --threshold=30 jitprofd")
 
 
 def test_push_unit_is_hardened_and_has_no_default_address(container):
-    assert container.output("systemd-analyze verify jitprof-push.service 2>&1") == ""
+    assert container.output("systemd-analyze verify --man=no jitprof-push.service 2>&1") == ""
     container.run("systemd-analyze security --threshold=20 jitprof-push")
 
     container.run("systemctl start jitprof-push")

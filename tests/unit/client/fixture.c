@@ -109,7 +109,7 @@ void fixture_time(uint64_t time) {
 }
 
 void fixture_wall_offset(uint64_t offset) {
- profile_writer_set_wall_offset(writer, offset);
+    profile_writer_set_wall_offset(writer, offset);
 }
 
 uint32_t fixture_frame(struct profile_owner owner, struct profile_frame frame) {
