@@ -263,20 +263,24 @@ void profile_writer_set_wall_offset(struct profile_writer *writer, uint64_t wall
     writer->wall_offset_is_set = true;
 }
 
+/* The blocks that are being filled share one wall offset, so a step of the clock ends them. */
 static void follow_clock(struct profile_writer *writer) {
+    if (writer->wall_offset_is_set)
+        return;
+
     /* Preemption between the two clocks makes an offset too low, so the higher of two is best. */
     uint64_t one = clock_wall_offset();
     uint64_t other = clock_wall_offset();
     uint64_t offset = MAX(one, other);
 
-    if (MAX(offset, writer->wall_offset) - MIN(offset, writer->wall_offset) >= CLOCK_STEP_MIN_NS)
+    if (MAX(offset, writer->wall_offset) - MIN(offset, writer->wall_offset) >= CLOCK_STEP_MIN_NS) {
+        if (writer->has_times)
+            seal(writer);
         writer->wall_offset = offset;
+    }
 }
 
-/* The blocks that are being filled share one wall offset. */
 static void note_time(struct profile_writer *writer, struct profile_span *times, uint64_t time) {
-    if (!writer->has_times && !writer->wall_offset_is_set)
-        follow_clock(writer);
     writer->has_times = true;
     profile_span_include(times, time);
     profile_span_include(&writer->span, time + writer->wall_offset);
@@ -287,6 +291,7 @@ void profile_writer_sample(struct profile_writer *writer, const struct profile_s
     struct columns_out *out = &writer->columns;
     uint8_t end = sample->end;
 
+    follow_clock(writer);
     if (n_frames > PROFILE_DEPTH_MAX) {
         frames += n_frames - PROFILE_DEPTH_MAX;
         n_frames = PROFILE_DEPTH_MAX;
@@ -341,6 +346,8 @@ void profile_writer_rename(struct profile_writer *writer, const struct profile_r
 }
 
 bool profile_writer_record(struct profile_writer *writer, const struct profile_record *record) {
+    follow_clock(writer);
+
     struct records *records = writer->records[record->kind];
     size_t size = g_variant_get_size(record->value);
 
