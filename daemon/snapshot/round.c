@@ -83,6 +83,9 @@ static enum sighting_result take(struct round *round, const struct subject *subj
 
     g_autofree struct taken *taken =
         peek->has_registers ? remote_take(round->remote, peek) : take_kernel_only(peek);
+    /* The resolver doubts a walk that used a table from after its time, as this one may have. */
+    if (taken)
+        taken->sample.time = clock_now();
     if (!taken || !peek_is_unmoved(subject->thread, peek))
         return SIGHTING_MOVING;
     round->bytes += taken->size;
