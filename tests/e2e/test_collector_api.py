@@ -157,17 +157,19 @@ def test_collections_reach_the_gc_view_and_the_trace(shared, graph):
 def test_boehm_agrees_with_its_own_statistics(shared):
     logging = {"GC_DUMP_REGULARLY": "1", "GC_PRINT_STATS": "1", "GC_MARKERS": "3"}
     done = record(shared, "boehm", built("examples/boehm"), 3, env=shared.environment | logging)
-    count, in_blocks = map(int, re.search(r"(\d+) collections, (\d+) bytes", done.stdout).groups())
+    count = int(re.search(r"(\d+) collections, ", done.stdout)[1])
+    in_blocks = int(re.findall(r"blocks= \d+, bytes= (\d+)", done.stdout)[-1])
     collections = shared.report("boehm", "--gc")["collections"]
     assert len(collections) == count > 3
-    assert collections[-1]["heap_after_bytes"] == pytest.approx(in_blocks, rel=0.02)
+    assert collections[-1]["heap_after_bytes"] == in_blocks
     assert {tuple(phase["name"] for phase in each["phases"]) for each in collections} == {
         ("mark", "sweep")
     }
 
     # Its dump has a line for each block: kind, object size, marked objects, room for objects.
+    # Parallel markers leave a block's own count wrong, and it then prints OWN!=TRUE.
     last_dump = (done.stdout + done.stderr).rsplit("***Blocks in use", 1)[1]
-    blocks = re.findall(r"^\d+,(\d+),([1-9]\d*),\d+$", last_dump, re.M)
+    blocks = re.findall(r"^\d+,(\d+),(?:\d+!=)?([1-9]\d*),\d+$", last_dump, re.M)
     report = shared.report("boehm", "--heap")
     (heap,), (pages,), (marking,) = report["heaps"], report["pages"], report["markings"]
     assert Counter((page["space"], page["used_bytes"]) for page in pages["listed"]) == Counter(

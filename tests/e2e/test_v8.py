@@ -126,8 +126,9 @@ def test_a_deoptimization_loop_tops_the_tiers(stage):
     selector = stage.play("--no-concurrent-recompilation", DEOPT_JS, 0.4)
     rows = stage.report(*selector, "--tiers")["rows"]
     assert (rows[0]["name"], rows[0]["finding"]) == ("unstable", "deoptimization_loop"), rows[:3]
-    # Each of 33 rounds ends one version, or two where Maglev made one first.
-    assert 10 <= remarks_of(rows[0])["deoptimized"]["count"] <= 70, rows[0]
+    # Each of 33 rounds ends one version, or two where Maglev made one first. The count is a lower
+    # bound, most of all on Node 18, where a version that ends unread is lost.
+    assert 5 <= remarks_of(rows[0])["deoptimized"]["count"] <= 70, rows[0]
     for name in ("steadyProduct", "steadyShift"):
         steady = row_named({"rows": rows}, name)
         assert steady["finding"] == "none", steady
