@@ -9,6 +9,15 @@
 #include "client/render/sink.h"
 #include "lib/base/options.h"
 
+static const char summary[] =
+    "Shows the source lines and instructions of a function, each with its share of\n"
+    "the time. It covers the same samples as jitprof-report.";
+
+static const char examples[] =
+    SELECTION_HELP "\nExamples:\n"
+                   "  jitprof-annotate                              the hottest function\n"
+                   "  jitprof-annotate --function parse --blocks    the basic blocks of one";
+
 struct options {
     char **functions, **folders;
     char *typed_top, *typed_threshold, *typed_format;
@@ -47,7 +56,7 @@ static int finish_options(struct options *options) {
 }
 
 static int parse(int argc, char **argv, struct selection *selection, struct options *options) {
-    g_autoptr(GOptionContext) context = g_option_context_new("[FILE...]");
+    g_autoptr(GOptionContext) context = options_new("[FILE...]", summary, examples);
     const GOptionEntry entries[] = {
         {"function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->functions,
          "List this function, or the one defined at FILE:LINE; may be repeated", "NAME"},
@@ -66,15 +75,7 @@ static int parse(int argc, char **argv, struct selection *selection, struct opti
         {0},
     };
 
-    g_option_context_set_summary(
-        context, "Shows the source lines and instructions of a function, each with its share of\n"
-                 "the time. It covers the same samples as jitprof-report.");
-    g_option_context_set_description(
-        context,
-        SELECTION_HELP "\nExamples:\n"
-                       "  jitprof-annotate                              the hottest function\n"
-                       "  jitprof-annotate --function parse --blocks    the basic blocks of one");
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     selection_add_options(selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(selection, argv + 1) < 0)
         return -EINVAL;

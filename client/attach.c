@@ -40,7 +40,7 @@ struct arguments {
 };
 
 static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
-    g_autoptr(GOptionContext) context = g_option_context_new("PID...");
+    g_autoptr(GOptionContext) context = options_new("PID...", summary, examples);
     g_autofree char *frequency = NULL;
     g_autofree char *duration = NULL;
     const GOptionEntry entries[] = {
@@ -52,9 +52,7 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
         {0},
     };
 
-    g_option_context_set_summary(context, summary);
-    g_option_context_set_description(context, examples);
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     recording_add_options(context);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;
@@ -67,7 +65,7 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         uint32_t pid;
 
-        if (options_number("a pid", argv[i], 1, INT32_MAX, &pid) < 0)
+        if (options_pid(argv[i], &pid) < 0)
             return -EINVAL;
         g_array_append_val(arguments->pids, pid);
     }

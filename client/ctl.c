@@ -48,7 +48,7 @@ static int parse_format(GOptionContext *context, int *argc, char ***argv, bool *
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     if (options_parse(context, argc, argv) < 0)
         return -EINVAL;
 
@@ -90,7 +90,7 @@ static int run_stack(GOptionContext *context, int argc, char **argv) {
         return EXIT_USAGE;
     if (argc != 2)
         return wrong_usage("stack takes one pid");
-    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+    if (options_pid(argv[1], &pid) < 0)
         return EXIT_USAGE;
     return stack_fetch(pid, &stacks) < 0 ? EXIT_FAILURE : show(stacks, as_json, stack_print);
 }
@@ -104,7 +104,7 @@ static int run_heap(GOptionContext *context, int argc, char **argv) {
         return EXIT_USAGE;
     if (argc != 2)
         return wrong_usage("heap takes one pid");
-    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+    if (options_pid(argv[1], &pid) < 0)
         return EXIT_USAGE;
     if (heap_take(pid, &heap) < 0)
         return EXIT_FAILURE;
@@ -129,7 +129,7 @@ static int run_detach(GOptionContext *context, int argc, char **argv) {
         return EXIT_USAGE;
     if (argc != 2)
         return wrong_usage("detach takes one pid");
-    if (options_number("a pid", argv[1], 1, INT32_MAX, &pid) < 0)
+    if (options_pid(argv[1], &pid) < 0)
         return EXIT_USAGE;
     return exit_status(call("detach", json_pack("{s:I}", "pid", (json_int_t)pid), NULL));
 }
@@ -145,7 +145,7 @@ static int run_reset(GOptionContext *context, int argc, char **argv) {
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     selection_add_options(&selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(&selection, argv + 1) < 0)
         return EXIT_USAGE;
@@ -239,11 +239,9 @@ static const struct verb verbs[] = {
 
 static int run_verb(const struct verb *verb, int argc, char **argv) {
     g_autofree char *name = g_strconcat("jitprof-ctl ", verb->name, NULL);
-    g_autoptr(GOptionContext) context = g_option_context_new(verb->synopsis);
+    g_autoptr(GOptionContext) context = options_new(verb->synopsis, verb->summary, verb->details);
 
     g_set_prgname(name);
-    g_option_context_set_summary(context, verb->summary);
-    g_option_context_set_description(context, verb->details);
     return verb->run(context, argc, argv);
 }
 

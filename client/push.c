@@ -17,10 +17,12 @@
 #define DELAY_SECONDS 60
 #define DELAY_SECONDS_MAX 1800
 
-#define EXAMPLES                                                                                   \
-    "Examples:\n"                                                                                  \
-    "  jitprof-push --url https://HOST --label region=west    keep sending\n"                      \
-    "  jitprof-push --url https://HOST --since -30m --once    send the last half hour"
+static const char summary[] = "Sends what jitprofd stores to Grafana Pyroscope.";
+
+static const char examples[] =
+    "Examples:\n"
+    "  jitprof-push --url https://HOST --label region=west    keep sending\n"
+    "  jitprof-push --url https://HOST --since -30m --once    send the last half hour";
 
 static struct {
     char *url, *credentials, *ca_file, *state_dir;
@@ -63,7 +65,7 @@ static int parse_times(const char *interval, const char *delay, const char *sinc
 }
 
 static int parse(int argc, char **argv) {
-    g_autoptr(GOptionContext) context = g_option_context_new("--url URL");
+    g_autoptr(GOptionContext) context = options_new("--url URL", summary, examples);
     g_autofree char *interval = NULL, *delay = NULL, *since = NULL;
     const GOptionEntry entries[] = {
         {"url", 0, 0, G_OPTION_ARG_FILENAME, &options.url, "Pyroscope's base address", "URL"},
@@ -87,9 +89,7 @@ static int parse(int argc, char **argv) {
         {0},
     };
 
-    g_option_context_set_summary(context, "Sends what jitprofd stores to Grafana Pyroscope.");
-    g_option_context_set_description(context, EXAMPLES);
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;
     if (argc > 1)

@@ -43,7 +43,7 @@ struct run {
 };
 
 static int parse_arguments(struct run *run, int argc, char **argv) {
-    g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND...");
+    g_autoptr(GOptionContext) context = options_new("-- COMMAND...", summary, examples);
     g_autofree char *frequency = NULL;
     const GOptionEntry entries[] = {
         RECORDING_FREQUENCY_OPTION(&frequency),
@@ -52,10 +52,8 @@ static int parse_arguments(struct run *run, int argc, char **argv) {
         {0},
     };
 
-    g_option_context_set_summary(context, summary);
-    g_option_context_set_description(context, examples);
     g_option_context_set_strict_posix(context, true);
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     recording_add_options(context);
     if (options_parse(context, &argc, &argv) < 0)
         return -EINVAL;

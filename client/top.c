@@ -18,6 +18,14 @@
 #define REST_FACTOR 50                /* a refresh is followed by this many times its cost */
 #define QUERY_AGE_NS (300 * NS_PER_S) /* since a query never forgets a name */
 
+static const char summary[] =
+    "Shows the hottest functions as they run; press ? there for the keys. With a FILE,\n"
+    "--since, --until or --all it browses those samples instead.";
+
+static const char examples[] = SELECTION_HELP "\nExamples:\n"
+                                              "  jitprof-top --comm node     every Node, live\n"
+                                              "  jitprof-top jitprof.data    a saved profile";
+
 struct top {
     struct selection selection;
     struct request request;
@@ -38,7 +46,7 @@ static void keep_notice(const char *message) {
 }
 
 static int parse(int argc, char **argv, struct top *top) {
-    g_autoptr(GOptionContext) context = g_option_context_new("[FILE...]");
+    g_autoptr(GOptionContext) context = options_new("[FILE...]", summary, examples);
     struct request *request = &top->request;
     const GOptionEntry entries[] = {
         {"native", 0, 0, G_OPTION_ARG_FILENAME, &request->typed.native,
@@ -50,15 +58,7 @@ static int parse(int argc, char **argv, struct top *top) {
         {0},
     };
 
-    g_option_context_set_summary(
-        context,
-        "Shows the hottest functions as they run; press ? there for the keys. With a FILE,\n"
-        "--since, --until or --all it browses those samples instead.");
-    g_option_context_set_description(context, SELECTION_HELP
-                                     "\nExamples:\n"
-                                     "  jitprof-top --comm node     every Node, live\n"
-                                     "  jitprof-top jitprof.data    a saved profile");
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     selection_add_options(&top->selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(&top->selection, argv + 1) < 0)
         return -EINVAL;

@@ -131,7 +131,7 @@ int config_load(struct config *config, int argc, char **argv) {
                  "  systemctl start jitprofd            the usual way to run it\n"
                  "  jitprofd --frequency 0              sample attached processes only\n"
                  "  jitprofd --cgroup /system.slice     sample services only");
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     if (options_parse(context, &argc, &argv) < 0)
         return EXIT_USAGE;
     if (argc > 1)

@@ -45,7 +45,7 @@ int dump_run(GOptionContext *context, int argc, char **argv) {
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
     selection_add_options(&selection, context);
     if (options_parse(context, &argc, &argv) < 0 || selection_finish(&selection, argv + 1) < 0)
         return EXIT_USAGE;

@@ -33,7 +33,7 @@ void selection_add_options(struct selection *selection, GOptionContext *context)
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
 }
 
 /* An unset shell variable must not turn into a selector that matches everything. */

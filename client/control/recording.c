@@ -22,7 +22,7 @@ void recording_add_options(GOptionContext *context) {
         const GOptionEntry entries[] = {
             {wants[i].option, 0, 0, G_OPTION_ARG_NONE, &wants[i].given, wants[i].help}, {0}};
 
-        g_option_context_add_main_entries(context, entries, NULL);
+        options_add(context, entries);
     }
 }
 

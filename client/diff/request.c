@@ -21,7 +21,7 @@ void diff_request_add_options(struct diff_request *diff, GOptionContext *context
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
 }
 
 static int parse_scale(const char *typed, double *scale) {

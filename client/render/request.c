@@ -93,7 +93,7 @@ void request_add_options(struct request *request, GOptionContext *context) {
         {0},
     };
 
-    g_option_context_add_main_entries(context, entries, NULL);
+    options_add(context, entries);
 }
 
 static int choose_format(const struct request *request) {

@@ -19,6 +19,8 @@ from harness import program
         "run",
         "run --",
         "run -F fast true",
+        "run -F",
+        "run -F0 true",
         "ctl",
         "ctl frobnicate",
         "ctl status --format xml",

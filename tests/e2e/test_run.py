@@ -208,6 +208,14 @@ def test_run_outside_the_daemons_cgroup_uses_a_private_one(idle):
     assert idle.status()["samples"] == 0
 
 
+def test_values_may_be_attached_to_short_options(idle):
+    done = run(idle, "-F99", "-o", "-Fx.data", "echo", "-F99", "-ofile")
+    assert (done.returncode, done.stdout) == (0, "-F99 -ofile\n"), done.stderr
+    idle.command("ctl", "dump", "./-Fx.data", "-ocopy.data")
+    assert files(idle) == ["-Fx.data", "copy.data"]
+    assert "at 99 Hz" in idle.command("report", "./-Fx.data").stdout
+
+
 def test_run_warns_of_a_runtime_that_gives_no_names(either):
     script = "while (process.cpuUsage().user < 6e5);"
     node = odd_node(either)
