@@ -1,4 +1,4 @@
-/* `jitprof-report --format trace`: Chrome's trace events, as docs/trace.md has them. */
+/* `jitprof-report --format trace`: Chrome's trace events, as docs/export.md has them. */
 #pragma once
 
 #include "client/command/selection.h"

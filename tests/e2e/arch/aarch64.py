@@ -8,7 +8,7 @@ INAPPLICABLE = (
     r"test_(annotate|dart|dotnet|first_samples|heap|hotspot\w*|jsc|luajit|source_maps|trees|v8)\.py"
     r"|::.*(bun_|dart|dotnet|_go\b|_go_|hotspot|java|jvm|node|_runtime_is_named|typescript|v8)"
     r"|test_attach_says_(where|that_run)|test_a_threads_scopes_nest|test_a_real_profile"
-    r"|test_totals_agree|test_report_and_trace|test_what_cannot_be_probed"
+    r"|test_totals_agree|test_report_and_trace|test_what_cannot_be_probed|test_the_walk_through"
 )
 
 ELF_MACHINE = 183
