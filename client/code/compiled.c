@@ -1,5 +1,7 @@
 #include "client/code/compiled.h"
 
+#include "lib/base/bisect.h"
+
 #define OWNER_FORMAT "(^&ay^&ayuu)"
 
 static void free_compiled(void *data) {
@@ -177,34 +179,24 @@ struct profile_visitor compilations_visitor(struct compilations *compilations) {
 }
 
 struct compiled_line compiled_line_at(const struct compiled *code, uint32_t offset) {
-    size_t low = 0, high = code->n_lines;
+    size_t n_before = bisect(code->n_lines, i, code->lines[i].offset <= offset);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
+    return n_before ? code->lines[n_before - 1] : (struct compiled_line){0};
+}
 
-        if (code->lines[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? code->lines[low - 1] : (struct compiled_line){0};
+static uint64_t target_address(const struct compiled *code, size_t index) {
+    uint64_t address;
+
+    g_variant_get_child(code->targets, index, "(t^&ay)", &address, NULL);
+    return address;
 }
 
 const char *compiled_target_name(const struct compiled *code, uint64_t address) {
-    size_t low = 0, high = g_variant_n_children(code->targets);
+    size_t count = g_variant_n_children(code->targets);
+    size_t index = bisect(count, i, target_address(code, i) < address);
+    const char *name = NULL;
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        uint64_t found;
-        const char *name;
-
-        g_variant_get_child(code->targets, middle, "(t^&ay)", &found, &name);
-        if (found == address)
-            return name;
-        if (found < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return NULL;
+    if (index < count && target_address(code, index) == address)
+        g_variant_get_child(code->targets, index, "(t^&ay)", NULL, &name);
+    return name;
 }

@@ -1,6 +1,7 @@
 #include "client/native/symbols.h"
 
 #include "lib/base/alias.h"
+#include "lib/base/bisect.h"
 
 #define SYMBOLS_MAX (4U << 20)
 #define NESTED_MAX 8 /* symbols looked past for one that they lie inside */
@@ -102,17 +103,9 @@ void symbols_free(struct symbols *symbols) {
 
 const struct native_symbol *symbols_find(const struct symbols *symbols, uint64_t address) {
     const struct symbol *all = (void *)symbols->all->data;
-    size_t low = 0;
+    size_t n_before = bisect(symbols->all->len, i, all[i].public.start <= address);
 
-    for (size_t high = symbols->all->len; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (all[middle].public.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t i = low; i-- && low - i <= NESTED_MAX;)
+    for (size_t i = n_before; i-- && n_before - i <= NESTED_MAX;)
         if (address - all[i].public.start < all[i].public.size)
             return &all[i].public;
     return NULL;

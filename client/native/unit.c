@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "lib/base/bisect.h"
+
 #define NESTING_MAX 512
 #define ORIGIN_HOPS_MAX 16
 /* Linkers move the descriptions of code that they discard to address 0 or 1. */
@@ -64,16 +66,8 @@ static void sort_ranges(GArray *ranges) {
 /* The deepest that holds the address. Of equals it is the first, whose copy a linker keeps. */
 static struct node *find_node(const GArray *ranges, uint64_t address) {
     const struct range *all = (void *)ranges->data, *best = NULL;
-    size_t low = 0;
+    size_t low = bisect(ranges->len, i, all[i].start <= address);
 
-    for (size_t high = ranges->len; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (all[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     while (low-- && all[low].reach > address)
         if (address < all[low].end &&
             (!best || all[low].node->depth > best->node->depth ||

@@ -1,6 +1,7 @@
 #include "client/sourcemap/map.h"
 
 #include "client/sourcemap/scan.h"
+#include "lib/base/bisect.h"
 #include "lib/base/text.h"
 #include "lib/base/vlq.h"
 #include "lib/profile/model.h"
@@ -233,17 +234,8 @@ size_t map_cost(const struct map *map) {
 
 /* How many segments start at or before `position`. */
 static size_t count_up_to(const struct map *map, struct position position) {
-    size_t low = 0;
-
-    for (size_t high = map->segments->len; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (position_compare(segment_at(map, middle)->generated, position) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(map->segments->len, i,
+                  position_compare(segment_at(map, i)->generated, position) <= 0);
 }
 
 static bool describe(const struct map *map, const struct segment *segment, struct mapped *found) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/bisect.h"
 #include "lib/base/text.h"
 
 #define LINK_KEY "sourceMappingURL="
@@ -127,18 +128,10 @@ void script_free(struct script *script) {
 /* Returns NULL if the text has no such position. */
 static const char *text_at(const struct script *script, struct position position) {
     const struct mark *marks = (void *)script->marks->data;
-    size_t low = 0;
+    /* The first is at the start of the text. */
+    struct mark mark = marks[bisect(script->marks->len - 1, i,
+                                    position_compare(marks[i + 1].position, position) <= 0)];
 
-    for (size_t high = script->marks->len; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-
-        if (position_compare(marks[middle].position, position) <= 0)
-            low = middle;
-        else
-            high = middle;
-    }
-
-    struct mark mark = marks[low];
     while (mark.offset < script->size && (position_compare(mark.position, position) < 0 ||
                                           continues_character(script->text[mark.offset])))
         step(script, &mark);

@@ -1,23 +1,15 @@
 #include "daemon/codemap/describe.h"
 
 #include "daemon/codemap/codemap.h"
+#include "lib/base/bisect.h"
 
 struct describer describe_at(const struct code *code, uint64_t offset) {
-    size_t low = 0;
-    size_t high = code->n_lines;
+    size_t n_before = bisect(code->n_lines, i, code->lines[i].offset <= offset);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (code->lines[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    if (!n_before)
         return (struct describer){code};
 
-    const struct code_line *line = &code->lines[low - 1];
+    const struct code_line *line = &code->lines[n_before - 1];
     return (struct describer){code, line->inlinee, line->line, line->column};
 }
 

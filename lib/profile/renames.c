@@ -1,5 +1,7 @@
 #include "lib/profile/renames.h"
 
+#include "lib/base/bisect.h"
+
 /* A frame's id in the upper half and a time in the lower, so that one order covers all frames. */
 typedef unsigned __int128 point;
 
@@ -81,17 +83,9 @@ static int compare_stretches(const void *a, const void *b) {
 
 /* The last stretch that starts at or before `at`, other than the one that marks the end. */
 static uint32_t find_stretch(const GArray *stretches, point at) {
-    uint32_t low = 0;
+    const struct stretch *all = (void *)stretches->data;
 
-    for (uint32_t high = stretches->len - 1; high - low > 1;) {
-        uint32_t middle = low + (high - low) / 2;
-
-        if (g_array_index(stretches, struct stretch, middle).start <= at)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)bisect(stretches->len - 2, i, all[i + 1].start <= at);
 }
 
 static uint32_t first_free(struct stretch *stretches, uint32_t i) {
