@@ -1,4 +1,6 @@
 executable('announce', 'announce.c', dependencies: libjitprof_dep)
+executable('calls', 'calls.c', dependencies: libjitprof_dep)
+executable('usage', 'usage.c')
 executable('scopes', 'scopes.c', dependencies: libjitprof_dep)
 executable('counters', 'counters.c', dependencies: libjitprof_dep)
 executable('marking', 'marking.c', dependencies: libjitprof_dep)
