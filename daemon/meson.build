@@ -58,6 +58,7 @@ daemon_sources = files(
   'server/server.c',
   'server/stack.c',
   'server/status.c',
+  'server/turns.c',
   'snapshot/census.c',
   'snapshot/round.c',
   'snapshot/snapshot.c',

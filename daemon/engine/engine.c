@@ -141,7 +141,7 @@ static void stop(void) {
     sd_notify(0, "STOPPING=1");
     server_stop_listening();
     sampler_stop();
-    backlog_sync(0, on_last_sync, NULL);
+    backlog_sync(BACKLOG_EVERYONE, on_last_sync, NULL);
     tick_soon();
 }
 

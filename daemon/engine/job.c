@@ -6,21 +6,30 @@
 #include <unistd.h>
 
 #include "daemon/engine/quota.h"
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 
 /* One user's stalled filesystem leaves threads for everyone else. */
 #define JOB_THREADS_PER_USER 8
+#define CLOSING_PER_USER 1024
 
 struct job {
     job_fn *run;
     job_fn *done;
     void *data;
     struct user *user;
+    uint64_t started;
 };
 
 struct user {
-    int running;
+    GQueue running; /* the oldest first */
     GQueue waiting;
+    unsigned n_closing;
+};
+
+struct closing {
+    int fd;
+    struct user *user;
 };
 
 static GThreadPool *pool;
@@ -38,8 +47,13 @@ static void run_job(void *data, void *unused) {
 }
 
 static void start_waiting(struct user *user) {
-    for (; user->running < JOB_THREADS_PER_USER && user->waiting.length; user->running++)
-        g_thread_pool_push(pool, g_queue_pop_head(&user->waiting), NULL);
+    while (user->running.length < JOB_THREADS_PER_USER && user->waiting.length) {
+        struct job *job = g_queue_pop_head(&user->waiting);
+
+        job->started = clock_now();
+        g_queue_push_tail(&user->running, job);
+        g_thread_pool_push(pool, job, NULL);
+    }
 }
 
 static int on_finished(sd_event_source *source, int fd, uint32_t events, void *unused) {
@@ -50,7 +64,7 @@ static int on_finished(sd_event_source *source, int fd, uint32_t events, void *u
         g_autofree struct job *job = g_async_queue_pop(finished);
 
         if (job->user) {
-            job->user->running--;
+            g_queue_remove(&job->user->running, job);
             start_waiting(job->user);
         }
         job->done(job->data);
@@ -81,25 +95,51 @@ void job_submit(job_fn *run, job_fn *done, void *data) {
     g_thread_pool_push(pool, job, NULL);
 }
 
-void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data) {
+static struct user *user_of(uid_t uid) {
     void *key = GUINT_TO_POINTER(quota_payer(uid));
-    struct job job = {run, done, data, g_hash_table_lookup(users, key)};
+    struct user *user = g_hash_table_lookup(users, key);
 
-    if (!job.user) {
-        job.user = g_new0(struct user, 1);
-        g_hash_table_insert(users, key, job.user);
-    }
+    if (!user)
+        g_hash_table_insert(users, key, user = g_new0(struct user, 1));
+    return user;
+}
+
+void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data) {
+    struct job job = {run, done, data, user_of(uid)};
+
     g_queue_push_tail(&job.user->waiting, g_memdup2(&job, sizeof(job)));
     start_waiting(job.user);
 }
 
-static void run_close(void *fd) {
-    close(*(int *)fd);
+static void run_close(void *closing) {
+    close(((struct closing *)closing)->fd);
+}
+
+static void finish_close(void *data) {
+    g_autofree struct closing *closing = data;
+
+    closing->user->n_closing--;
 }
 
 void job_close(uid_t uid, int *fd) {
-    int taken = fd_take(fd);
+    struct closing closing = {fd_take(fd), user_of(uid)};
 
-    if (taken >= 0)
-        job_submit_for(uid, run_close, g_free, g_memdup2(&taken, sizeof(taken)));
+    if (closing.fd < 0)
+        return;
+
+    /* It goes first, so that descriptors pile up only while every thread is held up. */
+    struct job job = {run_close, finish_close, g_memdup2(&closing, sizeof(closing)), closing.user};
+    job.user->n_closing++;
+    g_queue_push_head(&job.user->waiting, g_memdup2(&job, sizeof(job)));
+    start_waiting(job.user);
+}
+
+bool job_can_close(uid_t uid) {
+    return user_of(uid)->n_closing < CLOSING_PER_USER;
+}
+
+bool job_has_outlasted(uid_t uid, uint64_t duration_ns) {
+    const struct job *oldest = g_queue_peek_head(&user_of(uid)->running);
+
+    return oldest && oldest->started + duration_ns < clock_now();
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 #define JOB_THREADS_MAX 256
@@ -24,3 +25,9 @@ void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data);
 
 /* Closes a descriptor, and sets it to -1. A user's socket or filesystem can make that block too. */
 void job_close(uid_t uid, int *fd);
+
+/* If not, so many wait to be closed that no more may be taken from that user. */
+bool job_can_close(uid_t uid);
+
+/* Whether a job of that user's has been running for longer than that. */
+bool job_has_outlasted(uid_t uid, uint64_t duration_ns);

@@ -12,6 +12,7 @@ static const uint64_t limits[QUOTA_COUNT] = {
     [QUOTA_CODE_BYTES] = 256 << 20,
     [QUOTA_LATE_FRAMES] = 200000,
     [QUOTA_SOURCES] = 4096,
+    [QUOTA_OFFERS] = 4096,
     [QUOTA_RECORDINGS] = 24,
     [QUOTA_SNAPSHOTS] = 8,
     [QUOTA_CENSUSES] = 4,
@@ -30,6 +31,7 @@ static const struct {
     [PACE_COLLECTION_BYTES] = {4 << 20, 2 * NS_PER_S},
     [PACE_SURVEY_BYTES] = {4 << 20, 2 * NS_PER_S},
     [PACE_WORKER_MS] = {250, 1200 * NS_PER_S},
+    [PACE_LOOP_US] = {250000, 2 * NS_PER_S},
 };
 
 struct user {

@@ -12,6 +12,7 @@ enum quota_kind {
     QUOTA_WANTED_BYTES, /* of machine code on its way to the store */
     QUOTA_LATE_FRAMES,
     QUOTA_SOURCES,
+    QUOTA_OFFERS, /* registries that were handed over, and are not read yet */
     QUOTA_PROBED_ALLOCATORS,
     QUOTA_RECORDINGS,
     QUOTA_SNAPSHOTS,
@@ -28,6 +29,7 @@ enum quota_pace {
     PACE_COLLECTION_BYTES,
     PACE_SURVEY_BYTES,
     PACE_WORKER_MS,
+    PACE_LOOP_US, /* spent on what their connections bring */
     PACE_COUNT,
 };
 

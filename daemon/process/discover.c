@@ -14,6 +14,7 @@ static void clear_lead(void *data) {
 
     fd_close(&lead->fd);
     g_free(lead->path);
+    quota_refund(&lead->charge);
 }
 
 GArray *discover_new_leads(void) {

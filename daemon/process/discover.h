@@ -1,6 +1,7 @@
 /* Looks for a process's perf map, jitdump and registry. All of this blocks, and runs in a job. */
 #pragma once
 
+#include "daemon/engine/quota.h"
 #include "daemon/monitor/request.h"
 #include "daemon/process/feed.h"
 #include "daemon/source/source.h"
@@ -12,6 +13,7 @@ struct lead {
     uint64_t end;
     uint64_t inode;
     char *path;
+    struct charge charge; /* for one that was handed over */
 };
 
 /* An array of struct lead that owns their members. */

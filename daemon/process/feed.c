@@ -82,7 +82,15 @@ void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped) 
     discover_add_lead(&feed->leads, mapped);
 }
 
-void feed_offer_registry(struct process *newest, int fd) {
+/* Without the descriptor, it can still be opened while the process lasts. */
+static void keep_offer(struct lead *lead, uid_t sender, int *fd) {
+    if (quota_set(&lead->charge, sender, QUOTA_OFFERS, 1))
+        lead->fd = fd_take(fd);
+    else
+        counters.events[EVENT_OFFERS_OVER_LIMIT]++;
+}
+
+void feed_offer_registry(struct process *newest, uid_t sender, int fd) {
     auto_close int owned = fd;
     struct stat file;
 
@@ -95,7 +103,7 @@ void feed_offer_registry(struct process *newest, int fd) {
             struct lead *lead = &g_array_index(process->feed.leads, struct lead, i);
 
             if (lead->inode == file.st_ino && lead->fd < 0) {
-                lead->fd = fd_take(&owned);
+                keep_offer(lead, sender, &owned);
                 return;
             }
         }
@@ -105,7 +113,7 @@ void feed_offer_registry(struct process *newest, int fd) {
     guint before = newest->feed.leads ? newest->feed.leads->len : 0;
     discover_add_lead(&newest->feed.leads, &unseen);
     if (newest->feed.leads->len > before)
-        g_array_index(newest->feed.leads, struct lead, before).fd = fd_take(&owned);
+        keep_offer(&g_array_index(newest->feed.leads, struct lead, before), sender, &owned);
 }
 
 int feed_open_dump(const struct process *process, uint32_t number) {

@@ -1,6 +1,7 @@
 #include "daemon/resolver/backlog.h"
 
 #include "daemon/engine/counters.h"
+#include "daemon/engine/job.h"
 #include "daemon/gc/event.h"
 #include "daemon/gc/watch.h"
 #include "daemon/offcpu/off_cpu.h"
@@ -250,13 +251,15 @@ static uint64_t outstanding_since(const struct process *process) {
                MIN(process->backlog.wanted ?: CLOCK_NEVER, keeper_waits_since(&process->keeper)));
 }
 
-/* By user, the earliest time that something of theirs is outstanding for. Root has everyone's. */
+/* By user, the earliest time that something of theirs is outstanding for. */
 static GHashTable *list_outstanding(void) {
     GHashTable *earliest = g_hash_table_new(NULL, NULL);
 
     for (GList *link = backlog.busy.head; link; link = link->next) {
         const struct process *process = link->data;
-        const uid_t users[] = {0, store_owner_of(backlog.store, process->target.uid)};
+        uid_t owner = store_owner_of(backlog.store, process->target.uid);
+        const uid_t users[] = {BACKLOG_EVERYONE, owner,
+                               job_has_outlasted(owner, PATIENCE_NS) ? owner : 0};
         uint64_t since = outstanding_since(process);
 
         for (size_t i = 0; i < G_N_ELEMENTS(users); i++) {
@@ -370,8 +373,8 @@ void backlog_sync(uid_t owner, void (*done)(void *context), void *context) {
 
     backlog_take();
     gc_watch_tick();
-    off_cpu_settle(owner);
-    backlog.asking = owner;
+    backlog.asking = owner == BACKLOG_EVERYONE ? 0 : owner;
+    off_cpu_settle(backlog.asking);
     tracker_each(want_late_names);
     *sync = (struct sync){owner, clock_now(), done, context};
     g_queue_push_tail(&backlog.syncs, sync);

@@ -31,9 +31,11 @@ bool backlog_is_idle(void);
  */
 void backlog_introduce(struct process *process, bool preloads);
 
+#define BACKLOG_EVERYONE ((uid_t)-1)
+
 /*
  * Calls `done`, perhaps at once, when every sample so far is stored, with every name there is: of
- * the processes of `owner`, or of everyone if that is root.
+ * the processes of `owner`. Root stands for everyone but the users who have stalled a job.
  */
 void backlog_sync(uid_t owner, void (*done)(void *context), void *context);
 

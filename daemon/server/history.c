@@ -17,16 +17,16 @@ struct errand {
     bool zeroed;
 };
 
-/* Runs `then` once everything taken so far is in the store. */
-static void after_sync(struct connection *connection, json_t *request, void (*then)(void *errand)) {
+/* Runs `then` once all that has been taken of `owner`, as backlog_sync() has it, is stored. */
+static void after_sync(struct connection *connection, json_t *request, uid_t owner,
+                       void (*then)(void *errand)) {
     struct errand errand = {connection, .latest = json_is_true(json_object_get(request, "latest")),
                             .counters = json_is_true(json_object_get(request, "counters"))};
 
     if (profile_selection_from_json(json_object_get(request, "selection"), &errand.selection) < 0)
         command_fail(connection, "the selection is malformed");
     else
-        backlog_sync(connection->viewer.all_users ? 0 : connection->uid, then,
-                     g_memdup2(&errand, sizeof(errand)));
+        backlog_sync(owner, then, g_memdup2(&errand, sizeof(errand)));
 }
 
 /* Takes over `selection`. */
@@ -67,7 +67,8 @@ static void start_query(void *data) {
 }
 
 void command_query(struct connection *connection, json_t *request) {
-    after_sync(connection, request, start_query);
+    after_sync(connection, request, connection->viewer.all_users ? 0 : connection->uid,
+               start_query);
 }
 
 void command_peek(struct connection *connection, json_t *request) {
@@ -189,5 +190,6 @@ static void start_reset(void *data) {
 }
 
 void command_reset(struct connection *connection, json_t *request) {
-    after_sync(connection, request, start_reset);
+    /* A sample that was still waiting would outlive the reset. */
+    after_sync(connection, request, connection->uid ?: BACKLOG_EVERYONE, start_reset);
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import stat
 from pathlib import Path
 from subprocess import PIPE
@@ -10,12 +11,12 @@ import formats
 import harness
 import pytest
 import stalling
-from answers import UNNAMED
+from answers import UNNAMED, engine_of
 from arch import LEAF
 from conftest import required
 from fakejit import RX, FakeJit
 from harness import let_run, wait_until, workload
-from users import ALICE, BOB, PYTHON, assert_is_served, count_of, public_jit
+from users import ALICE, BOB, PYTHON, Peer, assert_is_served, count_of, public_jit
 
 JOB_THREADS_PER_USER = 8
 
@@ -137,6 +138,44 @@ def test_a_stalled_filesystem_holds_up_no_other_user(shared, operation):
             jit.call(0.02, address)
             shared.folded("--all", uid=BOB)
             assert shared.status()["pending"], "the report waited for another user's samples"
+
+
+def test_roots_reports_stop_waiting_for_a_stalled_user(shared):
+    with mounted(shared) as filesystem:
+        (jit, address), *_ = stall_everything(shared, filesystem, stalling.READ)
+
+        def leaves_samples_waiting():
+            jit.call(0.02, address)
+            shared.folded("--all")
+            return shared.status()["pending"]
+
+        wait_until(leaves_samples_waiting, "root's report does not wait for her samples")
+        assert_is_served(shared, BOB)
+    assert shared.folded("--pid", jit.pid).seconds
+
+
+def test_a_stalled_user_cannot_use_up_the_descriptors(shared):
+    held = Path(f"/proc/{engine_of(shared)}/fd")
+    reader, passed = socket.socketpair()
+    with mounted(shared) as filesystem, passed:
+        stall_everything(shared, filesystem, stalling.READ)
+        wait_until(lambda: filesystem.n_stalled >= JOB_THREADS_PER_USER, "all have stalled")
+        before, refused = len(os.listdir(held)), count_of(shared, "connections_over_limit")
+        for _ in range(20):
+            with shared.paused():
+                for _ in range(100):
+                    with Peer(shared, ALICE) as alice:
+                        socket.send_fds(alice, [b"{"], [passed.fileno()] * 8)
+            shared.status()
+        wait_until(
+            lambda: count_of(shared, "connections_over_limit") > refused + 1800, "she is refused"
+        )
+        assert len(os.listdir(held)) < before + 1024 + 100
+        assert_is_served(shared, BOB)
+    with reader:
+        reader.settimeout(harness.PATIENCE)
+        assert reader.recv(1) == b"", "every copy has been closed"
+    assert_is_served(shared, ALICE)
 
 
 def test_a_stalled_filesystem_does_not_keep_the_next_daemon_out(daemon):

@@ -11,7 +11,7 @@ from subprocess import PIPE
 import formats
 import harness
 import pytest
-from answers import UNNAMED, assert_time
+from answers import UNNAMED, assert_time, engine_of
 from arch import LEAF
 from conftest import required
 from fakejit import FakeJit, Socket
@@ -336,3 +336,54 @@ def test_names_and_regions_past_the_limit_are_cut_and_dropped_and_counted(daemon
     wait_until(lambda: count_of(daemon, "regions_over_limit"), "some are dropped")
     assert count_of(daemon, "names_cut") > 15000
     assert_is_served(daemon, BOB)
+
+
+# SOCKET COUNT: asks for the status on so many connections, and again as soon as each is answered.
+PESTER = """
+import select, socket, sys
+peers = {}
+for _ in range(int(sys.argv[2])):
+    peer = socket.socket(socket.AF_UNIX)
+    peer.connect(sys.argv[1])
+    peers[peer.fileno()] = peer
+ready = list(peers)
+while True:
+    for fd in ready:
+        peers[fd].send(b'{"version": 1, "command": "status"}\\n')
+    ready = select.select(list(peers), [], [])[0]
+    for fd in ready:
+        assert peers[fd].recv(1 << 16).endswith(b"\\n")
+"""
+
+
+def test_a_user_who_floods_the_socket_has_to_wait(shared):
+    before = count_of(shared, "reads_deferred")
+    flood = shared.spawn(PYTHON, "-c", PESTER, shared.dir / "socket", 500, uid=CAROL)
+    wait_until(lambda: count_of(shared, "reads_deferred") > before + 1000, "she has to wait")
+    assert_is_served(shared, BOB)
+    assert flood.poll() is None, "she was cut off"
+    flood.kill()
+    assert_is_served(shared, CAROL)
+
+
+# SOCKET: each child hands over as many registries as one process may, and then sleeps.
+OFFER = """
+import os, signal, socket, struct, sys
+with socket.socket(socket.AF_UNIX) as daemon:
+    daemon.connect(sys.argv[1])
+    for _ in range(300):
+        if not (child := os.fork()):
+            for _ in range(16):
+                registry = os.memfd_create("jitprof-registry")
+                socket.send_fds(daemon, [struct.pack("<BBHI", 1, 4, 0, 8)], [registry])
+            os.kill(os.getpid(), signal.SIGSTOP)
+        os.waitpid(child, os.WUNTRACED)
+"""
+
+
+def test_registries_that_wait_to_be_read_are_limited_and_counted(idle):
+    idle.run(PYTHON, "-c", OFFER, idle.dir / "socket", uid=ALICE)
+    wait_until(lambda: count_of(idle, "offers_over_limit") == 300 * 16 - 4096, "the rest go")
+    assert len(os.listdir(f"/proc/{engine_of(idle)}/fd")) < 4096 + 100
+    idle.command("ctl", "set", "frequency", 999)
+    assert_is_served(idle, BOB)
