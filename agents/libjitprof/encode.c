@@ -32,29 +32,29 @@ int encode_check(const struct jitprof_code *code) {
     return 0;
 }
 
-static inline void put(struct output *out, const void *bytes, size_t size) {
+ALWAYS_INLINE void put(struct output *out, const void *bytes, size_t size) {
     if (out->data && out->size + size <= out->capacity)
         memcpy(out->data + out->size, bytes, size);
     out->size += size;
 }
 
-static inline void put_tag(struct output *out, uint8_t tag, uint32_t length) {
+ALWAYS_INLINE void put_tag(struct output *out, uint8_t tag, uint32_t length) {
     put(out, &tag, sizeof(tag));
     put(out, &length, sizeof(length));
 }
 
-static inline void put_value(struct output *out, uint8_t tag, const void *bytes, size_t size) {
+ALWAYS_INLINE void put_value(struct output *out, uint8_t tag, const void *bytes, size_t size) {
     if (!size)
         return;
     put_tag(out, tag, (uint32_t)size);
     put(out, bytes, size);
 }
 
-static inline void put_text(struct output *out, uint8_t tag, const char *text) {
+ALWAYS_INLINE void put_text(struct output *out, uint8_t tag, const char *text) {
     put_value(out, tag, text, text ? strlen(text) : 0);
 }
 
-static inline void put_owner(struct output *out, const struct jitprof_owner *owner) {
+ALWAYS_INLINE void put_owner(struct output *out, const struct jitprof_owner *owner) {
     put_text(out, JITPROF_WIRE_NAME, owner->name);
     put_text(out, JITPROF_WIRE_SCRIPT, owner->script);
     if (owner->line)
@@ -63,13 +63,13 @@ static inline void put_owner(struct output *out, const struct jitprof_owner *own
         put_value(out, JITPROF_WIRE_COLUMN, &owner->column, sizeof(owner->column));
 }
 
-static void put_inlinee_value(struct output *out, const struct jitprof_inlinee *inlinee) {
+ALWAYS_INLINE void put_inlinee_value(struct output *out, const struct jitprof_inlinee *inlinee) {
     put(out, &inlinee->parent, sizeof(inlinee->parent));
     put(out, &inlinee->call_line, sizeof(inlinee->call_line));
     put_owner(out, &inlinee->owner);
 }
 
-static void put_inlinee(struct output *out, const struct jitprof_inlinee *inlinee) {
+ALWAYS_INLINE void put_inlinee(struct output *out, const struct jitprof_inlinee *inlinee) {
     struct output measure = {0};
 
     put_inlinee_value(&measure, inlinee);
@@ -77,7 +77,7 @@ static void put_inlinee(struct output *out, const struct jitprof_inlinee *inline
     put_inlinee_value(out, inlinee);
 }
 
-size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capacity) {
+ALWAYS_INLINE size_t put_code(const struct jitprof_code *code, void *out, size_t capacity) {
     struct output output = {.data = out, .capacity = capacity};
     uint8_t tier = (uint8_t)code->tier;
 
@@ -94,6 +94,11 @@ size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capa
         put_inlinee(&output, &code->inlinees[i]);
     put_value(&output, JITPROF_WIRE_UNWIND, code->unwind, code->n_unwind * sizeof(*code->unwind));
     return output.size;
+}
+
+/* Twice, so that the one that only measures is a sum of lengths. */
+size_t encode_attributes(const struct jitprof_code *code, void *out, size_t capacity) {
+    return out ? put_code(code, out, capacity) : put_code(code, NULL, 0);
 }
 
 size_t encode_remark(const struct jitprof_owner *owner, const char *reason, void *out,

@@ -4,3 +4,6 @@
 #pragma once
 
 #define INTERNAL(name) __asm__("jitprof_internal_" #name)
+
+/* For hot paths, where a real call would pass a struct through memory. */
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline

@@ -91,7 +91,7 @@ void regions_unload(struct regions *regions, uint64_t address, uint64_t size) {
         remove_root(regions);
 }
 
-static void place(struct regions *regions, struct region region) {
+ALWAYS_INLINE void place(struct regions *regions, struct region region) {
     struct region *nodes = regions->nodes;
 
     for (struct region *old; (old = find(regions, region.start, region.end));) {

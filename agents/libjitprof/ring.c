@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define AHEAD_BYTES (UINT64_C(64) << 10)
+
 static uint64_t chunk_size(const struct registry *registry) {
     return UINT64_C(1) << registry->chunk_bits;
 }
@@ -27,6 +29,15 @@ static bool claim(struct registry *registry, uint64_t start, uint64_t end) {
         return true;
     --*writers_at(registry, start);
     return false;
+}
+
+/* One call for several pages is cheaper than a fault for each. If it fails, they fault. */
+static void fault_ahead(struct registry *registry, uint64_t position) {
+    int saved_errno = errno;
+
+    if (chunk_size(registry) > AHEAD_BYTES)
+        madvise(ring_entry(registry, position & -AHEAD_BYTES), AHEAD_BYTES, MADV_POPULATE_WRITE);
+    errno = saved_errno;
 }
 
 int ring_reserve(struct registry *registry, uint64_t record_size, enum ring_priority priority,
@@ -51,6 +62,8 @@ int ring_reserve(struct registry *registry, uint64_t record_size, enum ring_prio
         if (!claim(registry, start, end))
             continue;
         if (fits) {
+            if (start / AHEAD_BYTES != end / AHEAD_BYTES)
+                fault_ahead(registry, end);
             *position = start;
             return 0;
         }

@@ -90,9 +90,10 @@ static int claim_label(struct context *context) {
 static void write_label(struct context *context, int label, const char *key, size_t key_length,
                         const char *value) {
     char *text = context->texts[CONTEXT_SCOPES + label];
-    size_t length = arch_copy_text(text, key, key_length);
+    size_t length = key_length + 1; /* not from the first copy, for which the second would wait */
 
-    text[length++] = '=';
+    arch_copy_text(text, key, key_length);
+    text[key_length] = '=';
     length += arch_copy_text(text + length, value, CONTEXT_TEXT_MAX - length);
     context->index.lengths[CONTEXT_SCOPES + label] = (uint8_t)length;
 }

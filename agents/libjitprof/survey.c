@@ -75,7 +75,7 @@ struct jitprof_survey *jitprof_survey_begin(unsigned switches, unsigned flags) {
     return survey;
 }
 
-static void add_shared(struct sum *sum, struct sum more) {
+ALWAYS_INLINE void add_shared(struct sum *sum, struct sum more) {
     __atomic_add_fetch(&sum->count, more.count, __ATOMIC_RELAXED);
     __atomic_add_fetch(&sum->bytes, more.bytes, __ATOMIC_RELAXED);
     if (more.used)
@@ -83,8 +83,7 @@ static void add_shared(struct sum *sum, struct sum more) {
 }
 
 /* Returns false if the key is new and there is no room for it. */
-__attribute__((always_inline)) static inline bool add(struct jitprof_survey *survey, struct key key,
-                                                      struct sum more) {
+ALWAYS_INLINE bool add(struct jitprof_survey *survey, struct key key, struct sum more) {
     _Atomic int32_t *room = &survey->rooms[key.kind == SUM_ROOT ? SUM_EDGE : key.kind];
     uint32_t number = keys_number(&survey->keys, key, room);
 
@@ -108,7 +107,7 @@ __attribute__((always_inline)) static inline bool add(struct jitprof_survey *sur
     return true;
 }
 
-static void add_or_spill(struct jitprof_survey *survey, struct key key, struct sum more) {
+ALWAYS_INLINE void add_or_spill(struct jitprof_survey *survey, struct key key, struct sum more) {
     if (!add(survey, key, more))
         add_shared(&survey->spilled[key.kind], more);
 }
@@ -135,8 +134,7 @@ void jitprof_survey_page(struct jitprof_survey *survey, uintptr_t space_key, con
         add_or_spill(survey, (struct key){space_key, band, SUM_BAND}, (struct sum){1, size, used});
 }
 
-__attribute__((always_inline)) static inline void mark(struct jitprof_survey *survey,
-                                                       struct key edge, size_t bytes) {
+ALWAYS_INLINE void mark(struct jitprof_survey *survey, struct key edge, size_t bytes) {
     struct sum one = {1, bytes};
 
     if (survey && survey->switches & JITPROF_MARKING && !add(survey, edge, one))
