@@ -27,6 +27,11 @@ struct memory memory_over(int fd);
 /* Spends allowance on work that reads nothing, or on bytes that are held. */
 void memory_spend(struct memory *memory, uint64_t bytes);
 
+/* Has the next read go to the target, even if it lies in the block. */
+static inline void memory_forget(struct memory *memory) {
+    memory->block_size = 0;
+}
+
 bool memory_read(struct memory *memory, uint64_t address, void *data, size_t size);
 
 /* An unsigned integer of 1 to 8 bytes. */

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/runtime/hotspot/vm.h"
+#include "daemon/runtime/hotspot/known.h"
 
 void hotspot_read_version(const struct runtime_probe *probe, char *version, size_t size) {
     uint32_t major;
@@ -41,6 +41,7 @@ static struct code *read_note(void *own, struct memory *memory, const struct run
 static void free_vm(void *own) {
     struct hotspot_vm *vm = own;
 
+    hotspot_known_shrink(vm, 0);
     g_clear_pointer(&vm->stubs, g_array_unref);
     g_free(vm);
 }
@@ -50,5 +51,7 @@ const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT,
                                               open_vm,
                                               read_note,
                                               free_vm,
+                                              hotspot_known_shrink,
+                                              hotspot_still_has,
                                               .name_at = hotspot_name_at,
                                               .attach_obstacle = hotspot_attach_obstacle};

@@ -4,6 +4,7 @@ daemon_sources += files(
   'flow.c',
   'gc.c',
   'hotspot.c',
+  'known.c',
   'method.c',
   'names.c',
   'nmethod.c',

@@ -113,40 +113,39 @@ struct hotspot_described *hotspot_describe(const struct hotspot_vm *vm, struct m
     if (!class || !name || !descriptor)
         return NULL;
 
-    struct hotspot_described *described = g_new0(struct hotspot_described, 1);
-    described->name = hotspot_method_name(class, name, descriptor);
-    described->script = read_script(vm, memory, method.pool, class);
-    described->lines = read_lines(vm, memory, &method, &header);
+    g_autofree char *full_name = hotspot_method_name(class, name, descriptor);
+    g_autofree char *script = read_script(vm, memory, method.pool, class);
+    g_autoptr(GArray) lines = read_lines(vm, memory, &method, &header);
     /* Last, so that it vouches for what was read before. */
     if (identity)
         *identity = hotspot_identity(memory, &vm->layout, &method);
-    if (!described->name || !described->lines || memory->failed)
-        g_clear_pointer(&described, hotspot_described_free);
+    if (!full_name || !lines || memory->failed)
+        return NULL;
+
+    struct hotspot_described *described = g_rc_box_new(struct hotspot_described);
+    described->owner =
+        (struct code_owner){hotspot_intern(full_name), hotspot_intern(script),
+                            lines->len ? g_array_index(lines, struct code_line, 0).line : 0};
+    described->lines = g_steal_pointer(&lines);
     return described;
 }
 
-void hotspot_described_free(void *data) {
+static void clear_described(void *data) {
     struct hotspot_described *described = data;
 
-    if (!described)
-        return;
-    g_free(described->name);
-    g_free(described->script);
-    g_clear_pointer(&described->lines, g_array_unref);
-    g_free(described);
+    code_owner_clear(&described->owner);
+    g_array_unref(described->lines);
+}
+
+void hotspot_described_unref(void *described) {
+    if (described)
+        g_rc_box_release_full(described, clear_described);
 }
 
 uint32_t hotspot_line_at(const struct hotspot_described *described, int64_t index) {
     struct code table = {.lines = (void *)described->lines->data, .n_lines = described->lines->len};
 
     return describe_at(&table, MAX(index, 0)).line;
-}
-
-struct code_owner hotspot_owner(const struct hotspot_described *described) {
-    const GArray *lines = described->lines;
-
-    return (struct code_owner){hotspot_intern(described->name), hotspot_intern(described->script),
-                               lines->len ? g_array_index(lines, struct code_line, 0).line : 0};
 }
 
 struct code *hotspot_read_interpreted(const struct hotspot_vm *vm, struct memory *memory,
@@ -156,7 +155,7 @@ struct code *hotspot_read_interpreted(const struct hotspot_vm *vm, struct memory
     struct code *code = described && identity == note->key[1] ? code_new() : NULL;
 
     if (code) {
-        code->owner = hotspot_owner(described);
+        code->owner = code_owner_copy(&described->owner);
         code->tier = PROFILE_TIER_INTERPRETED;
         code->variant = hotspot_intern("Interpreter");
         code->n_lines = described->lines->len;
@@ -164,6 +163,6 @@ struct code *hotspot_read_interpreted(const struct hotspot_vm *vm, struct memory
         hotspot_add_remarks(vm, memory, note->pointer, note->key[0] >> HOTSPOT_KEY_STATE_SHIFT,
                             code);
     }
-    hotspot_described_free(described);
+    hotspot_described_unref(described);
     return code;
 }

@@ -3,7 +3,7 @@
  * scopes from the innermost inlined method outwards. A scope names its method by an index.
  */
 #include "daemon/runtime/hotspot/flow.h"
-#include "daemon/runtime/hotspot/method.h"
+#include "daemon/runtime/hotspot/known.h"
 #include "lib/profile/vocabulary.h"
 
 #define TABLE_MAX (4 << 20)
@@ -19,8 +19,8 @@ struct decoder {
     const struct hotspot_vm *vm;
     struct memory *memory;
     struct cursor scopes, metadata;
-    GHashTable *methods; /* struct hotspot_described, by address */
-    GHashTable *known;   /* the number of an inlinee, by struct call */
+    struct hotspot_referred *methods;
+    GHashTable *known; /* the number of an inlinee, by struct call */
     GArray *inlinees;
     GArray *marks; /* a struct code_line for each PcDesc */
     GArray *lines;
@@ -42,15 +42,6 @@ static gboolean equal_calls(const void *a, const void *b) {
     return memcmp(a, b, sizeof(struct call)) == 0;
 }
 
-static const struct hotspot_described *find_method(struct decoder *decoder, uint64_t address) {
-    void *key = GSIZE_TO_POINTER(address);
-    struct hotspot_described *method = g_hash_table_lookup(decoder->methods, key);
-
-    if (!method && (method = hotspot_describe(decoder->vm, decoder->memory, address, NULL)))
-        g_hash_table_insert(decoder->methods, key, method);
-    return method;
-}
-
 /* 0 if there are too many. */
 static uint32_t find_inlinee(struct decoder *decoder, struct call call,
                              const struct hotspot_described *method) {
@@ -59,7 +50,7 @@ static uint32_t find_inlinee(struct decoder *decoder, struct call call,
     if (number || decoder->inlinees->len == UINT16_MAX)
         return number;
 
-    struct code_inlinee inlinee = {hotspot_owner(method), call.parent, call.line};
+    struct code_inlinee inlinee = {code_owner_copy(&method->owner), call.parent, call.line};
     number = g_array_append_val(decoder->inlinees, inlinee)->len;
     g_hash_table_insert(decoder->known, g_memdup2(&call, sizeof(call)), GUINT_TO_POINTER(number));
     return number;
@@ -76,7 +67,8 @@ static bool decode_scope(struct decoder *decoder, uint32_t offset, int depth,
 
     cursor_seek(&decoder->metadata, (index - UINT64_C(1)) * sizeof(uint64_t));
     uint64_t address = cursor_u64(&decoder->metadata);
-    const struct hotspot_described *method = address ? find_method(decoder, address) : NULL;
+    const struct hotspot_described *method =
+        address ? hotspot_referred_find(decoder->methods, address) : NULL;
     if (!method || decoder->scopes.failed || decoder->memory->failed || depth == INLINING_MAX)
         return false;
 
@@ -193,9 +185,11 @@ static bool decode_tables(struct decoder *decoder, uint64_t address,
     return true;
 }
 
-static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t address,
-                   const struct hotspot_header *header, struct code *code) {
-    g_autoptr(GHashTable) methods = g_hash_table_new_full(NULL, NULL, NULL, hotspot_described_free);
+static bool decode(struct hotspot_referred *methods, const struct hotspot_header *header,
+                   struct code *code) {
+    const struct hotspot_vm *vm = methods->vm;
+    struct memory *memory = methods->memory;
+    struct hotspot_witness self = methods->referrer;
     g_autoptr(GHashTable) known = g_hash_table_new_full(hash_call, equal_calls, g_free, NULL);
     g_autoptr(GArray) inlinees = g_array_new(FALSE, FALSE, sizeof(struct code_inlinee));
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct code_line));
@@ -207,16 +201,16 @@ static bool decode(const struct hotspot_vm *vm, struct memory *memory, uint64_t 
                               .inlinees = inlinees,
                               .marks = marks,
                               .lines = lines};
-    const struct hotspot_described *method = find_method(&decoder, hotspot_get(header, vm->method));
+    const struct hotspot_described *method = hotspot_referred_find(methods, self.method);
 
     if (!method)
         return false;
-    code->owner = hotspot_owner(method);
+    code->owner = code_owner_copy(&method->owner);
 
     bool decoded = code->tier == PROFILE_TIER_STUB ||
-                   decode_tables(&decoder, address, header, code, only_line(method));
+                   decode_tables(&decoder, self.blob, header, code, only_line(method));
     if (code->tier != PROFILE_TIER_STUB)
-        hotspot_add_remarks(vm, memory, hotspot_get(header, vm->method), 0, code);
+        hotspot_add_remarks(vm, memory, self.method, 0, code);
     code->n_inlinees = inlinees->len;
     code->inlinees = g_memdup2(inlinees->data, inlinees->len * sizeof(*code->inlinees));
     code->n_lines = lines->len;
@@ -231,9 +225,17 @@ static bool read_header(const struct hotspot_vm *vm, struct memory *memory,
            (uint32_t)hotspot_get(header, vm->layout.compile_id) == note->key[1];
 }
 
-struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *memory,
+bool hotspot_still_has(void *own, struct memory *memory, const struct runtime_note *note,
+                       uint64_t start) {
+    struct hotspot_header header;
+
+    /* Nothing else has a size, and an nmethod does not move. */
+    return note->detail == HOTSPOT_COMPILED && read_header(own, memory, note, &header);
+}
+
+struct code *hotspot_read_compiled(struct hotspot_vm *vm, struct memory *memory,
                                    const struct runtime_note *note) {
-    struct hotspot_header header, after;
+    struct hotspot_header header;
 
     if (!read_header(vm, memory, note, &header))
         return NULL;
@@ -249,10 +251,10 @@ struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *m
     code->size =
         MIN(hotspot_get_address(&header, vm->code_end, note->pointer) - code->start, CODE_MAX);
 
-    /* The JVM frees an nmethod, or takes its method away, before any class that it refers to. */
-    if (!decode(vm, memory, note->pointer, &header, code) ||
-        !read_header(vm, memory, note, &after) ||
-        hotspot_get(&after, vm->method) != hotspot_get(&header, vm->method))
+    struct hotspot_referred methods =
+        hotspot_referred_by(vm, memory, hotspot_witness_of(vm, note->pointer, &header));
+    bool decoded = decode(&methods, &header, code);
+    if (!hotspot_referred_end(&methods) || !decoded)
         g_clear_pointer(&code, code_unref);
     return code;
 }

@@ -1,20 +1,13 @@
 /* Names what compiled code calls: another compiled method, or a stub. */
-#include "daemon/runtime/hotspot/method.h"
+#include "daemon/runtime/hotspot/known.h"
 
-static char *name_method(const struct hotspot_vm *vm, struct memory *memory, uint64_t blob,
-                         const struct hotspot_header *header) {
-    uint64_t address = hotspot_get(header, vm->method);
-    struct hotspot_described *method = hotspot_describe(vm, memory, address, NULL);
-    struct hotspot_header after;
+static char *name_method(struct hotspot_vm *vm, struct memory *memory,
+                         struct hotspot_witness nmethod) {
+    struct hotspot_referred referred = hotspot_referred_by(vm, memory, nmethod);
+    const struct hotspot_described *method = hotspot_referred_find(&referred, nmethod.method);
+    g_autofree char *name = method ? g_strdup(method->owner.name) : NULL;
 
-    if (!method)
-        return NULL;
-
-    bool holds = hotspot_read_blob(vm, memory, blob, &after) &&
-                 (uint64_t)hotspot_get(&after, vm->method) == address;
-    char *name = holds ? g_strdup(method->name) : NULL;
-    hotspot_described_free(method);
-    return name;
+    return hotspot_referred_end(&referred) ? g_steal_pointer(&name) : NULL;
 }
 
 char *hotspot_name_at(void *own, struct memory *memory, uint64_t address) {
@@ -26,7 +19,7 @@ char *hotspot_name_at(void *own, struct memory *memory, uint64_t address) {
     if (!blob || !hotspot_read_blob(vm, memory, blob, &header))
         return NULL;
     if (hotspot_get(&header, vm->layout.header_size) == vm->layout.nmethod_size)
-        return name_method(vm, memory, blob, &header);
+        return name_method(vm, memory, hotspot_witness_of(vm, blob, &header));
 
     struct runtime_note note = {{address, hotspot_get(&header, vm->layout.name)}, blob};
     struct code *stub = hotspot_read_stub(vm, memory, &note);

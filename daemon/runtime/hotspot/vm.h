@@ -40,6 +40,9 @@ struct hotspot_vm {
     uint64_t stub_list;   /* the address of its head, or 0 */
     uint64_t newest_stub; /* that `stubs` has */
     GArray *stubs;
+
+    GHashTable *known; /* see known.h */
+    size_t known_bytes;
 };
 
 /* As struct runtime_reader's `open`. */
@@ -60,12 +63,14 @@ void hotspot_add_remarks(const struct hotspot_vm *vm, struct memory *memory, uin
 /* Each is as struct runtime_reader's `read`, for one kind of note. */
 struct code *hotspot_read_interpreted(const struct hotspot_vm *vm, struct memory *memory,
                                       const struct runtime_note *note);
-struct code *hotspot_read_compiled(const struct hotspot_vm *vm, struct memory *memory,
+struct code *hotspot_read_compiled(struct hotspot_vm *vm, struct memory *memory,
                                    const struct runtime_note *note);
 struct code *hotspot_read_stub(struct hotspot_vm *vm, struct memory *memory,
                                const struct runtime_note *note);
 
-/* As struct runtime_reader's `name_at`. */
+/* As struct runtime_reader's `still_has` and `name_at`. */
+bool hotspot_still_has(void *own, struct memory *memory, const struct runtime_note *note,
+                       uint64_t start);
 char *hotspot_name_at(void *own, struct memory *memory, uint64_t address);
 
 static inline char *hotspot_intern(const char *text) {

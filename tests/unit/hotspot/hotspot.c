@@ -5,7 +5,7 @@
 
 #include "daemon/codemap/describe.h"
 #include "daemon/runtime/hotspot/flow.h"
-#include "daemon/runtime/hotspot/method.h"
+#include "daemon/runtime/hotspot/known.h"
 #include "daemon/runtime/hotspot/names.h"
 #include "tests/unit/unit.h"
 
@@ -175,18 +175,26 @@ static struct memory memory_of(const struct fake *fake) {
     return memory_over(fd);
 }
 
-static struct code *read_compiled(const struct fake *fake) {
+static struct code *read_nmethod(struct hotspot_vm *reader, const struct fake *fake, int id) {
     struct memory memory = memory_of(fake);
 
-    return hotspot_read_compiled(&vm, &memory,
-                                 &(struct runtime_note){{AT(nmethod), 7}, AT(nmethod)});
+    return hotspot_read_compiled(reader, &memory,
+                                 &(struct runtime_note){{AT(nmethod), id}, AT(nmethod)});
+}
+
+static struct code *read_compiled(const struct fake *fake) {
+    struct hotspot_vm fresh = vm;
+    struct code *code = read_nmethod(&fresh, fake, sound.nmethod.id);
+
+    hotspot_known_shrink(&fresh, 0);
+    return code;
 }
 
 static struct code *read_interpreted(const struct fake *fake) {
     struct memory memory = memory_of(&sound);
     struct runtime_note note = {{AT(methods[0])}, AT(methods[0])};
 
-    hotspot_described_free(hotspot_describe(&vm, &memory, note.pointer, &note.key[1]));
+    hotspot_described_unref(hotspot_describe(&vm, &memory, note.pointer, &note.key[1]));
     memory = memory_of(fake);
     return hotspot_read_interpreted(&vm, &memory, &note);
 }
@@ -285,6 +293,28 @@ START_TEST(test_what_has_been_replaced_has_no_name) {
 }
 END_TEST
 
+static void assert_inlinee(struct hotspot_vm *reader, const struct fake *fake, const char *name) {
+    struct code *code = read_nmethod(reader, fake, fake->nmethod.id);
+
+    ck_assert_str_eq(code->inlinees[0].owner.name, name);
+    code_unref(code);
+}
+
+START_TEST(test_a_method_is_known_only_while_its_witness_lives) {
+    struct hotspot_vm reader = vm;
+    struct fake fake = sound;
+
+    assert_inlinee(&reader, &fake, "p.A.inner()");
+    /* No JVM does this under a live nmethod, so it shows that the method is not read again. */
+    fake.symbols[2] = (struct fake_symbol){0, 5, "other"};
+    assert_inlinee(&reader, &fake, "p.A.inner()");
+    fake.nmethod.id++;
+    assert_inlinee(&reader, &fake, "p.A.other()");
+    ck_assert_uint_gt(hotspot_known_shrink(&reader, SIZE_MAX), 0);
+    ck_assert_uint_eq(hotspot_known_shrink(&reader, 0), 0);
+}
+END_TEST
+
 START_TEST(test_damaged_memory_gives_sound_code_or_none) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -328,6 +358,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, test_numbers_differ_by_version);
     tcase_add_test(tests, test_line_table);
     tcase_add_test(tests, test_inlining);
+    tcase_add_test(tests, test_a_method_is_known_only_while_its_witness_lives);
     if (ARCH_READER(RUNTIME_HOTSPOT) != RUNTIME_NONE) /* its code is x86-64 */
         tcase_add_test(tests, test_instructions_have_the_line_that_they_run_into);
     tcase_add_test(tests, test_remarks);
