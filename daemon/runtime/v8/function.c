@@ -111,6 +111,7 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
 
     function->shared = v8_as(heap, shared, V8_SHARED);
     function->script_object = v8_field(heap, shared, layout->shared_script);
+    function->data = v8_field(heap, shared, V8_SHARED_DATA);
     function->literal_id = v8_field_u32(heap, shared, layout->shared_literal_id);
     function->flags =
         v8_field_u32(heap, shared, layout->shared_literal_id - V8_FLAGS_TO_LITERAL_ID);
@@ -134,6 +135,15 @@ bool v8_function_read(struct v8_function *function, const struct v8_heap *heap,
     return !heap->memory->failed;
 }
 
+struct v8_function v8_function_copy(const struct v8_function *function) {
+    struct v8_function copy = *function;
+
+    copy.script = g_rc_box_acquire(function->script);
+    copy.known.owner = code_owner_copy(&function->known.owner);
+    copy.positions = function->positions ? g_array_ref(function->positions) : NULL;
+    return copy;
+}
+
 void v8_function_require_live(const struct v8_function *function, const struct v8_heap *heap,
                               struct v8_scripts *scripts) {
     uint64_t script = function->script_object;
@@ -150,14 +160,16 @@ void v8_function_clear(struct v8_function *function) {
     g_clear_pointer(&function->positions, g_array_unref);
 }
 
-uint64_t v8_function_bytecode(const struct v8_function *function, const struct v8_heap *heap) {
-    uint64_t data = v8_field(heap, function->shared, V8_SHARED_DATA);
+uint64_t v8_function_bytecode(struct v8_function *function, const struct v8_heap *heap) {
+    uint64_t data = function->data;
 
+    if (function->bytecode)
+        return function->bytecode;
     if (v8_is(heap, data, V8_CODE))
         data = v8_field(heap, data, heap->build->layout.code_deopt_data);
     if (v8_is(heap, data, V8_INTERPRETER_DATA))
         data = v8_field(heap, data, INTERPRETER_DATA_BYTECODE);
-    return v8_is(heap, data, V8_BYTECODE) ? data : 0;
+    return function->bytecode = v8_is(heap, data, V8_BYTECODE) ? data : 0;
 }
 
 const GArray *v8_function_positions(struct v8_function *function, const struct v8_heap *heap) {

@@ -4,6 +4,7 @@
 
 #define DEOPT_TRANSLATIONS 16
 #define INLININGS_MAX 1024
+#define FIRST_LITERALS 40U
 
 /* Deoptimization data, in words from its optimization id. */
 enum {
@@ -35,6 +36,9 @@ struct optimized {
     uint64_t shared;
     struct v8_exits exits;
     const struct deopt_entry *entries; /* one for each exit */
+    uint64_t literals;
+    uint32_t n_first_literals;
+    uint64_t first_literals[FIRST_LITERALS]; /* inlined functions come first */
 };
 
 static uint64_t deopt_offset(const struct v8_heap *heap, int index) {
@@ -46,9 +50,19 @@ static uint32_t deopt_number(const struct v8_heap *heap, uint64_t data, int inde
 }
 
 static uint64_t function_in_literal(const struct optimized *from, int32_t literal) {
-    uint64_t literals = v8_field(from->heap, from->data, from->heap->build->deopt_literals);
+    if ((uint32_t)literal < from->n_first_literals)
+        return from->first_literals[literal] & ~(uint64_t)V8_WEAK_TAG;
+    return v8_element(from->heap, from->literals, (uint32_t)literal) & ~(uint64_t)V8_WEAK_TAG;
+}
 
-    return v8_element(from->heap, literals, (uint32_t)literal) & ~(uint64_t)V8_WEAK_TAG;
+static void read_first_literals(struct optimized *from) {
+    const struct v8_heap *heap = from->heap;
+
+    from->literals = v8_field(heap, from->data, heap->build->deopt_literals);
+    from->n_first_literals =
+        MIN((uint32_t)v8_field_smi(heap, from->literals, V8_ARRAY_LENGTH), FIRST_LITERALS);
+    memory_read(heap->memory, from->literals - V8_TAG + V8_ARRAY_DATA, from->first_literals,
+                from->n_first_literals * sizeof(uint64_t));
 }
 
 static void read_inlinees(const struct optimized *from) {
@@ -190,6 +204,7 @@ static void read_lines(struct optimized *from) {
     if (!entries)
         return;
     from->entries = entries;
+    read_first_literals(from);
 
     bool is_maglev = V8_KEY_TIER(from->reading->key) == V8_TIER_MAGLEV;
     g_autoptr(GArray) positions =

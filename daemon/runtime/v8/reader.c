@@ -27,7 +27,7 @@ struct v8_reader {
 static void read_baseline_lines(struct v8_reading *reading, struct v8_function *function) {
     const struct v8_heap *heap = &reading->heap;
     const struct v8_build *build = heap->build;
-    uint64_t code = v8_field(heap, function->shared, V8_SHARED_DATA);
+    uint64_t code = function->data;
     uint64_t bytecode = v8_function_bytecode(function, heap);
 
     if (!bytecode || !v8_is(heap, code, V8_CODE))

@@ -10,6 +10,11 @@ static const struct v8_function *add_function(struct v8_reading *reading, uint64
     g_array_set_size(reading->functions, index + 1);
 
     struct v8_function *function = v8_reading_function(reading, index);
+    for (const struct v8_function *earlier = function - index; earlier < function; earlier++)
+        if (earlier->shared == shared && !reading->heap.memory->failed) {
+            *function = v8_function_copy(earlier);
+            return function;
+        }
     return v8_function_read(function, &reading->heap, reading->scripts, V8_KEY_THREAD(reading->key),
                             shared, index ? function - 1 : NULL)
                ? function

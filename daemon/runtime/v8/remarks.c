@@ -18,7 +18,7 @@ static void remark_reason(struct v8_reading *reading, uint32_t reason) {
 }
 
 void v8_remark_unoptimized(struct v8_reading *reading) {
-    const struct v8_function *function = v8_reading_function(reading, 0);
+    struct v8_function *function = v8_reading_function(reading, 0);
     uint64_t bytecode = v8_function_bytecode(function, &reading->heap);
 
     if (V8_REASON(function->flags))

@@ -11,6 +11,7 @@
 #define KEPT_SCRIPTS 512
 #define KEPT_FUNCTIONS 16384 /* of one script */
 #define OVERHEAD 96
+#define NEARBY_LINES 8U
 
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
@@ -158,13 +159,18 @@ void v8_scripts_keep(struct v8_scripts *scripts, struct v8_script *script, uint3
     scripts->bytes += bytes;
 }
 
-struct v8_place v8_script_place(const struct v8_script *script, int64_t position) {
+struct v8_place v8_script_place(struct v8_script *script, int64_t position) {
     const uint32_t *starts = (const uint32_t *)script->line_starts->data;
-    size_t low = 0;
-    size_t high = script->line_starts->len;
+    size_t count = script->line_starts->len;
+    size_t low = script->latest_line - MIN(script->latest_line, NEARBY_LINES);
+    size_t high = MIN(script->latest_line + NEARBY_LINES, count);
 
     if (position < 0 || position > script->indexed)
         return (struct v8_place){0};
+    if (position < starts[low] || (high < count && position >= starts[high])) {
+        low = 0;
+        high = count;
+    }
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
 
@@ -173,6 +179,8 @@ struct v8_place v8_script_place(const struct v8_script *script, int64_t position
         else
             high = middle;
     }
+
+    script->latest_line = (uint32_t)low;
 
     int64_t line = (int64_t)low + 1 + script->line_offset;
     int64_t column = position - starts[low] + 1 + (low ? 0 : script->column_offset);

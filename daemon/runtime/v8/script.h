@@ -30,6 +30,7 @@ struct v8_script {
     char *name;
     GArray *line_starts;   /* of uint32_t */
     uint32_t indexed;      /* positions beyond this have no line */
+    uint32_t latest_line;  /* that was asked for: the next is mostly near it */
     GHashTable *functions; /* by literal id */
     size_t bytes;
     bool kept;
@@ -62,4 +63,4 @@ struct v8_known_function *v8_script_function(const struct v8_script *script, uin
 void v8_scripts_keep(struct v8_scripts *scripts, struct v8_script *script, uint32_t literal_id,
                      const struct v8_known_function *function);
 
-struct v8_place v8_script_place(const struct v8_script *script, int64_t position);
+struct v8_place v8_script_place(struct v8_script *script, int64_t position);
