@@ -11,17 +11,21 @@
 
 /*
  * A process that compiles all the time must not fill the store, or the loop, with code that ran
- * once. Samples pay for code, and what is refused now is asked for again by its next sample.
+ * once. Samples pay for code, and what is refused now is asked for again by its next sample. A
+ * version with too few samples to tell anything by is kept only while the debt is small.
  */
-#define DEBT_MAX (1 << 20)
-#define SAMPLE_WORTH 1024
+#define HOT_SAMPLES 16
+#define HOT_DEBT_MAX (4 << 20)
+#define COLD_DEBT_MAX (256 << 10)
+#define SAMPLE_WORTH 128
 #define FETCH_COST 512
 
 /* What a segment has of a version. */
 struct kept {
     uint64_t key;
     uint64_t remarks; /* the sum of the totals in its owner's history, and 1 for its own */
-    bool has_code;    /* or is about to */
+    uint32_t samples;
+    bool has_code; /* or is about to */
 };
 
 static struct store *kept_in;
@@ -70,7 +74,7 @@ static struct kept *find_kept(struct process *process, uint64_t segment, uint64_
 
 /* A target can stall the fetch for ever, and what waits for it keeps unloaded code alive. */
 static bool admit(const struct process *process, struct wanted_code *wanted) {
-    if (process->keeper.debt > DEBT_MAX || wanted->version.size > CODE_SIZE_MAX)
+    if (process->keeper.debt > HOT_DEBT_MAX || wanted->version.size > CODE_SIZE_MAX)
         return false;
 
     const struct code *code = wanted->version.code;
@@ -93,6 +97,11 @@ static void want_code(struct process *process, struct kept *kept, uint64_t segme
     keeper->debt = MAX(keeper->debt - SAMPLE_WORTH, 0);
     if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
         return;
+
+    if (++kept->samples < HOT_SAMPLES && keeper->debt > COLD_DEBT_MAX) {
+        counters.events[EVENT_CODE_NOT_KEPT] += kept->samples == 1;
+        return;
+    }
 
     struct wanted_code wanted = {*version, segment, time, .dump = -1};
     if (!admit(process, &wanted)) {
@@ -144,10 +153,12 @@ void keeper_add_late(void *context, uint64_t segment, const struct version *vers
     uint64_t time = process->late.resolved;
     const struct region *region = codemap_find(&process->code, version->start, time, NULL);
     struct version listed = region ? version_of_region(region, process->seed) : *version;
+    struct kept *kept = find_kept(process, segment, version->id);
 
+    /* Its samples were not counted. */
+    kept->samples = HOT_SAMPLES;
     /* The name may be a reader's twin, and only the map's own code leads to the bytes. */
-    want_code(process, find_kept(process, segment, version->id), segment, time,
-              listed.id == version->id ? &listed : version);
+    want_code(process, kept, segment, time, listed.id == version->id ? &listed : version);
 }
 
 static bool is_right(const struct process *process, const struct wanted_code *wanted) {
