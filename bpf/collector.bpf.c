@@ -11,6 +11,8 @@
 #define WAKE_INTERVAL_NS 4000000
 /* A walk that goes astray may mean that the code has changed, or just that it cannot be walked. */
 #define WAKE_LOST_INTERVAL_NS 50000000
+/* Most that are younger will have gone before we come. They are dealt with together, on a tick. */
+#define WAKE_AGE_NS 10000000
 #define RING_WAKE_FRACTION 4
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -35,7 +37,8 @@ static __always_inline uint64_t sample_wake_flag(const struct collector_sample *
 
     if (sample->time - control.woken >
             (sample->unfinished ? WAKE_INTERVAL_NS : WAKE_LOST_INTERVAL_NS) &&
-        (sample->unfinished || lost))
+        (sample->unfinished || lost) &&
+        (sample->recordings || bpf_ktime_get_boot_ns() - sample->start_ns > WAKE_AGE_NS))
         control.woken = sample->time;
     else if (!control.asleep &&
              bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) <

@@ -27,6 +27,7 @@ daemon_sources = files(
   'monitor/session.c',
   'process/discover.c',
   'process/feed.c',
+  'process/file.c',
   'process/inspect.c',
   'process/module.c',
   'process/owner.c',

@@ -1,5 +1,8 @@
 #include "daemon/process/process.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "daemon/engine/counters.h"
 #include "daemon/keeper/compilations.h"
 #include "daemon/process/roster.h"
@@ -57,6 +60,12 @@ static void clear_process(void *data) {
 void process_unref(struct process *process) {
     if (process)
         g_rc_box_release_full(process, clear_process);
+}
+
+/* Other threads may outlive the first. Signal 0 only asks. */
+bool process_has_gone(const struct process *process, bool unreported) {
+    return (process->leader_exited || unreported) && kill(process->target.pid, 0) < 0 &&
+           errno == ESRCH;
 }
 
 void process_inherit(struct process *child, struct process *parent) {

@@ -86,6 +86,9 @@ struct process *process_new(pid_t pid, uint64_t born);
 struct process *process_ref(struct process *process);
 void process_unref(struct process *process);
 
+/* Asks the kernel, if its exit has been reported or may be `unreported`. */
+bool process_has_gone(const struct process *process, bool unreported);
+
 /* The child gets the parent's generated code as it was at its birth. */
 void process_inherit(struct process *child, struct process *parent);
 

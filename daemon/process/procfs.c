@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/base/fd.h"
@@ -31,12 +32,14 @@ static bool parse_mapping(char *line, struct procfs_mapping *mapping) {
 
     for (size_t i = 0; i < G_N_ELEMENTS(fields) - 1; i++)
         fields[i] = strsep(&line, " ");
-    if (!fields[4] || strlen(fields[1]) < 3 || !strchr(fields[0], '-'))
+    if (!fields[4] || strlen(fields[1]) < 3 || !strchr(fields[0], '-') || !strchr(fields[3], ':'))
         return false;
     *mapping = (struct procfs_mapping){
         .start = g_ascii_strtoull(fields[0], NULL, 16),
         .end = g_ascii_strtoull(strchr(fields[0], '-') + 1, NULL, 16),
         .offset = g_ascii_strtoull(fields[2], NULL, 16),
+        .device = makedev(g_ascii_strtoull(fields[3], NULL, 16),
+                          g_ascii_strtoull(strchr(fields[3], ':') + 1, NULL, 16)),
         .inode = g_ascii_strtoull(fields[4], NULL, 10),
         .writable = fields[1][1] == 'w',
         .executable = fields[1][2] == 'x',

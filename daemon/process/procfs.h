@@ -14,6 +14,7 @@ struct procfs_mapping {
     bool executable;
     const char *path;
     bool writable; /* known only here */
+    uint64_t device;
 };
 
 /* Both take over `fd`, which may be -errno. The text is new, and NULL on failure. */

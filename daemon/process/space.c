@@ -1,73 +1,21 @@
 #include "daemon/process/space.h"
 
-#include <errno.h>
-
 #include "agents/libjitprof/alloc_mark.h"
 #include "bpf/collector.h"
 #include "daemon/engine/counters.h"
-#include "daemon/engine/job.h"
-#include "lib/base/fd.h"
+#include "daemon/process/file.h"
+#include "lib/base/clock.h"
 
 #define MAPPINGS_MAX (1U << COLLECTOR_RANGE_BITS)
-#define REFUSAL_NS (30 * NS_PER_S)
-
-enum file_state {
-    FILE_UNOPENED,
-    FILE_OPENING,
-    FILE_BINARY,
-    FILE_GENERATED, /* not ELF: a JIT's memfd, say */
-    FILE_UNREADABLE,
-    FILE_REFUSED, /* for now: its user is out of workers' time */
-};
-
-/* Counted. */
-struct mapped_file {
-    enum file_state state;
-    char *path; /* a GRefString */
-    uint64_t inode;
-    uint64_t mapped; /* it was this file at that time */
-    struct module *module;
-    uid_t user; /* for whom it was opened, and when */
-    uint64_t opened;
-};
-
-struct opening {
-    struct mapped_file *file;
-    struct request request;
-    struct stat status;
-    int fd;
-};
-
-static void clear_file(void *data) {
-    struct mapped_file *file = data;
-
-    g_ref_string_release(file->path);
-    module_unref(file->module);
-}
-
-static struct mapped_file *ref_file(struct mapped_file *file) {
-    return file ? g_rc_box_acquire(file) : NULL;
-}
-
-static void unref_file(struct mapped_file *file) {
-    if (file)
-        g_rc_box_release_full(file, clear_file);
-}
-
-static struct mapped_file *new_file(char *path, uint64_t inode, uint64_t mapped) {
-    struct mapped_file file = {FILE_UNOPENED, path, inode, mapped};
-
-    return g_rc_box_dup(sizeof(file), &file);
-}
 
 static void free_mapping(void *mapping) {
-    unref_file(((struct mapping *)mapping)->file);
+    file_unref(((struct mapping *)mapping)->file);
     g_free(mapping);
 }
 
 void space_clear(struct space *space) {
     span_map_clear(&space->mappings, free_mapping);
-    g_clear_pointer(&space->last_file, unref_file);
+    g_clear_pointer(&space->last_file, file_unref);
 }
 
 bool space_prune(struct space *space, uint64_t since) {
@@ -86,7 +34,7 @@ static void insert_part(struct space *space, const struct mapping *whole, uint64
     part->span.start = start;
     part->span.end = end;
     part->span.died = CLOCK_NEVER;
-    ref_file(part->file);
+    file_ref(part->file);
     span_map_insert(&space->mappings, &part->span);
 }
 
@@ -150,8 +98,8 @@ static struct mapped_file *file_of(struct space *space, const struct procfs_mapp
         last->mapped = time;
         return last;
     }
-    unref_file(last);
-    return space->last_file = new_file(g_ref_string_new(path), mapped->inode, time);
+    file_unref(last);
+    return space->last_file = file_new(g_ref_string_new(path), mapped->device, mapped->inode, time);
 }
 
 static bool add(struct space *space, const struct procfs_mapping *mapped, uint64_t time,
@@ -184,85 +132,27 @@ bool space_add_seen(struct space *space, const struct procfs_mapping *mapped, ui
     return add(space, mapped, time, false);
 }
 
-/* No file is shared: what one process fails to open, because it has gone, another may. */
 void space_copy(struct space *to, const struct space *from, uint64_t time) {
     to->reports_allocations |= from->reports_allocations;
     for (const struct mapping *mapping = span_map_next(&from->mappings, 0); mapping;
          mapping = span_map_next(&from->mappings, mapping->span.end)) {
-        const struct mapped_file *file = mapping->file;
         struct mapping copy = {span_new(mapping->span.start, mapping->span.end, 0),
                                mapping->offset};
 
         if (mapping->span.born > time)
             continue;
-        if (file)
-            copy.file = new_file(g_ref_string_acquire(file->path), file->inode, file->mapped);
-        if (file && file->module) {
-            copy.file->module = g_rc_box_acquire(file->module);
-            copy.file->state = FILE_BINARY;
-            copy.file->user = file->user;
-        }
+        copy.file = mapping->file ? file_inherit(mapping->file) : NULL;
         fill(to, &copy);
-        unref_file(copy.file);
+        file_unref(copy.file);
     }
-}
-
-static bool must_reopen(const struct mapped_file *file) {
-    if (file->state == FILE_REFUSED)
-        return clock_now() > file->opened + REFUSAL_NS;
-    return file->module &&
-           (file->module->state == MODULE_EVICTED || !module_serves(file->module, file->user));
 }
 
 bool space_has_evicted(const struct space *space) {
     for (const struct mapping *mapping = span_map_next(&space->mappings, 0); mapping;
          mapping = span_map_next(&space->mappings, mapping->span.end))
-        if (mapping->file && must_reopen(mapping->file))
+        if (mapping->file && file_must_reopen(mapping->file))
             return true;
     return false;
-}
-
-static void run_opening(void *data) {
-    struct opening *opening = data;
-
-    opening->fd = request_call(&opening->request, opening->file->path, -1);
-    if (opening->fd >= 0)
-        fstat(opening->fd, &opening->status);
-}
-
-static void finish_opening(void *data) {
-    g_autofree struct opening *opening = data;
-    struct mapped_file *file = opening->file;
-
-    if (opening->fd >= 0) {
-        file->module =
-            module_get(opening->fd, &opening->status, file->path, &opening->request.target);
-        file->state = file->module ? FILE_BINARY : FILE_REFUSED;
-        file->user = quota_payer(opening->request.target.uid);
-        file->opened = clock_now();
-    } else if (opening->fd == -ENOEXEC || g_str_has_prefix(file->path, "/memfd:")) {
-        file->state = FILE_GENERATED;
-    } else {
-        file->state = FILE_UNREADABLE;
-        counters.events[EVENT_BINARIES_UNREADABLE]++;
-    }
-    unref_file(file);
-}
-
-static void open_file(const struct mapping *mapping, const struct target *target) {
-    struct mapped_file *file = mapping->file;
-
-    if (!file->inode) {
-        file->module = module_get_vdso();
-        file->state = FILE_BINARY;
-        return;
-    }
-
-    struct opening *opening = g_new0(struct opening, 1);
-    opening->file = ref_file(file);
-    opening->request = mapping_request(mapping, REQUEST_MAPPED, target);
-    file->state = FILE_OPENING;
-    job_submit_for(target->uid, run_opening, finish_opening, opening);
 }
 
 struct placement mapping_place(struct mapping *mapping, const struct target *target) {
@@ -271,12 +161,15 @@ struct placement mapping_place(struct mapping *mapping, const struct target *tar
 
     if (!file || file->state == FILE_GENERATED)
         return (struct placement){UNWIND_PLACE_GENERATED};
-    if (must_reopen(file)) {
+    if (file_must_reopen(file)) {
         g_clear_pointer(&file->module, module_unref);
         file->state = FILE_UNOPENED;
     }
-    if (file->state == FILE_UNOPENED && target)
-        open_file(mapping, target);
+    if (file->state == FILE_UNOPENED && target) {
+        struct request request = mapping_request(mapping, REQUEST_MAPPED, target);
+
+        file_open(file, &request);
+    }
 
     if (file->state == FILE_UNREADABLE || file->state == FILE_REFUSED ||
         (file->module && file->module->state == MODULE_FAILED))

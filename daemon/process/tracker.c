@@ -1,8 +1,5 @@
 #include "daemon/process/tracker.h"
 
-#include <errno.h>
-#include <signal.h>
-
 #include "daemon/counts/counts.h"
 #include "daemon/process/owner.h"
 #include "daemon/process/roster.h"
@@ -187,9 +184,7 @@ void tracker_sweep(uint64_t now, bool (*is_done)(struct process *process)) {
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
         struct process *process = value;
 
-        /* Other threads may outlive the first. Signal 0 only asks. */
-        if (process->ended == CLOCK_NEVER && (process->leader_exited || roll_call) &&
-            kill(process->target.pid, 0) < 0 && errno == ESRCH) {
+        if (process->ended == CLOCK_NEVER && process_has_gone(process, roll_call)) {
             process->ended = now;
             roster_note(process, NULL);
         }

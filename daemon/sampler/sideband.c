@@ -1,6 +1,7 @@
 #include "daemon/sampler/sideband.h"
 
 #include <linux/perf_event.h>
+#include <sys/sysmacros.h>
 
 #include "daemon/engine/counters.h"
 #include "daemon/process/tracker.h"
@@ -58,7 +59,9 @@ static void apply_mapping(pid_t pid, struct cursor *record, uint64_t time) {
     mapped.start = cursor_u64(record);
     mapped.end = mapped.start + cursor_u64(record);
     mapped.offset = cursor_u64(record);
-    cursor_u64(record); /* device */
+
+    uint32_t major = cursor_u32(record);
+    mapped.device = makedev(major, cursor_u32(record));
     mapped.inode = cursor_u64(record);
     cursor_u64(record); /* inode generation */
     cursor_u64(record); /* protection and flags */

@@ -176,7 +176,8 @@ void publish_process(struct process *process) {
     uint64_t started = clock_now();
 
     if (!process->published.wanted || started < process->published.not_before ||
-        !process->identified || process->ended != CLOCK_NEVER || !process->space.known)
+        !process->identified || process->ended != CLOCK_NEVER || !process->space.known ||
+        process_has_gone(process, false))
         return;
 
     uint64_t cpu = clock_read(CLOCK_THREAD_CPUTIME_ID);
