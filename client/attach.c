@@ -11,6 +11,7 @@
 #include "client/launch/allocations.h"
 #include "client/launch/switches.h"
 #include "lib/base/clock.h"
+#include "lib/base/field.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
 #include "lib/control/wants.h"
@@ -72,18 +73,14 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv) {
     return recording_parse_frequency(frequency, &arguments->frequency);
 }
 
-static const char *text_of(const json_t *value) {
-    return json_is_string(value) ? json_string_value(value) : "";
-}
-
 /* Prints a FOUND, and returns its pid. */
 static uint32_t print_found(const json_t *found) {
-    uint32_t pid = (uint32_t)json_integer_value(json_object_get(found, "pid"));
-    const char *comm = text_of(json_object_get(found, "comm"));
-    const char *runtime = text_of(json_object_get(found, "runtime"));
-    const char *version = text_of(json_object_get(found, "version"));
-    const char *hint = text_of(json_object_get(found, "hint"));
-    const char *refusal = text_of(json_object_get(found, "refusal"));
+    uint32_t pid = (uint32_t)field_number(found, "pid");
+    const char *comm = field_text(found, "comm");
+    const char *runtime = field_text(found, "runtime");
+    const char *version = field_text(found, "version");
+    const char *hint = field_text(found, "hint");
+    const char *refusal = field_text(found, "refusal");
     const json_t *sources = json_object_get(found, "names");
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -92,14 +89,14 @@ static uint32_t print_found(const json_t *found) {
         g_string_append_printf(line, "%s%s%s; ", runtime, *version ? " " : "", version);
     g_string_append(line, "names from ");
     for (size_t i = 0; i < json_array_size(sources); i++)
-        g_string_append_printf(line, "%s, ", text_of(json_array_get(sources, i)));
+        g_string_append_printf(line, "%s, ", json_string_value(json_array_get(sources, i)) ?: "");
     g_string_append(line, json_array_size(sources) ? "ELF symbols" : "ELF symbols only");
 
     g_autofree char *printable = text_printable(line->str);
     puts(printable);
     fflush(stdout);
 
-    const char *no_gc = text_of(json_object_get(found, "no_gc"));
+    const char *no_gc = field_text(found, "no_gc");
     if (*no_gc && recording_wanted() & WANT_GC && !recording_found_libjitprof(found))
         log_line("warning: %s (pid %" PRIu32 "): %s", comm, pid, no_gc);
 
@@ -112,7 +109,7 @@ static uint32_t print_found(const json_t *found) {
         log_line("%s (pid %" PRIu32 ") has not called libjitprof so far, and --heap and --marking "
                  "record only a collector that does; for a JVM or Node use `jitprof-ctl heap PID`",
                  comm, pid);
-    allocations_explain(pid, runtime, text_of(json_object_get(found, "allocations")));
+    allocations_explain(pid, runtime, field_text(found, "allocations"));
     return pid;
 }
 
@@ -156,8 +153,6 @@ static int attach(struct arguments *arguments, int keeper) {
     int result = control_open(&control);
     if (result == 0)
         result = recording_start(control, &request, &reply);
-    if (result == -EXDEV)
-        control_log_refusal(reply);
     if (result < 0)
         return result;
     keeper_settle(keeper);

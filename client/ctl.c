@@ -8,7 +8,9 @@
 #include "client/command/status.h"
 #include "client/control/control.h"
 #include "client/heap/take.h"
+#include "lib/base/field.h"
 #include "lib/base/options.h"
+#include "lib/base/text.h"
 #include "lib/control/message.h"
 
 /* A verb returns an exit status. Its `argv` starts with the verb. */
@@ -57,6 +59,19 @@ static int parse_format(GOptionContext *context, int *argc, char ***argv, bool *
     return MIN(json, 0);
 }
 
+/* For a verb whose one operand is a pid. `as_json` is NULL if it has no --format. */
+static int parse_pid(GOptionContext *context, int argc, char **argv, bool *as_json, uint32_t *pid) {
+    const char *verb = argv[0];
+
+    if ((as_json ? parse_format(context, &argc, &argv, as_json)
+                 : options_parse(context, &argc, &argv)) < 0)
+        return -EINVAL;
+    if (argc == 2)
+        return options_pid(argv[1], pid);
+    options_fail("%s takes one pid", verb);
+    return -EINVAL;
+}
+
 static int show(const json_t *result, bool as_json,
                 void (*print)(FILE *out, const json_t *result)) {
     if (as_json) {
@@ -86,11 +101,7 @@ static int run_stack(GOptionContext *context, int argc, char **argv) {
     bool as_json;
     uint32_t pid;
 
-    if (parse_format(context, &argc, &argv, &as_json) < 0)
-        return EXIT_USAGE;
-    if (argc != 2)
-        return wrong_usage("stack takes one pid");
-    if (options_pid(argv[1], &pid) < 0)
+    if (parse_pid(context, argc, argv, &as_json, &pid) < 0)
         return EXIT_USAGE;
     return stack_fetch(pid, &stacks) < 0 ? EXIT_FAILURE : show(stacks, as_json, stack_print);
 }
@@ -100,11 +111,7 @@ static int run_heap(GOptionContext *context, int argc, char **argv) {
     bool as_json;
     uint32_t pid;
 
-    if (parse_format(context, &argc, &argv, &as_json) < 0)
-        return EXIT_USAGE;
-    if (argc != 2)
-        return wrong_usage("heap takes one pid");
-    if (options_pid(argv[1], &pid) < 0)
+    if (parse_pid(context, argc, argv, &as_json, &pid) < 0)
         return EXIT_USAGE;
     if (heap_take(pid, &heap) < 0)
         return EXIT_FAILURE;
@@ -125,11 +132,7 @@ static int run_set(GOptionContext *context, int argc, char **argv) {
 static int run_detach(GOptionContext *context, int argc, char **argv) {
     uint32_t pid;
 
-    if (options_parse(context, &argc, &argv) < 0)
-        return EXIT_USAGE;
-    if (argc != 2)
-        return wrong_usage("detach takes one pid");
-    if (options_pid(argv[1], &pid) < 0)
+    if (parse_pid(context, argc, argv, NULL, &pid) < 0)
         return EXIT_USAGE;
     return exit_status(call("detach", json_pack("{s:I}", "pid", (json_int_t)pid), NULL));
 }
@@ -162,11 +165,11 @@ static int run_reset(GOptionContext *context, int argc, char **argv) {
     if (call("reset", arguments, &reply) < 0)
         return EXIT_FAILURE;
 
-    json_int_t n = json_integer_value(json_object_get(reply, "samples"));
+    json_int_t n = field_number(reply, "samples");
     if (counters)
         log_line("zeroed the block counters");
     else
-        log_line("deleted %" JSON_INTEGER_FORMAT " sample%s", n, n == 1 ? "" : "s");
+        log_line("deleted %" JSON_INTEGER_FORMAT " sample%s", n, text_plural(n));
     return EXIT_SUCCESS;
 }
 

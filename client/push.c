@@ -10,6 +10,7 @@
 #include "client/push/pack.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
+#include "lib/base/signals.h"
 
 /* Old segments shrink to totals by the minute, so a position between minutes stays exact. */
 #define ROUND_SECONDS 60
@@ -227,10 +228,7 @@ int main(int argc, char **argv) {
     struct pusher pusher = {0};
 
     /* Before libcurl has threads that could be given the signals. */
-    sigemptyset(&pusher.stops);
-    sigaddset(&pusher.stops, SIGTERM);
-    sigaddset(&pusher.stops, SIGINT);
-    sigprocmask(SIG_BLOCK, &pusher.stops, NULL);
+    pusher.stops = signals_block((int[]){SIGTERM, SIGINT, 0});
 
     int result = parse(argc, argv);
     if (result == 0)

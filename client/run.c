@@ -86,8 +86,6 @@ static int attach(struct run *run) {
     json_auto_t *reply = NULL;
     int result = recording_start(run->control, &request, &reply);
 
-    if (result == -EXDEV && run->daemon)
-        control_log_refusal(reply);
     run->recording = recording_id(reply);
     return result;
 }
@@ -95,8 +93,10 @@ static int attach(struct run *run) {
 static int start_recording(struct run *run) {
     int result = control_try_open(NULL, &run->control);
 
-    if (result == 0)
+    if (result == 0) {
+        control_expect_other_scope(run->control);
         result = attach(run);
+    }
     if (result != -ESRCH && result != -EXDEV)
         return result;
 

@@ -3,14 +3,12 @@
 
 #include <string.h>
 
-static const char *const primitives['Z' + 1] = {
-    ['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
-    ['I'] = "int",  ['J'] = "long", ['S'] = "short",  ['Z'] = "boolean"};
+#include "lib/runtime/jvm.h"
 
 void class_name_write(const char *signature, char *name, size_t size) {
     size_t dimensions = strspn(signature, "[");
     unsigned char kind = (unsigned char)signature[dimensions];
-    const char *primitive = kind <= 'Z' ? primitives[kind] : NULL;
+    const char *primitive = jvm_primitive_name(kind);
     const char *from = primitive ?: signature + dimensions + (kind == 'L');
     size_t used = 0;
 

@@ -1,5 +1,7 @@
 #include "client/annotate/arrows.h"
 
+#include "lib/base/order.h"
+
 /* Nobody follows a line further than this many rows; the label does better. */
 #define LENGTH_MAX 200
 
@@ -10,7 +12,7 @@ static uint32_t length_of(const struct arrow *arrow) {
 static int by_length(const void *left, const void *right) {
     const struct arrow *a = left, *b = right;
 
-    return (length_of(a) > length_of(b)) - (length_of(a) < length_of(b));
+    return ascending(length_of(a), length_of(b));
 }
 
 /* Jumps to one target share a lane, so a lane is free where it is unused or leads there too. */

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "lib/base/order.h"
+
 static enum match match_text(const char *text, size_t length, const char *name, const char *after) {
     size_t wanted = strlen(name);
 
@@ -66,9 +68,7 @@ static int by_weight(const void *left, const void *right) {
 static int by_rank(const void *left, const void *right) {
     const struct chosen *a = *(void *const *)left, *b = *(void *const *)right;
 
-    if (a->rank != b->rank)
-        return a->rank > b->rank ? -1 : 1;
-    return weight_compare(a->weight, b->weight);
+    return descending(a->rank, b->rank) ?: weight_compare(a->weight, b->weight);
 }
 
 /* Returns a struct chosen, or NULL, for each entry. */

@@ -1,5 +1,7 @@
 #include "client/annotate/disassembly.h"
 
+#include "lib/base/order.h"
+
 #define DATA_ROW 8
 #define SHORT_JUMP_SIZE 2
 #define CONVINCING_RUN 4  /* instructions */
@@ -258,7 +260,7 @@ static void add_data(struct sweep *sweep) {
 static int by_offset(const void *left, const void *right) {
     const struct instruction *a = left, *b = right;
 
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return ascending(a->offset, b->offset);
 }
 
 struct disassembly disassemble(const struct machine_code *code, const GArray *interrupted) {

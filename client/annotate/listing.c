@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/annotate/callees.h"
+#include "lib/base/order.h"
 
 struct making {
     struct listing *listing;
@@ -97,7 +98,7 @@ static void add_to_lines(struct making *making, const struct spot *spot) {
 static int by_number(const void *left, const void *right) {
     const struct line *a = *(void *const *)left, *b = *(void *const *)right;
 
-    return (a->number > b->number) - (a->number < b->number);
+    return ascending(a->number, b->number);
 }
 
 static int by_line_weight(const void *left, const void *right) {

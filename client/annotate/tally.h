@@ -8,6 +8,7 @@
 
 #include "client/annotate/locus.h"
 #include "client/code/compiled.h"
+#include "lib/base/order.h"
 
 #define TALLY_SPOTS_MAX (1U << 22)
 #define TALLY_CALLEES_MAX 4
@@ -26,9 +27,7 @@ static inline void weight_add(struct weight *to, struct weight more) {
 
 /* Sorts the heavier first. */
 static inline int weight_compare(struct weight a, struct weight b) {
-    if (a.self_ns != b.self_ns)
-        return a.self_ns > b.self_ns ? -1 : 1;
-    return (a.total_ns < b.total_ns) - (a.total_ns > b.total_ns);
+    return descending(a.self_ns, b.self_ns) ?: descending(a.total_ns, b.total_ns);
 }
 
 struct spot {

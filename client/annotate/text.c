@@ -65,8 +65,7 @@ void text_rest(const struct annotation *annotation, size_t used, const char *sty
 }
 
 char *text_position(const char *script, uint32_t line) {
-    const char *slash = strrchr(script, '/');
-    g_autofree char *file = text_printable(slash ? slash + 1 : script);
+    g_autofree char *file = text_printable(basename(script));
 
     return line ? g_strdup_printf("%s:%" PRIu32, file, line) : g_steal_pointer(&file);
 }

@@ -27,7 +27,3 @@ void text_rest(const struct annotation *annotation, size_t used, const char *sty
 
 /* "file.js:12", printable (g_free). */
 char *text_position(const char *script, uint32_t line);
-
-static inline const char *text_plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}

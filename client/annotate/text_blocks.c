@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "client/annotate/text.h"
+#include "lib/base/text.h"
 
 #define WHOLE_UP_TO 40 /* blocks; of more, those without samples are folded */
 #define COLUMNS " %-6s %8s %6s %5s  %-22s %s"

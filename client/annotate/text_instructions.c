@@ -4,6 +4,7 @@
 #include "client/annotate/arrows.h"
 #include "client/annotate/text.h"
 #include "client/render/fit.h"
+#include "lib/base/text.h"
 
 #define WHOLE_UP_TO 80 /* instructions; of more, those far from any sample are folded */
 #define CONTEXT 3

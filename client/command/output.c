@@ -11,6 +11,7 @@
 #include "client/command/draft.h"
 #include "client/command/progress.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 struct output {
     const char *name;
@@ -144,7 +145,7 @@ int output_save(struct output *output, struct input *input, const struct profile
     g_autofree char *next =
         output->path ? g_strconcat("; read it with `jitprof-report ", output->name, "`", NULL)
                      : g_strdup("");
-    log_line("saved %" PRIu64 " sample%s to %s%s", n_samples, n_samples == 1 ? "" : "s",
-             output->name, next);
+    log_line("saved %" PRIu64 " sample%s to %s%s", n_samples, text_plural(n_samples), output->name,
+             next);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "client/control/control.h"
 #include "client/query/entry.h"
 #include "client/sourcemap/sourcemaps.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/control/message.h"
 #include "lib/profile/reader.h"
@@ -104,7 +105,7 @@ static void on_batch(void *context, const struct profile_batch *batch) {
 static void on_note(void *context, const char *json) {
     struct gathering *gathering = context;
     json_t *thread = json_loads(json, 0, NULL);
-    json_int_t tid = json_integer_value(json_object_get(thread, "tid"));
+    json_int_t tid = field_number(thread, "tid");
 
     json_object_update_new(thread,
                            json_pack("{sn s[] s{} s[]}", "end", "scopes", "labels", "frames"));
@@ -135,16 +136,14 @@ int stack_fetch(uint32_t pid, json_t **stacks) {
     if (r >= 0)
         r = control_call(control, "stack", json_pack("{sI}", "pid", (json_int_t)pid), &reply,
                          &parcel);
-    if (r == -EXDEV)
-        control_log_refusal(reply);
     if (r >= 0)
         r = read_threads((struct profile_file){parcel.fds[0], parcel.fds[1]}, threads);
     if (r < 0)
         return r;
 
     json_t *process = json_object_get(reply, "process");
-    const char *hint = json_string_value(json_object_get(process, "hint"));
-    json_int_t left_out = json_integer_value(json_object_get(reply, "left_out"));
+    const char *hint = field_text_or(process, "hint", NULL);
+    json_int_t left_out = field_number(reply, "left_out");
     if (hint)
         log_line("warning: its runtime's frames have no names. %s", hint);
     if (left_out)

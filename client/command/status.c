@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "client/command/times.h"
+#include "lib/base/field.h"
 #include "lib/base/text.h"
 
 #define LABEL_WIDTH 30
@@ -22,10 +23,6 @@ static uint64_t member(const json_t *object, const char *key) {
 
 static char *format_count(uint64_t count) {
     return g_strdup_printf("%" PRIu64, count);
-}
-
-char *status_format_bytes(uint64_t bytes) {
-    return g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
 }
 
 static void print_row(FILE *out, const char *label, const char *format, ...) G_GNUC_PRINTF(3, 4);
@@ -99,7 +96,7 @@ char *status_describe_recording(const json_t *recording) {
     if (n_pids > PIDS_SHOWN)
         g_string_append_printf(words, " and %zu more", n_pids - PIDS_SHOWN);
     g_string_append_printf(words, " at %" PRIu64 " Hz, ", member(recording, "frequency"));
-    if (json_is_true(json_object_get(recording, "live")))
+    if (field_is_true(recording, "live"))
         g_string_append_printf(words, "live since %s", since);
     else
         g_string_append_printf(words, "%s from %s", length, since);
@@ -107,16 +104,16 @@ char *status_describe_recording(const json_t *recording) {
 }
 
 static void print_settings(FILE *out, const json_t *status) {
-    const char *version = json_string_value(json_object_get(status, "version"));
-    const char *scope = json_string_value(json_object_get(status, "scope"));
+    const char *version = field_text_or(status, "version", "?");
+    const char *scope = field_text_or(status, "scope", NULL);
     const json_t *recordings = json_object_get(status, "recordings");
     g_autofree char *uptime = times_format_span(member(status, "uptime_ns"));
-    g_autofree char *used = status_format_bytes(member(status, "store_bytes"));
-    g_autofree char *size = status_format_bytes(member(status, "store_size"));
+    g_autofree char *used = text_bytes(member(status, "store_bytes"));
+    g_autofree char *size = text_bytes(member(status, "store_size"));
     uint64_t frequency = member(status, "frequency");
 
-    print_row(out, "Daemon", "jitprofd %s, pid %" PRIu64 ", up %s", version ? version : "?",
-              member(status, "pid"), uptime);
+    print_row(out, "Daemon", "jitprofd %s, pid %" PRIu64 ", up %s", version, member(status, "pid"),
+              uptime);
     if (scope)
         print_row(out, "Scope", "%s", scope);
     print_row(out, "Frequency", "%" PRIu64 " Hz%s", frequency,
@@ -142,7 +139,7 @@ void status_print(FILE *out, const json_t *status) {
         {"frames", "Frames, by walker", format_count},
         {"unnamed", "Frames without a name", format_count},
         {"cpu_ns", "Own CPU time", times_format_span},
-        {"memory_bytes", "Own memory", status_format_bytes},
+        {"memory_bytes", "Own memory", text_bytes},
     };
     uint64_t samples = member(status, "samples");
     uint64_t finished = member(status, "finished_by_daemon");

@@ -10,6 +10,3 @@ void status_print(FILE *out, const json_t *status);
 
 /* A RECORDING in words (g_free): "pid 7 at 999 Hz, 2.5 s from 2027-01-02 14:05:30". */
 char *status_describe_recording(const json_t *recording);
-
-/* "1.5 MiB" (g_free). */
-char *status_format_bytes(uint64_t bytes);

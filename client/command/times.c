@@ -8,8 +8,7 @@
 
 #include "lib/base/clock.h"
 
-#define MINUTE (60 * NS_PER_S)
-#define HOUR (60 * MINUTE)
+#define HOUR (60 * NS_PER_MINUTE)
 #define DAY (24 * HOUR)
 #define YEAR (365 * DAY + DAY / 4)
 #define TIME_MAX ((uint64_t)INT64_MAX) /* the year 2262, and the most that JSON carries */
@@ -23,7 +22,7 @@ static const struct {
     {{"us", "usec"}, NS_PER_US},
     {{"ms", "msec"}, NS_PER_MS},
     {{"", "s", "sec", "second", "seconds"}, NS_PER_S},
-    {{"m", "min", "minute", "minutes"}, MINUTE},
+    {{"m", "min", "minute", "minutes"}, NS_PER_MINUTE},
     {{"h", "hr", "hour", "hours"}, HOUR},
     {{"d", "day", "days"}, DAY},
     {{"w", "week", "weeks"}, 7 * DAY},
@@ -179,7 +178,7 @@ char *times_format_span(uint64_t span) {
     static const struct {
         uint64_t span;
         const char *name;
-    } steps[] = {{DAY, "d"}, {HOUR, "h"}, {MINUTE, "min"}, {NS_PER_S, "s"}};
+    } steps[] = {{DAY, "d"}, {HOUR, "h"}, {NS_PER_MINUTE, "min"}, {NS_PER_S, "s"}};
 
     for (size_t i = 0; i + 1 < G_N_ELEMENTS(steps); i++) {
         uint64_t major = span / steps[i].span;

@@ -10,6 +10,7 @@
 #include "client/command/progress.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/signals.h"
 
 #define TICK_MS 100
 
@@ -21,12 +22,8 @@ enum {
 };
 
 static int open_stop_signals(void) {
-    sigset_t set;
+    sigset_t set = signals_block((int[]){SIGINT, SIGTERM, 0});
 
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
-    sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "client/command/progress.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/control/message.h"
 #include "lib/control/session.h"
@@ -19,6 +20,7 @@ struct control {
     int patience; /* in seconds */
     int hurry;    /* takes the place of the usual patience, unless it is 0 */
     char *path;
+    bool expects_other_scope;
     bool is_closed; /* by the daemon, which is said only once */
 };
 
@@ -48,6 +50,10 @@ int control_fd(const struct control *control) {
 
 void control_hurry(struct control *control, int seconds) {
     control->hurry = seconds;
+}
+
+void control_expect_other_scope(struct control *control) {
+    control->expects_other_scope = true;
 }
 
 static void set_patience(struct control *control, int seconds) {
@@ -150,17 +156,12 @@ static int receive_reply(struct control *control, json_t **reply, struct fd_parc
     return json_is_object(*reply) ? 0 : -EPROTO;
 }
 
-void control_log_refusal(const json_t *reply) {
-    log_line("%s", json_string_value(json_object_get(reply, "error")));
-}
+static int check_refusal(const struct control *control, const json_t *reply) {
+    const char *error = field_text_or(reply, "error", NULL);
 
-static int check_refusal(const json_t *reply) {
-    if (!json_is_string(json_object_get(reply, "error")))
-        return 0;
-    if (json_is_true(json_object_get(reply, "out_of_scope")))
+    if (error && control->expects_other_scope && field_is_true(reply, "out_of_scope"))
         return -EXDEV;
-    control_log_refusal(reply);
-    return -EREMOTEIO;
+    return error ? log_fail(-EREMOTEIO, "%s", error) : 0;
 }
 
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
@@ -172,7 +173,7 @@ int control_call_with(struct control *control, const char *command, json_t *argu
                       const struct fd_parcel *sent, json_t **reply, struct fd_parcel *parcel) {
     /* A recording of more than CPU samples waits for the kernel to verify a program. */
     bool is_slow = g_str_equal(command, "reset") || g_str_equal(command, "census") ||
-                   json_integer_value(json_object_get(arguments, "kinds"));
+                   field_number(arguments, "kinds");
     json_auto_t *request = arguments ? arguments : json_object();
     json_auto_t *answer = NULL;
 
@@ -187,11 +188,11 @@ int control_call_with(struct control *control, const char *command, json_t *argu
     int result = message_send(control->fd, request, sent);
     if (result == 0 || result == -EPIPE)
         result = receive_reply(control, &answer, parcel);
-    result = result < 0 ? explain(control, result) : check_refusal(answer);
+    result = result < 0 ? explain(control, result) : check_refusal(control, answer);
 
     if (result < 0 && parcel)
         fd_parcel_close(parcel);
-    if (reply && (result == 0 || result == -EXDEV))
+    if (reply && result == 0)
         *reply = g_steal_pointer(&answer);
     return result;
 }

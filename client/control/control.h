@@ -29,8 +29,7 @@ void control_free(struct control *control);
 /*
  * Sends `command` with the members of `arguments`, which it takes over and which may be NULL.
  * Unless they are NULL, `reply` and `parcel` (which starts empty) get the answer and its
- * descriptors, for the caller to release. A refusal is -EREMOTEIO. One that is "out_of_scope" is
- * -EXDEV instead, and is left in `reply` without being logged.
+ * descriptors, for the caller to release. A refusal is -EREMOTEIO.
  */
 int control_call(struct control *control, const char *command, json_t *arguments, json_t **reply,
                  struct fd_parcel *parcel);
@@ -42,8 +41,8 @@ int control_call_with(struct control *control, const char *command, json_t *argu
 /* Gives up on later calls after so many seconds. */
 void control_hurry(struct control *control, int seconds);
 
-/* Logs the cause in a refusal. */
-void control_log_refusal(const json_t *reply);
+/* Has a refusal of a process outside the daemon's scope be -EXDEV, and not be logged. */
+void control_expect_other_scope(struct control *control);
 
 /* Becomes readable, between calls, only when the daemon has closed the connection. */
 int control_fd(const struct control *control);

@@ -1,5 +1,6 @@
 #include "client/control/recording.h"
 
+#include "lib/base/field.h"
 #include "lib/base/options.h"
 #include "lib/control/message.h"
 #include "lib/control/wants.h"
@@ -58,7 +59,7 @@ int recording_start(struct control *control, const struct recording_request *req
 uint64_t recording_id(const json_t *reply) {
     const json_t *recording = json_object_get(reply, "recording");
 
-    return (uint64_t)json_integer_value(json_object_get(recording, "id"));
+    return (uint64_t)field_number(recording, "id");
 }
 
 bool recording_found_libjitprof(const json_t *found) {

@@ -1,5 +1,7 @@
 #include "client/counters/counted.h"
 
+#include "lib/base/bisect.h"
+#include "lib/base/order.h"
 #include "lib/base/text.h"
 
 #define RECORD_COST 256
@@ -191,16 +193,8 @@ static void read_blocks(struct counted_view *view, GVariant *record) {
 
 /* `spots` hold running sums. */
 static struct weight weight_below(const GArray *spots, uint64_t offset) {
-    size_t low = 0, high = spots->len;
+    size_t low = bisect(spots->len, i, g_array_index(spots, struct run_spot, i).offset < offset);
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (g_array_index(spots, struct run_spot, middle).offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     return low ? g_array_index(spots, struct run_spot, low - 1).weight : (struct weight){0};
 }
 
@@ -224,7 +218,7 @@ static void place_samples(struct counted_view *view, GArray *spots) {
 static int by_count(const void *left, const void *right, void *unused) {
     const struct counted_block *a = left, *b = right;
 
-    return (a->count < b->count) - (a->count > b->count);
+    return descending(a->count, b->count);
 }
 
 struct counted_view counted_view(const struct counts *counts, const struct counted *counted) {

@@ -2,6 +2,7 @@
 
 #include "client/annotate/annotation.h"
 #include "client/render/cells.h"
+#include "lib/base/order.h"
 
 static void free_ranked(void *data) {
     g_autofree struct ranked *ranked = data;
@@ -25,20 +26,16 @@ static void add_version(void *key, void *unused, void *all) {
     g_ptr_array_add(ranked->versions, counted);
 }
 
-static int falling(uint64_t a, uint64_t b) {
-    return (a < b) - (a > b);
-}
-
 static int by_version_total(const void *left, const void *right) {
     const struct counted *a = *(void *const *)left, *b = *(void *const *)right;
 
-    return falling(a->total, b->total) ?: falling(b->pid, a->pid) ?: falling(a->id, b->id);
+    return descending(a->total, b->total) ?: descending(b->pid, a->pid) ?: descending(a->id, b->id);
 }
 
 static int by_total(const void *left, const void *right) {
     const struct ranked *a = *(void *const *)left, *b = *(void *const *)right;
 
-    return falling(a->total, b->total);
+    return descending(a->total, b->total);
 }
 
 static bool is_chosen(const GPtrArray *choice, uint32_t function) {

@@ -1,5 +1,7 @@
 #include "client/counters/runs.h"
 
+#include "lib/base/order.h"
+
 struct key {
     uint64_t process; /* a profile_process_key() */
     uint64_t value;
@@ -113,7 +115,7 @@ static void append_spot(void *offset, void *spot, void *spots) {
 static int by_offset(const void *left, const void *right) {
     const struct run_spot *a = left, *b = right;
 
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return ascending(a->offset, b->offset);
 }
 
 GArray *runs_find(const struct runs *runs, uint64_t process, uint64_t address,

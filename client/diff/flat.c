@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "client/diff/diff.h"
+#include "lib/base/order.h"
 
 #define CAUSE_TOLERANCE 0.25
 
@@ -36,7 +37,7 @@ static double interest(const struct diff_row *row) {
 static int compare_rows(const void *left, const void *right) {
     const struct diff_row *a = left, *b = right;
 
-    return rank(a) - rank(b) ?: (interest(a) < interest(b)) - (interest(a) > interest(b))
+    return rank(a) - rank(b) ?: descending(interest(a), interest(b))
                ?: (int)a->owner.entry - (int)b->owner.entry;
 }
 

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "lib/base/order.h"
+
 #define FALSE_MARK_CHANCE 0.01 /* for each of two families: self weights, and totals */
 
 /* These three are standard deviations of the logarithm of a ratio. */
@@ -44,7 +46,7 @@ struct voter {
 static int compare_voters(const void *left, const void *right) {
     const struct voter *a = left, *b = right;
 
-    return (a->ratio > b->ratio) - (a->ratio < b->ratio);
+    return ascending(a->ratio, b->ratio);
 }
 
 static struct voter make_voter(const struct counts *counts) {

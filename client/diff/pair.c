@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #include "client/diff/member.h"
+#include "lib/base/bisect.h"
+#include "lib/base/order.h"
 
 /* The members of one file that have one name, each side in the order of its places. */
 struct group {
@@ -18,22 +20,18 @@ static uint64_t place_of(const struct member *member) {
     return (uint64_t)member->line << 32 | member->column;
 }
 
-static int compare(uint64_t a, uint64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_members(const void *left, const void *right) {
     const struct member *a = left, *b = right;
 
-    return compare((uintptr_t)a->file, (uintptr_t)b->file)
-               ?: compare((uintptr_t)a->name, (uintptr_t)b->name)
-               ?: compare(a->side, b->side)
-               ?: compare(place_of(a), place_of(b)) ?: compare(a->entry, b->entry);
+    return ascending((uintptr_t)a->file, (uintptr_t)b->file)
+               ?: ascending((uintptr_t)a->name, (uintptr_t)b->name)
+               ?: ascending(a->side, b->side)
+               ?: ascending(place_of(a), place_of(b)) ?: ascending(a->entry, b->entry);
 }
 
 static int compare_landmarks(const void *left, const void *right) {
-    return compare(place_of(*(struct member *const *)left),
-                   place_of(*(struct member *const *)right));
+    return ascending(place_of(*(struct member *const *)left),
+                     place_of(*(struct member *const *)right));
 }
 
 static void pair(struct member *before, struct member *after) {
@@ -59,18 +57,10 @@ struct around {
 };
 
 static struct around look_around(const GPtrArray *landmarks, const struct member *member) {
-    guint low = 0, high = member->line ? landmarks->len : 0;
-
-    if (!high)
+    if (!member->line)
         return (struct around){NULL, NULL};
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
 
-        if (place_of(landmarks->pdata[middle]) <= place_of(member))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(landmarks->len, i, place_of(landmarks->pdata[i]) <= place_of(member));
     return (struct around){low ? landmarks->pdata[low - 1] : NULL,
                            low < landmarks->len ? landmarks->pdata[low] : NULL};
 }
@@ -86,18 +76,10 @@ static uint64_t moved_with(const struct member *member, const struct member *lan
 
 /* The index of the first current member that is not before this place and entry. */
 static size_t seek(const struct group *group, uint64_t place, uint32_t entry) {
-    size_t low = 0, high = group->n[DIFF_CURRENT];
+    const struct member *all = group->of[DIFF_CURRENT];
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct member *member = &group->of[DIFF_CURRENT][middle];
-
-        if ((compare(place_of(member), place) ?: compare(member->entry, entry)) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(group->n[DIFF_CURRENT], i,
+                  (ascending(place_of(&all[i]), place) ?: ascending(all[i].entry, entry)) < 0);
 }
 
 /* The current member at `place`: the equal of `member`, or else the only one there. Or NULL. */

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "client/diff/diff.h"
+#include "lib/base/order.h"
 
 /* A node with fewer samples cannot be beyond noise, and most nodes of a large tree are such. */
 #define MARKED_PRECISION_MIN 1.5
@@ -129,7 +130,7 @@ struct branch {
 static int last_shown_first(const void *left, const void *right) {
     const struct branch *a = left, *b = right;
 
-    return (int)a->rank - (int)b->rank ?: (a->size > b->size) - (a->size < b->size)
+    return (int)a->rank - (int)b->rank ?: ascending(a->size, b->size)
                ?: (int)b->node - (int)a->node;
 }
 

@@ -10,7 +10,9 @@
 
 #include "client/control/control.h"
 #include "client/dotnet/maps.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
+#include "lib/base/signals.h"
 
 #define ASK_INTERVAL_MS 100
 #define CALLER_FD (STDERR_FILENO + 1)
@@ -54,7 +56,7 @@ static int is_attached(struct control *control, pid_t pid) {
     json_auto_t *reply = NULL;
     int result = control_call(control, "attached", json_pack("{si}", "pid", pid), &reply, NULL);
 
-    return result < 0 ? result : json_is_true(json_object_get(reply, "attached"));
+    return result < 0 ? result : field_is_true(reply, "attached");
 }
 
 /* Returns as is_attached(). A last listing names what was sampled since the dump tore. */
@@ -112,15 +114,9 @@ static void watch(GPtrArray *all, struct control *control, int signals) {
 
 /* The signals that ask a process to end come through the result, so that it can undo its work. */
 static int catch_signals(void) {
-    sigset_t set;
+    sigset_t set = signals_block((int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0});
 
     signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&set);
-    sigaddset(&set, SIGHUP);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGQUIT);
-    sigaddset(&set, SIGTERM);
-    sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 

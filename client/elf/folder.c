@@ -10,6 +10,7 @@
 #include "client/elf/image.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 int folder_prepare(const char *path) {
     if (g_mkdir_with_parents(path, 0700) < 0 || access(path, W_OK | X_OK) < 0)
@@ -35,8 +36,7 @@ static int write_file(const char *path, const GPtrArray *versions) {
                         path);
     if (result < 0)
         return log_fail(result, "cannot write %s: %s", path, g_strerror(-result));
-    log_line("wrote %u compiled version%s to %s", versions->len, versions->len == 1 ? "" : "s",
-             path);
+    log_line("wrote %u compiled version%s to %s", versions->len, text_plural(versions->len), path);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/order.h"
 #include "lib/base/text.h"
 
 #define N_TIERS (TIER_NONE + 1)
@@ -95,9 +96,7 @@ void rows_free(struct rows *rows) {
 int rows_compare(const void *left, const void *right) {
     const struct row *a = left, *b = right;
 
-    if (a->set != b->set)
-        return a->set < b->set ? -1 : 1;
-    return (a->time > b->time) - (a->time < b->time);
+    return ascending(a->set, b->set) ?: ascending(a->time, b->time);
 }
 
 char *rows_frame_name(struct entries *entries, uint32_t id) {

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "client/query/category.h"
+#include "lib/base/bisect.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/order.h"
 #include "lib/base/started.h"
 #include "lib/base/text.h"
 
@@ -226,28 +228,21 @@ void collections_add_record(struct collections *collections, const struct profil
 static int by_start(const void *left, const void *right) {
     const struct gc_entry *a = left, *b = right;
 
-    return (a->start > b->start) - (a->start < b->start);
+    return ascending(a->start, b->start);
 }
 
 static int by_time(const void *left, const void *right) {
     const struct trigger *a = left, *b = right;
 
-    return (a->time > b->time) - (a->time < b->time);
+    return ascending(a->time, b->time);
 }
 
 /* Probes take the stack at the very end, so of those that lie in a pause, its own is the last. */
 static const char *find_trigger(const struct gc_entry *entry) {
     const struct trigger *triggers = (const void *)entry->subject->triggers->data;
-    size_t low = 0;
+    uint64_t end = entry->start + entry->duration + TRIGGER_SLACK_NS;
+    size_t low = bisect(entry->subject->triggers->len, i, triggers[i].time <= end);
 
-    for (size_t high = entry->subject->triggers->len; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (triggers[middle].time <= entry->start + entry->duration + TRIGGER_SLACK_NS)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     return low && triggers[low - 1].time >= entry->start && *triggers[low - 1].text
                ? triggers[low - 1].text
                : NULL;

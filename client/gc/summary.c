@@ -1,6 +1,7 @@
 #include "client/gc/summary.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/order.h"
 
 const uint64_t gc_bucket_limits[GC_BUCKETS] = {
     10 * NS_PER_US, 30 * NS_PER_US, 100 * NS_PER_US, 300 * NS_PER_US, NS_PER_MS,
@@ -8,25 +9,21 @@ const uint64_t gc_bucket_limits[GC_BUCKETS] = {
     NS_PER_S,       3 * NS_PER_S,   UINT64_MAX,
 };
 
-static int falling(uint64_t a, uint64_t b) {
-    return (a < b) - (a > b);
-}
-
 static int by_duration(const void *a, const void *b) {
-    return falling((*(const struct gc_entry *const *)a)->duration,
-                   (*(const struct gc_entry *const *)b)->duration);
+    return descending((*(const struct gc_entry *const *)a)->duration,
+                      (*(const struct gc_entry *const *)b)->duration);
 }
 
 static int by_kind_total(const void *left, const void *right) {
     const struct gc_figures *a = left, *b = right;
 
-    return falling(a->total, b->total) ?: strcmp(a->kind, b->kind);
+    return descending(a->total, b->total) ?: strcmp(a->kind, b->kind);
 }
 
 static int by_phase_total(const void *left, const void *right) {
     const struct gc_phase_sum *a = left, *b = right;
 
-    return falling(a->total, b->total) ?: strcmp(a->name, b->name);
+    return descending(a->total, b->total) ?: strcmp(a->name, b->name);
 }
 
 static uint64_t percentile(const GPtrArray *pauses, size_t percent) {

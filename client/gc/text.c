@@ -1,10 +1,11 @@
 #include <inttypes.h>
 
-#include "client/command/status.h"
 #include "client/command/times.h"
 #include "client/gc/view.h"
 #include "client/render/cells.h"
 #include "lib/base/clock.h"
+#include "lib/base/order.h"
+#include "lib/base/text.h"
 
 #define BAR_WIDTH 30
 #define PROCESSES_SHOWN 10
@@ -38,7 +39,7 @@ static void print_header(const struct report *report, const struct gc_summary *s
     g_autofree char *watched = times_format_span(summary->watched_ns);
     g_autoptr(GString) text = g_string_new(NULL);
 
-    g_string_printf(text, "%zu pause%s", summary->all.count, summary->all.count == 1 ? "" : "s");
+    g_string_printf(text, "%zu pause%s", summary->all.count, text_plural(summary->all.count));
     if (summary->all.count)
         g_string_append_printf(text, ", %s in all: %.1f%% of %s in the collector",
                                g_strchomp(span(summary->all.total).text),
@@ -97,7 +98,7 @@ static int by_paused(const void *left, const void *right) {
     const struct gc_subject *a = *(const struct gc_subject *const *)left;
     const struct gc_subject *b = *(const struct gc_subject *const *)right;
 
-    return (a->paused_ns < b->paused_ns) - (a->paused_ns > b->paused_ns);
+    return descending(a->paused_ns, b->paused_ns);
 }
 
 static void print_processes(const struct report *report) {
@@ -119,8 +120,8 @@ static void print_processes(const struct report *report) {
 
 static void print_pause(const struct report *report, const struct gc_entry *pause, bool with_pid) {
     g_autofree char *when = times_format(pause->start);
-    g_autofree char *before = status_format_bytes(pause->before);
-    g_autofree char *after = status_format_bytes(pause->after);
+    g_autofree char *before = text_bytes(pause->before);
+    g_autofree char *after = text_bytes(pause->after);
     g_autofree char *host = collections_host(report->collections, pause->subject);
     FILE *out = report->out;
 

@@ -7,6 +7,7 @@
 #include "client/control/recording.h"
 #include "client/heap/censuses.h"
 #include "lib/base/clock.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/control/wants.h"
 
@@ -38,7 +39,7 @@ static int look(struct control *control, uint64_t recording, uint32_t pid, json_
 
     json_auto_t *heaps = censuses_describe(censuses);
     for (size_t i = 0; i < json_array_size(heaps) && !*heap; i++)
-        if (heap_number(json_array_get(heaps, i), "pid") == pid)
+        if (field_number(json_array_get(heaps, i), "pid") == pid)
             *heap = json_incref(json_array_get(heaps, i));
     json_object_del(*heap, "growth");
     json_object_del(*heap, "censuses");

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/order.h"
 #include "lib/control/message.h"
 
 /* No heap is this large, and the classes of a record cannot overflow a sum with it. */
@@ -147,7 +148,7 @@ static int larger_first(const void *a, const void *b) {
     const struct counts *left = &((const struct row *)a)->counts;
     const struct counts *right = &((const struct row *)b)->counts;
 
-    return (left->bytes < right->bytes) - (left->bytes > right->bytes) ?: by_name(a, b);
+    return descending(left->bytes, right->bytes) ?: by_name(a, b);
 }
 
 static json_t *describe_rows(GArray *rows) {
@@ -214,7 +215,7 @@ static json_t *describe_growth(const struct heap *heap) {
 static int earlier_first(const void *a, const void *b) {
     const struct total *left = a, *right = b;
 
-    return (left->time > right->time) - (left->time < right->time);
+    return ascending(left->time, right->time);
 }
 
 static json_t *describe_heap(const struct heap *heap) {
@@ -238,7 +239,7 @@ static json_t *describe_heap(const struct heap *heap) {
 static int latest_first(const void *a, const void *b) {
     const struct heap *left = a, *right = b;
 
-    return (left->last.time < right->last.time) - (left->last.time > right->last.time);
+    return descending(left->last.time, right->last.time);
 }
 
 json_t *censuses_describe(const struct censuses *censuses) {

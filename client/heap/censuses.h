@@ -24,13 +24,5 @@ json_t *censuses_describe(const struct censuses *censuses);
 /* The figures and classes of one record's value, as a new object. */
 json_t *census_describe(GVariant *value, uint64_t time);
 
-static inline json_int_t heap_number(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
-static inline const char *heap_text(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 typedef struct censuses Censuses;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Censuses, censuses_free)

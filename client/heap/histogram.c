@@ -3,27 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
-#define LINE_MAX_SIZE                                                                              \
-    (128U << 10) /* a class's name, and its module's, has at most 65,535 bytes                     \
-                  */
+#include "lib/runtime/jvm.h"
+
+/* A class's name, and its module's, has at most 65,535 bytes. */
+#define LINE_MAX_SIZE (128U << 10)
 #define TEXT_MAX (1U << 30)
 #define TOTAL "Total"
 #define FILLER_PREFIX "jdk.internal.vm.Filler" /* stands for free space */
-
-static const char *primitive_name(const char *code) {
-    static const char codes[] = "ZBCSIJFD";
-    static const char *const names[] = {"boolean", "byte", "char",  "short",
-                                        "int",     "long", "float", "double"};
-    const char *found = code[0] && !code[1] ? strchr(codes, code[0]) : NULL;
-
-    return found ? names[found - codes] : NULL;
-}
 
 /* "[[I" is int[][], and "[Ljava.lang.String;" is java.lang.String[]. */
 static char *source_name(const char *name) {
     size_t depth = strspn(name, "[");
     const char *element = name + depth;
-    GString *text = g_string_new(depth ? primitive_name(element) : NULL);
+    GString *text =
+        g_string_new(depth && strlen(element) == 1 ? jvm_primitive_name(*element) : NULL);
 
     if (depth && *element == 'L' && g_str_has_suffix(element, ";"))
         g_string_append_len(text, element + 1, (gssize)strlen(element) - 2);

@@ -6,6 +6,7 @@
 #include <jitprof/wire.h>
 
 #include "client/heap/surveys.h"
+#include "lib/base/order.h"
 
 #define CHAINS_MAX 256 /* each takes a search of the graph */
 #define LINKS_MAX 256  /* that are shown of one chain */
@@ -29,20 +30,18 @@ struct graph {
     uint32_t visit;
 };
 
-#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
-
 static int by_ends(const void *a, const void *b) {
     const struct edge *left = a, *right = b;
 
-    return COMPARE(left->class, right->class)
-               ?: COMPARE(left->retainer, right->retainer) ?: COMPARE(left->root, right->root);
+    return ascending(left->class, right->class)
+               ?: ascending(left->retainer, right->retainer) ?: ascending(left->root, right->root);
 }
 
 static int by_class_then_size(const void *a, const void *b) {
     const struct edge *left = a, *right = b;
 
-    return COMPARE(left->class, right->class)
-               ?: COMPARE(right->bytes, left->bytes) ?: COMPARE(right->root, left->root);
+    return ascending(left->class, right->class)
+               ?: descending(left->bytes, right->bytes) ?: descending(left->root, right->root);
 }
 
 /* Rows with the same ends become one. */
@@ -157,7 +156,7 @@ static json_t *describe_class(struct graph *graph, struct node *node, bool with_
 static int larger_first(const void *a, const void *b) {
     const struct node *left = *(struct node *const *)a, *right = *(struct node *const *)b;
 
-    return COMPARE(right->bytes, left->bytes);
+    return descending(left->bytes, right->bytes);
 }
 
 json_t *marking_describe(const struct survey *survey, const char *class_name) {

@@ -3,6 +3,7 @@
 #include <jitprof/wire.h>
 
 #include "client/heap/surveys.h"
+#include "lib/base/order.h"
 #include "lib/profile/occupancy.h"
 
 #define PERCENT 100
@@ -45,8 +46,7 @@ static json_t *describe_bands(const struct usage bands[OCCUPANCY_BANDS]) {
 static int most_fragmented_first(const void *a, const void *b) {
     const struct usage *left = a, *right = b;
 
-    return (left->fragmented < right->fragmented) - (left->fragmented > right->fragmented)
-               ?: (left->size < right->size) - (left->size > right->size);
+    return descending(left->fragmented, right->fragmented) ?: descending(left->size, right->size);
 }
 
 static json_t *describe_spaces(const struct survey *survey, GArray *spaces) {
@@ -71,8 +71,8 @@ static double occupancy_of(const struct jitprof_wire_page *page) {
 static int emptiest_first(const void *a, const void *b) {
     const struct jitprof_wire_page *left = a, *right = b;
 
-    return (occupancy_of(left) > occupancy_of(right)) - (occupancy_of(left) < occupancy_of(right))
-               ?: (left->address > right->address) - (left->address < right->address);
+    return ascending(occupancy_of(left), occupancy_of(right))
+               ?: ascending(left->address, right->address);
 }
 
 static json_t *describe_listed(const struct survey *survey, GArray *listed) {

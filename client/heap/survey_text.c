@@ -5,6 +5,7 @@
 #include "client/heap/text.h"
 #include "client/render/cells.h"
 #include "client/render/fit.h"
+#include "lib/base/field.h"
 
 #define BAR_WIDTH 24
 #define SPACES_SHOWN 8
@@ -14,10 +15,10 @@
 #define PERCENT 100
 
 static void print_title(const struct report *report, const char *what, const json_t *survey) {
-    g_autofree char *time = times_format((uint64_t)heap_number(survey, "time_ns"));
+    g_autofree char *time = times_format((uint64_t)field_number(survey, "time_ns"));
 
-    cell_say(report, STYLE_BOLD, "%s of %s (pid %lld) at %s", what, heap_text(survey, "comm"),
-             heap_number(survey, "pid"), time);
+    cell_say(report, STYLE_BOLD, "%s of %s (pid %lld) at %s", what, field_text(survey, "comm"),
+             field_number(survey, "pid"), time);
 }
 
 static void print_head(const struct report *report, const char *const columns[4]) {
@@ -46,10 +47,10 @@ static void print_share(const struct report *report, json_int_t part, json_int_t
 
 /* The share in use, the bytes that are free, and how many pages or how large a one. */
 static void print_usage(const struct report *report, const json_t *usage) {
-    json_int_t size = heap_number(usage, "bytes"), used = heap_number(usage, "used_bytes");
+    json_int_t size = field_number(usage, "bytes"), used = field_number(usage, "used_bytes");
     g_autofree char *free_text = heap_size_text(size - used, false);
     g_autofree char *extent = json_object_get(usage, "pages")
-                                  ? g_strdup_printf("%lld", heap_number(usage, "pages"))
+                                  ? g_strdup_printf("%lld", field_number(usage, "pages"))
                                   : heap_size_text(size, false);
 
     print_share(report, used, size);
@@ -62,14 +63,14 @@ static void print_bands(const struct report *report, const json_t *pages) {
 
     print_head(report, (const char *[]){"Used", "Free", "Pages", "Occupancy"});
     json_array_foreach(json_object_get(pages, "bands"), i, band) {
-        json_int_t from = heap_number(band, "from_percent"), to = heap_number(band, "to_percent");
-        double share = cell_percent((uint64_t)heap_number(band, "bytes"),
-                                    (uint64_t)heap_number(pages, "bytes"));
+        json_int_t from = field_number(band, "from_percent"), to = field_number(band, "to_percent");
+        double share = cell_percent((uint64_t)field_number(band, "bytes"),
+                                    (uint64_t)field_number(pages, "bytes"));
         g_autofree char *bar = g_strnfill(1 + (size_t)(share * (BAR_WIDTH - 1) / PERCENT), '#');
         g_autofree char *range =
             from < to ? g_strdup_printf("%lld-%lld%%", from, to) : g_strdup(to ? "full" : "empty");
 
-        if (!heap_number(band, "pages"))
+        if (!field_number(band, "pages"))
             continue;
         print_usage(report, band);
         fprintf(report->out, "%-8s %s\n", range, bar);
@@ -82,7 +83,7 @@ static void print_spaces(const struct report *report, const json_t *spaces) {
     print_head(report, (const char *[]){"Used", "Free", "Pages", "Space"});
     for (size_t i = 0; i < n_shown; i++) {
         print_usage(report, json_array_get(spaces, i));
-        print_name(report, "", heap_text(json_array_get(spaces, i), "name"), "");
+        print_name(report, "", field_text(json_array_get(spaces, i), "name"), "");
     }
     if (n > n_shown)
         cell_say(report, STYLE_FAINT, "%zu more; `--threshold 0` lists all", n - n_shown);
@@ -98,10 +99,10 @@ static void print_listed(const struct report *report, const json_t *listed, doub
     for (size_t i = 0; i < n_shown; i++) {
         const json_t *page = json_array_get(listed, i);
         g_autofree char *address =
-            g_strdup_printf("%-*s", ADDRESS_WIDTH, heap_text(page, "address"));
+            g_strdup_printf("%-*s", ADDRESS_WIDTH, field_text(page, "address"));
 
         print_usage(report, page);
-        print_name(report, address, heap_text(page, "space"), "");
+        print_name(report, address, field_text(page, "space"), "");
     }
     if (n > n_shown)
         cell_say(report, STYLE_FAINT, "%zu more; `--occupancy PERCENT` lists all that are above it",
@@ -110,27 +111,27 @@ static void print_listed(const struct report *report, const json_t *listed, doub
 
 void pages_print(const struct report *report, const json_t *pages,
                  const struct survey_choice *choice) {
-    g_autofree char *size = heap_size_text(heap_number(pages, "bytes"), false);
-    g_autofree char *used = heap_size_text(heap_number(pages, "used_bytes"), false);
-    g_autofree char *holes = heap_size_text(heap_number(pages, "fragmented_bytes"), false);
-    g_autofree char *share = cell_whole_percent((uint64_t)heap_number(pages, "fragmented_bytes"),
-                                                (uint64_t)heap_number(pages, "bytes"));
+    g_autofree char *size = heap_size_text(field_number(pages, "bytes"), false);
+    g_autofree char *used = heap_size_text(field_number(pages, "used_bytes"), false);
+    g_autofree char *holes = heap_size_text(field_number(pages, "fragmented_bytes"), false);
+    g_autofree char *share = cell_whole_percent((uint64_t)field_number(pages, "fragmented_bytes"),
+                                                (uint64_t)field_number(pages, "bytes"));
 
     print_title(report, "Pages", pages);
     cell_say(
         report, STYLE_PLAIN,
         "%lld pages of %s in all hold %s. Fragmentation is %s: %s is free in pages that are in "
         "use.",
-        heap_number(pages, "pages"), size, used, share, holes);
+        field_number(pages, "pages"), size, used, share, holes);
     print_bands(report, pages);
     fputc('\n', report->out);
     print_spaces(report, json_object_get(pages, "spaces"));
     fputc('\n', report->out);
     print_listed(report, json_object_get(pages, "listed"), choice->occupancy);
-    if (heap_number(pages, "summed_pages"))
+    if (field_number(pages, "summed_pages"))
         cell_say(report, STYLE_FAINT,
                  "%lld pages are in the sums only: the list had no room for them",
-                 heap_number(pages, "summed_pages"));
+                 field_number(pages, "summed_pages"));
 }
 
 /* `held` is the class that the row retains, or NULL. */
@@ -139,26 +140,26 @@ static void print_row(const struct report *report, const json_t *row, json_int_t
     g_autofree char *fitted = fit_text(held ?: "", (report->width - HEAP_FIGURES_WIDTH) / 3);
     g_autofree char *before = g_strconcat(fitted, held ? " <- " : "", NULL);
 
-    print_share(report, heap_number(row, "bytes"), whole);
+    print_share(report, field_number(row, "bytes"), whole);
     heap_print_figures(report, row, false);
-    print_name(report, before, heap_text(row, "name"),
-               json_is_true(json_object_get(row, "root")) ? " (root)" : "");
+    print_name(report, before, field_text(row, "name"),
+               field_is_true(row, "root") ? " (root)" : "");
 }
 
 /* Adds the classes on it to `shown`. */
 static void print_chain(const struct report *report, const json_t *class, GHashTable *shown) {
     const json_t *chain = json_object_get(class, "chain"), *link = NULL;
-    const char *held = heap_text(class, "name");
+    const char *held = field_text(class, "name");
 
     fputc('\n', report->out);
     cell_say(report, STYLE_PLAIN, "What keeps %s alive:", held);
     for (size_t i = 0; i < json_array_size(chain); i++) {
         link = json_array_get(chain, i);
-        print_row(report, link, heap_number(link, "of_bytes"), held);
-        held = heap_text(link, "name");
+        print_row(report, link, field_number(link, "of_bytes"), held);
+        held = field_text(link, "name");
         g_hash_table_add(shown, (char *)held);
     }
-    if (!json_is_true(json_object_get(link, "root")))
+    if (!field_is_true(link, "root"))
         cell_say(report, STYLE_FAINT, "The chain is not known as far as a root.");
 }
 
@@ -167,7 +168,7 @@ static void print_chains(const struct report *report, const json_t *classes) {
     g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (size_t i = 0; i < MIN(json_array_size(classes), CHAINS_SHOWN); i++)
-        if (!g_hash_table_contains(shown, heap_text(json_array_get(classes, i), "name")))
+        if (!g_hash_table_contains(shown, field_text(json_array_get(classes, i), "name")))
             print_chain(report, json_array_get(classes, i), shown);
 }
 
@@ -178,23 +179,23 @@ static void print_retainers(const struct report *report, const json_t *class) {
     fputc('\n', report->out);
     print_head(report, (const char *[]){"Share", "Bytes", "Objects", "Retained by"});
     json_array_foreach(json_object_get(class, "retainers"), i, retainer)
-        print_row(report, retainer, heap_number(class, "bytes"), NULL);
+        print_row(report, retainer, field_number(class, "bytes"), NULL);
 }
 
 void marking_print(const struct report *report, const json_t *marking,
                    const struct survey_choice *choice) {
     const json_t *classes = json_object_get(marking, "classes");
-    g_autofree char *size = heap_size_text(heap_number(marking, "bytes"), false);
+    g_autofree char *size = heap_size_text(field_number(marking, "bytes"), false);
 
     print_title(report, "Marking", marking);
     cell_say(report, STYLE_PLAIN, "%s in %lld objects were marked%s", size,
-             heap_number(marking, "objects"),
+             field_number(marking, "objects"),
              json_array_size(classes) ? "." : ", and none of that class.");
     if (!json_array_size(classes))
         return;
     if (choice->class_name) {
         print_head(report, (const char *[]){"Share", "Bytes", "Objects", "Class"});
-        print_row(report, json_array_get(classes, 0), heap_number(marking, "bytes"), NULL);
+        print_row(report, json_array_get(classes, 0), field_number(marking, "bytes"), NULL);
         print_retainers(report, json_array_get(classes, 0));
     } else {
         heap_print_classes(report, classes, false);

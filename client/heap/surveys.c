@@ -6,6 +6,7 @@
 
 #include "client/heap/censuses.h"
 #include "lib/base/cursor.h"
+#include "lib/base/order.h"
 #include "lib/base/text.h"
 #include "lib/control/message.h"
 #include "lib/profile/census.h"
@@ -106,7 +107,7 @@ static json_t *describe(const struct latest *latest, const struct survey_choice 
 static int latest_first(const void *a, const void *b) {
     const struct latest *left = a, *right = b;
 
-    return (left->time < right->time) - (left->time > right->time);
+    return descending(left->time, right->time);
 }
 
 json_t *surveys_describe(const struct surveys *surveys, enum profile_record_kind kind,

@@ -9,6 +9,7 @@
 #include "client/heap/jvm.h"
 #include "client/heap/text.h"
 #include "client/render/sink.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/profile/census.h"
 
@@ -19,12 +20,12 @@ static json_t *about(json_int_t pid) {
 }
 
 static int explain_why_not(const json_t *process, const char *title) {
-    const char *runtime = heap_text(process, "runtime");
+    const char *runtime = field_text(process, "runtime");
 
-    if (*heap_text(process, "refusal") &&
+    if (*field_text(process, "refusal") &&
         (g_str_equal(runtime, "V8") || g_str_equal(runtime, "HotSpot")))
         return log_fail(-ENOTSUP, "cannot take a census of %s. %s", title,
-                        heap_text(process, "refusal"));
+                        field_text(process, "refusal"));
     return log_fail(-ENOTSUP,
                     "cannot take a census of %s: it runs %s, and a census needs a JVM (17, 21 or "
                     "25) or Node (18 to 26) that has finished starting. A collector can report its "
@@ -49,10 +50,10 @@ static int ask_jvm(const struct target *target, const char *title) {
 
 static json_t *describe(const json_t *process, GVariant *census, uint64_t time) {
     g_autofree char *runtime =
-        g_strjoin(" ", heap_text(process, "runtime"), heap_text(process, "version"), NULL);
+        g_strjoin(" ", field_text(process, "runtime"), field_text(process, "version"), NULL);
 
-    return json_pack("{sI ss ss so}", "pid", heap_number(process, "pid"), "comm",
-                     heap_text(process, "comm"), "runtime", g_strchomp(runtime), "latest",
+    return json_pack("{sI ss ss so}", "pid", field_number(process, "pid"), "comm",
+                     field_text(process, "comm"), "runtime", g_strchomp(runtime), "latest",
                      census_describe(census, time));
 }
 
@@ -61,15 +62,15 @@ static int take(struct control *control, const struct target *target, const json
     __attribute__((cleanup(fd_parcel_close))) struct fd_parcel sent = FD_PARCEL_EMPTY;
     __attribute__((cleanup(fd_parcel_close))) struct fd_parcel received = FD_PARCEL_EMPTY;
     const json_t *process = json_object_get(plan, "process");
-    json_int_t pid = heap_number(process, "pid");
-    g_autofree char *title = g_strdup_printf("%s (pid %lld)", heap_text(process, "comm"), pid);
+    json_int_t pid = field_number(process, "pid");
+    g_autofree char *title = g_strdup_printf("%s (pid %lld)", field_text(process, "comm"), pid);
     json_auto_t *reply = NULL;
     PROGRESS(progress, "Taking a census of %s", title);
 
-    if (!*heap_text(plan, "way"))
+    if (!*field_text(plan, "way"))
         return recording_found_libjitprof(process) ? heap_await(control, (uint32_t)pid, title, heap)
                                                    : explain_why_not(process, title);
-    if (g_str_equal(heap_text(plan, "way"), "walk"))
+    if (g_str_equal(field_text(plan, "way"), "walk"))
         log_line("this will not pause %s: its heap is read while it runs", title);
     else if (target->pid != pid)
         return log_fail(-ESRCH, "%s is not in our /proc; run this beside the daemon", title);
@@ -77,8 +78,6 @@ static int take(struct control *control, const struct target *target, const json
         return fd_take(&sent.fds[0]);
 
     int result = control_call_with(control, "census", about(pid), &sent, &reply, &received);
-    if (result == -EXDEV)
-        control_log_refusal(reply);
     if (result < 0)
         return result;
 
@@ -86,7 +85,7 @@ static int take(struct control *control, const struct target *target, const json
     if (!census)
         return log_fail(-EPROTO, "the census is stored, but cannot be shown here; see "
                                  "`jitprof-report --heap`");
-    *heap = describe(process, census, (uint64_t)heap_number(reply, "time_ns"));
+    *heap = describe(process, census, (uint64_t)field_number(reply, "time_ns"));
     return 0;
 }
 
@@ -101,8 +100,6 @@ int heap_take(uint32_t pid, json_t **heap) {
     int result = control_open(&control);
     if (result == 0)
         result = control_call(control, "heap", about(pid), &plan, NULL);
-    if (result == -EXDEV)
-        control_log_refusal(plan);
     return result < 0 ? result : take(control, &target, plan, heap);
 }
 
@@ -119,6 +116,6 @@ int heap_show_taken(const json_t *heap) {
                heap);
     result = sink_close(&sink);
     log_line("stored; `jitprof-report --heap --pid %lld` shows the growth between censuses",
-             heap_number(heap, "pid"));
+             field_number(heap, "pid"));
     return result;
 }

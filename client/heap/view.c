@@ -7,6 +7,7 @@
 #include "client/heap/survey_text.h"
 #include "client/heap/text.h"
 #include "client/render/cells.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 
 #define SCHEMA_VERSION 1
@@ -59,7 +60,7 @@ static bool is_empty(const json_t *view) {
 
 static void print_view(const struct report *report, const json_t *view,
                        struct survey_choice choice) {
-    g_autofree char *title = g_strconcat("Heaps in ", heap_text(view, "covered"), NULL);
+    g_autofree char *title = g_strconcat("Heaps in ", field_text(view, "covered"), NULL);
     bool whole = choice.occupancy < 0 && !choice.class_name;
     const json_t *heaps = whole ? json_object_get(view, "heaps") : NULL;
     const json_t *pages = whole || choice.occupancy >= 0 ? json_object_get(view, "pages") : NULL;
@@ -111,7 +112,7 @@ int heap_report(const struct selection *selection, const struct request *request
         return EXIT_FAILURE;
     if (is_empty(view))
         log_line("no census in %s; take one with `jitprof-ctl heap PID`",
-                 heap_text(view, "covered"));
+                 field_text(view, "covered"));
     else if (request->class_name && !json_array_size(json_object_get(view, "markings")))
         log_line("--class needs a marking profile; record one with `--marking`");
     else if (request->occupancy >= 0 && !json_array_size(json_object_get(view, "pages")))

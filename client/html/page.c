@@ -5,11 +5,10 @@
 
 #include "client/render/fit.h"
 #include "lib/base/text.h"
+#include "lib/profile/columns.h"
 
 #define COMPRESSION_LEVEL 2
 #define SHORT_NAME_WIDTH 42
-#define VARINT_BITS 7
-#define VARINT_MORE (1U << VARINT_BITS)
 
 /* What embed.py makes of the folder "page": all that comes before the data, and after it. */
 extern const char html_page_head[], html_page_tail[];
@@ -17,7 +16,7 @@ extern const char html_page_head[], html_page_tail[];
 static const char *const column_names[PAGE_COLUMNS] = {
     [COLUMN_RISE] = "rise",     [COLUMN_CALL] = "call",     [COLUMN_CALLER] = "caller",
     [COLUMN_SITE] = "site",     [COLUMN_STEP] = "step",     [COLUMN_THREAD] = "thread",
-    [COLUMN_BUCKET] = "bucket", [COLUMN_WEIGHT] = "weight", [COLUMN_COUNT] = "count",
+    [COLUMN_BUCKET] = "bucket", [COLUMN_WEIGHT] = "weight", [COLUMN_SAMPLES] = "count",
 };
 
 static guint hash_call(const void *key) {
@@ -60,9 +59,9 @@ void page_set(struct page *page, const char *key, json_t *value) {
 }
 
 static void put_number(struct page *page, enum page_column column, uint64_t number) {
-    for (; number >= VARINT_MORE; number >>= VARINT_BITS)
-        g_string_append_c(page->columns[column], (char)(number | VARINT_MORE));
-    g_string_append_c(page->columns[column], (char)number);
+    uint8_t bytes[VARINT_SIZE_MAX];
+
+    g_string_append_len(page->columns[column], (char *)bytes, varint_put(bytes, number) - bytes);
 }
 
 uint32_t page_add_node(struct page *page, uint32_t depth, struct site site) {
@@ -90,7 +89,7 @@ void page_add_cell(struct page *page, struct page_cell cell) {
     put_number(page, COLUMN_THREAD, cell.thread);
     put_number(page, COLUMN_BUCKET, cell.bucket);
     put_number(page, COLUMN_WEIGHT, cell.weight);
-    put_number(page, COLUMN_COUNT, cell.count);
+    put_number(page, COLUMN_SAMPLES, cell.count);
     page->last_node = cell.node;
     page->n_cells++;
 }

@@ -23,7 +23,7 @@ enum page_column {
     COLUMN_THREAD,
     COLUMN_BUCKET,
     COLUMN_WEIGHT,
-    COLUMN_COUNT,
+    COLUMN_SAMPLES,
     PAGE_COLUMNS,
 };
 

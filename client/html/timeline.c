@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/order.h"
 
 #define MERGE_AT_MIN (1 << 20)
-#define MINUTE_NS (60 * NS_PER_S)
 
 /* Each width divides the next, so that buckets merge whole, and a second or a minute is one. */
 static uint64_t wider(uint64_t width) {
@@ -25,11 +25,7 @@ static uint64_t count_buckets(const struct timeline *timeline) {
 static int compare_cells(const void *left, const void *right) {
     const struct timeline_cell *a = left, *b = right;
 
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    if (a->thread != b->thread)
-        return a->thread < b->thread ? -1 : 1;
-    return (a->time > b->time) - (a->time < b->time);
+    return ascending(a->node, b->node) ?: ascending(a->thread, b->thread) ?: ascending(a->time, b->time);
 }
 
 static void merge_cells(struct timeline *timeline) {
@@ -97,7 +93,7 @@ static void on_placed(void *context, const struct profile_batch *batch,
         *thread = find_thread(timeline, batch, sample->thread) + 1;
     /* Old history is kept as totals by the minute, and long waits in slices of a second. */
     if (sample->count > 1)
-        timeline->grain_ns = MINUTE_NS;
+        timeline->grain_ns = NS_PER_MINUTE;
     else if (sample->kind == PROFILE_KIND_OFF_CPU)
         timeline->grain_ns = MAX(timeline->grain_ns, NS_PER_S);
     profile_span_include(&timeline->span, sample->time);

@@ -10,6 +10,7 @@
 #include "client/launch/program.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 
 #define JITDUMP_MAGIC UINT32_C(0x4a695444)
@@ -133,7 +134,7 @@ void litter_remove(const struct plan *plan, struct control *control) {
             return;
 
         json_t *entries = json_object_get(reply, "processes");
-        json_int_t dropped = json_integer_value(json_object_get(reply, "dropped"));
+        json_int_t dropped = field_number(reply, "dropped");
         for (size_t i = 0; i < json_array_size(entries); i++)
             clean_after(plan, json_array_get(entries, i));
         if (json_array_size(entries))

@@ -116,7 +116,7 @@ static bool set_variables(struct plan *plan, const struct survey *survey,
 static bool is_launcher(const char *program, const struct launch *runtime) {
     g_autofree char *real = runtime->launcher ? realpath(program, NULL) : NULL;
 
-    return !runtime->launcher || (real && g_str_equal(strrchr(real, '/') + 1, runtime->launcher));
+    return !runtime->launcher || (real && g_str_equal(basename(real), runtime->launcher));
 }
 
 static bool add_arguments(struct plan *plan, const struct survey *survey,

@@ -5,6 +5,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/order.h"
 #include "lib/profile/block.h"
 
 struct round {
@@ -162,7 +163,7 @@ static int visit(struct round *round, const struct listing *listing, struct segm
 static int compare_serials(const void *left, const void *right) {
     int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
 
-    return (a > b) - (a < b);
+    return ascending(a, b);
 }
 
 /* Either array is of serials, or of what starts with one. */

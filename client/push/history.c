@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "client/control/control.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 
 static int open_segment(void *control, int64_t serial, struct segment *segment) {
@@ -13,11 +14,11 @@ static int open_segment(void *control, int64_t serial, struct segment *segment) 
 
     if (result < 0)
         return result;
-    if (json_is_true(json_object_get(reply, "gone")))
+    if (field_is_true(reply, "gone"))
         return -ENOENT;
     *segment = (struct segment){{parcel.fds[0], parcel.fds[1]},
-                                json_integer_value(json_object_get(reply, "generation")),
-                                json_is_true(json_object_get(reply, "closed"))};
+                                field_number(reply, "generation"),
+                                field_is_true(reply, "closed")};
     return 0;
 }
 

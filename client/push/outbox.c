@@ -4,6 +4,7 @@
 
 #include "client/command/times.h"
 #include "lib/base/log.h"
+#include "lib/base/order.h"
 
 #define REFUSALS_BEFORE_ASIDE 3
 #define STRIKES_MAX 10
@@ -27,9 +28,7 @@ static int compare_parts(const void *left, const void *right) {
     const struct part *a = left, *b = right;
     int turn_a = is_aside(a) ? a->refusals : 0, turn_b = is_aside(b) ? b->refusals : 0;
 
-    if (turn_a != turn_b)
-        return turn_a < turn_b ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return ascending(turn_a, turn_b) ?: ascending(a->id, b->id);
 }
 
 const struct part *outbox_next(struct state *state) {

@@ -9,6 +9,7 @@
 
 #include "client/push/credentials.h"
 #include "lib/base/clock.h"
+#include "lib/base/field.h"
 #include "lib/base/options.h"
 
 #define METHOD "push.v1.PusherService/Push"
@@ -157,8 +158,8 @@ static const char *advice(long status) {
  */
 static enum verdict judge(struct remote *remote) {
     json_auto_t *error = json_loadb(remote->reply->str, remote->reply->len, 0, NULL);
-    const char *code = json_string_value(json_object_get(error, "code"));
-    const char *message = json_string_value(json_object_get(error, "message"));
+    const char *code = field_text_or(error, "code", NULL);
+    const char *message = field_text_or(error, "message", NULL);
     const char *type = NULL;
     long status = 0;
 

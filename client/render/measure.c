@@ -1,13 +1,12 @@
 #include "client/render/measure.h"
 
-#include "client/command/status.h"
 #include "client/command/times.h"
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define IN_TIME                                                                                    \
     .whole = "time", .unit = "ns", .folded_scale = NS_PER_US, .format = times_format_span
-#define IN_BYTES                                                                                   \
-    .whole = "memory", .unit = "bytes", .folded_scale = 1, .format = status_format_bytes
+#define IN_BYTES .whole = "memory", .unit = "bytes", .folded_scale = 1, .format = text_bytes
 
 const struct measure measures[PROFILE_KIND_COUNT] = {
     [PROFILE_KIND_CPU] = {NULL, "Profile", "CPU time", IN_TIME, .key = "cpu"},

@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -81,21 +79,18 @@ bool target_holds(const struct target *target, const char *name) {
     for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
         g_autofree char *link = g_strdup_printf("/proc/self/fd/%d/fd/%s", target->proc, number);
         g_autofree char *path = g_file_read_link(link, NULL);
-        const char *slash = path ? strrchr(path, '/') : NULL;
 
-        if (slash && strcmp(slash + 1, name) == 0)
+        if (path && *path == '/' && g_str_equal(basename(path), name))
             return true;
     }
     return false;
 }
 
 int target_open_directory(const struct target *target, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    g_autofree char *directory = g_strconcat(path, *path ? "/" : "", NULL);
     auto_close int root = openat(target->proc, *path == '/' ? "root" : "cwd", O_PATH | O_CLOEXEC);
-    int fd = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
-    return fd < 0 ? -errno : fd;
+    return root < 0 ? -errno : fd_find_in_root(root, directory);
 }
 
 int target_connect(int path, pid_t pid) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/order.h"
 
 #define FILTER_BYTES_MAX 200
 #define DEFAULT_SPAN (10 * NS_PER_S)
@@ -55,12 +56,6 @@ static bool contains(const char *text, const char *folded_part) {
     return strstr(folded, folded_part);
 }
 
-static const char *file_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 static bool matches(const struct browser *browser, const struct row *row, const char *folded) {
     const struct entry *entry = entries_get(browser->query->entries, row->entry);
     const uint64_t *tiers =
@@ -70,19 +65,15 @@ static bool matches(const struct browser *browser, const struct row *row, const 
         if (tiers[tier] && g_str_equal(folded, profile_tier_names[tier]))
             return true;
     return contains(entries_name(browser->query->entries, row->entry), folded) ||
-           contains(file_name(*entry->script ? entry->script : entry->module), folded);
-}
-
-static int larger_first(uint64_t a, uint64_t b) {
-    return (a < b) - (a > b);
+           contains(basename(*entry->script ? entry->script : entry->module), folded);
 }
 
 static int compare_rows(const void *left, const void *right, void *context) {
     const struct row *a = *(const struct row *const *)left, *b = *(const struct row *const *)right;
     const struct browser *browser = context;
     struct entries *entries = browser->query->entries;
-    int self = larger_first(a->times.self_ns, b->times.self_ns);
-    int total = larger_first(a->times.total_ns, b->times.total_ns);
+    int self = descending(a->times.self_ns, b->times.self_ns);
+    int total = descending(a->times.total_ns, b->times.total_ns);
     int order = browser->order == ORDER_SELF ? self ?: total : total ?: self;
 
     if (order && browser->order != ORDER_NAME)

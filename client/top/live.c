@@ -4,6 +4,7 @@
 
 #include "client/control/control.h"
 #include "lib/base/clock.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/profile/tail.h"
 
@@ -62,7 +63,7 @@ static int follow_listed(struct live *live) {
         void *tail;
         int result = control_call(live->control, "next", NULL, &reply, &parcel);
 
-        if (result < 0 || json_is_true(json_object_get(reply, "done")))
+        if (result < 0 || field_is_true(reply, "done"))
             return result;
         if (fstat(parcel.fds[0], &about) < 0)
             return log_fail(-errno, "cannot read a segment of the store: %s", g_strerror(errno));
@@ -82,7 +83,7 @@ static int advance(struct live *live, uint64_t span) {
         return result;
 
     uint64_t now = clock_read(CLOCK_REALTIME);
-    uint64_t stored = (uint64_t)json_integer_value(json_object_get(reply, "stored_until_ns"));
+    uint64_t stored = (uint64_t)field_number(reply, "stored_until_ns");
     uint64_t until = MAX(stored, now - LAG_MAX_NS);
     /* The difference between two clocks is never read quite the same. */
     if (span == live->span && until + NS_PER_MS - live->window.until < 2 * NS_PER_MS)

@@ -13,7 +13,7 @@
         for (size_t high_ = (count); low_ < high_;) {                                              \
             size_t index = low_ + (high_ - low_) / 2;                                              \
             if (is_before)                                                                         \
-                low_ = index + 1;                                                                  \
+                low_ = (index) + 1;                                                                \
             else                                                                                   \
                 high_ = index;                                                                     \
         }                                                                                          \

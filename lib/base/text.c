@@ -14,7 +14,16 @@ static bool steers_display(gunichar c) {
     return (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
+static bool is_plain(const char *text) {
+    while (g_ascii_isprint(*text))
+        text++;
+    return !*text;
+}
+
 char *text_printable(const char *text) {
+    if (is_plain(text))
+        return g_strdup(text);
+
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *out = g_string_new(NULL);
 
@@ -29,6 +38,15 @@ char *text_printable(const char *text) {
             g_string_append_unichar(out, c);
     }
     return g_string_free(out, FALSE);
+}
+
+char *text_bytes(uint64_t bytes) {
+    g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+    GString *text = g_string_new(size);
+
+    /* GLib's space is one that does not break, which widths in bytes and scripts would miss. */
+    g_string_replace(text, "\u00a0", " ", 0);
+    return g_string_free(text, FALSE);
 }
 
 int text_read_file(const char *path, char **text) {

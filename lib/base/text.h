@@ -1,5 +1,7 @@
-/* Text that targets and users control, made safe to show. */
+/* Text for people. What targets and users control is made safe to show. */
 #pragma once
+
+#include <stdint.h>
 
 /* The byte order mark, which some editors put at the start of a file. */
 #define TEXT_BOM "\xef\xbb\xbf"
@@ -9,6 +11,13 @@
  * control characters, bidirectional overrides among them, become \xNN or \uNNNN.
  */
 char *text_printable(const char *text);
+
+/* "1.5 MiB", as a new string. */
+char *text_bytes(uint64_t bytes);
+
+static inline const char *text_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
 
 /*
  * Reads a file of settings that a person wrote, of under 64 KiB, into a new string (g_free) with no

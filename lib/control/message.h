@@ -7,8 +7,9 @@
  *
  *   status    -> STATUS
  *   set       key, value (strings) -> {}
- *   attach    pids, frequency, seconds, tied, inspect, kinds -> {recording: RECORDING, processes:
- * [FOUND]} `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
+ *   attach    pids, frequency, seconds, tied, inspect, kinds
+ *             -> {recording: RECORDING, processes: [FOUND]}
+ *             `seconds` 0 has no time limit and needs `tied`, which ends the recording when this
  *             connection closes. `inspect` false leaves `processes` empty.
  *   attached  pid -> {attached: bool}
  *             Whether it is in one of the caller's timed recordings. False comes only once every
@@ -42,14 +43,15 @@
  *
  *   RECORDING {id, start_ns, end_ns, live, frequency, pids}
  *   FOUND     {pid, comm, runtime, version, names: ["jitdump", "perf map", "libjitprof", "socket",
- *              "its memory"], refusal, hint, no_gc}; `no_gc` is null, or says why a recording that
- * wants its collections gets none; `refusal` is null, or says why its memory is not read; `hint` is
- * null, or says how to make a runtime that gives no names give them STATUS {version, pid,
- * uptime_ns, scope, frequency, depth, store_bytes, store_size, samples, stored, pending, lost,
- * dropped: {reason: n}, ends: {end: n}, one_frame: {end: n}, finished_by_daemon, frames: {walker:
- * n}, unnamed: {reason: n}, events: {name: n}, recordings: [RECORDING], cpu_ns: {bpf, monitor,
- * engine, workers}, memory_bytes: {bpf, monitor, engine}} samples = stored + pending
- * + lost; lost is the sum of dropped, stored that of ends.
+ *              "its memory"], refusal, hint, no_gc}
+ *             Each of the last three is null, or says: why its memory is not read; how to make a
+ *             runtime that gives no names give them; why a recording gets none of its collections.
+ *   STATUS    {version, pid, uptime_ns, scope, frequency, depth, store_bytes, store_size, samples,
+ *              stored, pending, lost, dropped: {reason: n}, ends: {end: n}, one_frame: {end: n},
+ *              finished_by_daemon, frames: {walker: n}, unnamed: {reason: n}, events: {name: n},
+ *              recordings: [RECORDING], cpu_ns: {bpf, monitor, engine, workers},
+ *              memory_bytes: {bpf, monitor, engine}}
+ *             samples = stored + pending + lost; lost is the sum of dropped, stored that of ends.
  */
 #pragma once
 

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "lib/runtime/jvm.h"
+
 #define C_STRING_MAX 128
 #define PAGE_BYTES 4096
 #define HIDDEN_MARK "+0x"
@@ -48,23 +50,14 @@ static size_t length_without_address(const char *class) {
                                                                : strlen(class);
 }
 
-static const char *primitive_name(char letter) {
-    static const char letters[] = "BCDFIJSZ";
-    static const char *const names[] = {"byte", "char", "double", "float",
-                                        "int",  "long", "short",  "boolean"};
-    const char *found = letter ? strchr(letters, letter) : NULL;
-
-    return found ? names[found - letters] : NULL;
-}
-
 /* Appends the type at `descriptor` without its package. Returns what follows it, or NULL. */
 static const char *append_type(GString *name, const char *descriptor) {
     size_t dimensions = strspn(descriptor, "[");
     const char *type = descriptor + dimensions;
     const char *last = *type == 'L' ? strchr(type, ';') : type;
 
-    if (primitive_name(*type)) {
-        g_string_append(name, primitive_name(*type));
+    if (jvm_primitive_name(*type)) {
+        g_string_append(name, jvm_primitive_name(*type));
     } else if (*type == 'L' && last) {
         const char *before = memrchr(type, '/', last - type) ?: type;
 

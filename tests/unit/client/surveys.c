@@ -4,6 +4,7 @@
 #include <jitprof/wire.h>
 
 #include "client/heap/censuses.h"
+#include "lib/base/field.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -38,9 +39,8 @@ static char *chain_of(const struct jitprof_wire_objects *rows, size_t n_rows) {
     GString *text = g_string_new(NULL);
     size_t i;
 
-    json_array_foreach(json_object_get(class, "chain"), i, link)
-        g_string_append_printf(text, "%s%s", heap_text(link, "name"),
-                               json_is_true(json_object_get(link, "root")) ? "!" : " ");
+    json_array_foreach(json_object_get(class, "chain"), i, link) g_string_append_printf(
+        text, "%s%s", field_text(link, "name"), field_is_true(link, "root") ? "!" : " ");
     return g_string_free(text, FALSE);
 }
 
@@ -103,12 +103,12 @@ START_TEST(summed_pages_count_and_are_not_listed) {
     json_auto_t *pages = describe(rows, G_N_ELEMENTS(rows), NULL, 50);
     const json_t *listed = json_object_get(pages, "listed");
 
-    ck_assert_int_eq(heap_number(pages, "pages"), 13);
-    ck_assert_int_eq(heap_number(pages, "summed_pages"), 10);
-    ck_assert_int_eq(heap_number(pages, "fragmented_bytes"), 50 + 49 + 400);
-    ck_assert_int_eq(heap_number(json_array_get(json_object_get(pages, "bands"), 6), "pages"), 11);
+    ck_assert_int_eq(field_number(pages, "pages"), 13);
+    ck_assert_int_eq(field_number(pages, "summed_pages"), 10);
+    ck_assert_int_eq(field_number(pages, "fragmented_bytes"), 50 + 49 + 400);
+    ck_assert_int_eq(field_number(json_array_get(json_object_get(pages, "bands"), 6), "pages"), 11);
     ck_assert_uint_eq(json_array_size(listed), 2);
-    ck_assert_str_eq(heap_text(json_array_get(listed, 0), "address"), "0x2000");
+    ck_assert_str_eq(field_text(json_array_get(listed, 0), "address"), "0x2000");
 }
 
 void unit_add_tests(TCase *tests) {

@@ -4,6 +4,7 @@
 #include "client/heap/censuses.h"
 #include "client/heap/histogram.h"
 #include "lib/base/fd.h"
+#include "lib/base/field.h"
 #include "tests/unit/unit.h"
 
 static const char histogram[] = " num     #instances         #bytes  class name (module)\n"
@@ -34,8 +35,8 @@ static void assert_classes(const json_t *holder, const char *expected) {
     size_t i;
 
     json_array_foreach(json_object_get(holder, "classes"), i, class) g_string_append_printf(
-        text, "%s|%s|%lld|%lld ", heap_text(class, "name"), heap_text(class, "origin"),
-        heap_number(class, "objects"), heap_number(class, "bytes"));
+        text, "%s|%s|%lld|%lld ", field_text(class, "name"), field_text(class, "origin"),
+        field_number(class, "objects"), field_number(class, "bytes"));
     ck_assert_str_eq(text->str, expected);
 }
 
@@ -77,7 +78,7 @@ START_TEST(too_many_classes_keep_their_sum) {
     json_auto_t *census = census_describe(value, 1);
     ck_assert_uint_le(g_variant_get_size(value), PROFILE_RECORD_SIZE_MAX);
     ck_assert_uint_le(json_array_size(json_object_get(census, "classes")), CENSUS_CLASSES_MAX + 1);
-    ck_assert_int_eq(heap_number(census, "objects"), n);
+    ck_assert_int_eq(field_number(census, "objects"), n);
 }
 
 START_TEST(only_a_census_is_taken_from_a_file) {
@@ -129,7 +130,7 @@ START_TEST(growth_is_from_the_first_to_the_last_of_a_process) {
     const json_t *growth = json_object_get(json_array_get(heaps, 1), "growth");
     ck_assert_uint_eq(json_array_size(heaps), 2);
     ck_assert(json_is_null(json_object_get(json_array_get(heaps, 0), "growth")));
-    ck_assert_int_eq(heap_number(growth, "bytes"), 640);
+    ck_assert_int_eq(field_number(growth, "bytes"), 640);
     assert_classes(growth, "Leak||40|640 New||1|24 Gone||-1|-24 ");
 }
 
