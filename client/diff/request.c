@@ -46,6 +46,8 @@ static int check_view(const struct request *request) {
         return options_fail("--diff is written as text, json or html");
     if (request->by == QUERY_BY_LINE)
         return options_fail("--diff compares functions, since lines move; leave out --by line");
+    if (request->view == VIEW_GC)
+        return options_fail("--diff compares what set collections off; add --tree or --by to --gc");
     if (request->heap || (request->view != VIEW_FLAT && request->view != VIEW_TREE))
         return options_fail("--diff compares the flat view, --by or --tree, and no other view");
     return 0;

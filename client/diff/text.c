@@ -27,10 +27,11 @@ char **diff_header_lines(const struct diff_report *shown) {
     const struct diff *diff = shown->diff;
     g_autofree char *before = report->measure->format(diff->whole[DIFF_BASELINE]);
     g_autofree char *after = report->measure->format(diff->whole[DIFF_CURRENT]);
-    const char *why = shown->wanted_scale == DIFF_SCALE_TYPICAL
-                          ? ", as most of it changed; --diff-scale 1 compares it unscaled"
-                      : shown->wanted_scale == DIFF_SCALE_TOTAL ? ", to the same total"
-                                                                : "";
+    const char *why =
+        shown->wanted_scale == DIFF_SCALE_TYPICAL
+            ? ", the ratio of its typical function; --diff-scale 1 compares it unscaled"
+        : shown->wanted_scale == DIFF_SCALE_TOTAL ? ", to the same total"
+                                                  : "";
     char *lines[] = {
         g_strconcat(report->measure->title, " of ", report->covered, NULL),
         g_strconcat("Baseline: ", shown->baseline_covered, NULL),

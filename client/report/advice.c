@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/gc/collections.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 
 static void warn_of_samples(const struct query *query, const struct measure *measure,
@@ -16,6 +17,9 @@ static void warn_of_samples(const struct query *query, const struct measure *mea
     if (counters->samples == 0 && query->selected_ns)
         log_line("no sample in %s passes through a name that --focus matches; "
                  "`--native all --threshold 0` lists the names",
+                 covered);
+    else if (counters->samples == 0 && selection->filter.since > clock_read(CLOCK_REALTIME))
+        log_line("no samples in %s, which is still to come; for a time before today, give its date",
                  covered);
     else if (counters->samples == 0 && measure->option)
         log_line("no samples of %s in %s; only `jitprof-attach %s PID` and `jitprof-run %s -- "

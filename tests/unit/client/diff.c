@@ -127,6 +127,7 @@ static const struct {
     {"a --diff a --diff -10m..-5m", 2, "one range"},
     {"a --diff a --by line", 2, "lines move"},
     {"a --diff a --callers", 2, "no other view"},
+    {"a --diff a --gc", 2, "add --tree or --by"},
     {"a --diff a --format folded", 2, "is written as"},
     {"a --diff a --diff-scale 0", 2, "positive number"},
     {"a --diff-scale 1", 2, "goes with --diff"},

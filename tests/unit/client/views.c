@@ -268,6 +268,7 @@ START_TEST(no_samples_is_not_a_failure) {
 
     ck_assert_int_eq(ran->status, 0);
     assert_has(ran->err, "no samples in a");
+    assert_has(fixture_shell("\"$R\" a --since tomorrow")->err, "still to come");
     ck_assert_uint_eq(json_array_size(json_object_get(fixture_json("a"), "rows")), 0);
     ck_assert_uint_eq(fixture_number(fixture_json("a --callers"), "cpu_ns"), 0);
     ck_assert_str_eq(fixture_report("a --format folded"), "");
