@@ -1,11 +1,11 @@
-// Nearly all of its time is on the line marked HOT. Dart gives arithmetic no line, so that line has
-// the loop's own tests too.
+// Nearly all of its time is on the line marked HOT. Dart gives arithmetic no line, so that line is
+// little but the loop's own tests: a slow instruction would draw the samples away from them.
 
 @pragma('vm:never-inline')
 int work(int rounds, int x, int m) {
   for (var round = 0; round < rounds; round++) {
-    x ^= round;
-    for (var i = 0; i < 2000; i++) x = (x * 31 + i) & m; // HOT
+    x = (x * 31 + round) & m;
+    for (var i = 0; i < 6000; i++) x ^= i; // HOT
   }
   return x;
 }
