@@ -36,7 +36,6 @@ static __always_inline uint64_t arch_context_pages(void) {
 
 /* The kernel's type for it has changed, but its place is fixed by the hardware. */
 #define ARCH_CS_OFFSET 136
-#define ARCH_CS_USER_64 0x33
 #define ARCH_CS_USER_32 0x23
 #define ARCH_SYSCALL_SIZE 2
 

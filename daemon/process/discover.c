@@ -17,7 +17,7 @@ static void clear_lead(void *data) {
     quota_refund(&lead->charge);
 }
 
-GArray *discover_new_leads(void) {
+static GArray *new_leads(void) {
     GArray *leads = g_array_new(FALSE, FALSE, sizeof(struct lead));
 
     g_array_set_clear_func(leads, clear_lead);
@@ -29,7 +29,7 @@ void discover_add_lead(GArray **leads, const struct procfs_mapping *mapped) {
 
     if (strcmp(path, "/memfd:" REGISTRY_MEMFD_NAME) != 0 && !request_may_be_dump(path))
         return;
-    *leads = *leads ?: discover_new_leads();
+    *leads = *leads ?: new_leads();
     if ((*leads)->len < LEADS_MAX) {
         struct lead lead = {-1, mapped->start, mapped->end, mapped->inode, g_steal_pointer(&path)};
 

@@ -16,9 +16,6 @@ struct lead {
     struct charge charge; /* for one that was handed over */
 };
 
-/* An array of struct lead that owns their members. */
-GArray *discover_new_leads(void);
-
 /* Adds the mapping to `leads`, made if need be, if it may be a dump or a registry. */
 void discover_add_lead(GArray **leads, const struct procfs_mapping *mapped);
 

@@ -65,7 +65,7 @@ static int open_debug_file(void *context, const char *path) {
 static void run_load(void *data) {
     struct load *load = data;
 
-    binary_load_for(&load->order, load->fd, load->path, open_debug_file, load, &load->binary);
+    binary_load(&load->order, load->fd, load->path, open_debug_file, load, &load->binary);
     fd_close(&load->fd);
 }
 

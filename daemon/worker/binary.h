@@ -44,15 +44,13 @@ struct binary_order {
 typedef int binary_open_fn(void *context, const char *path);
 
 /*
- * Runs a worker on `fd`, which was mapped from `path`. It blocks, and is safe on any thread.
+ * Runs a worker on `fd`, which was mapped from `path`, in the turn of `order`'s user, and fills in
+ * its `cpu_ns`. It blocks, and is safe on any thread.
  * Returns 0, -ENOEXEC if the file is not ELF for this machine, -ECHILD if the worker crashed or
  * ran past its limits, or another -errno.
  */
-int binary_load(int fd, const char *path, binary_open_fn *open_debug, void *context,
-                struct binary **binary);
-/* The same in a user's turn. Fills in `cpu_ns`. */
-int binary_load_for(struct binary_order *order, int fd, const char *path,
-                    binary_open_fn *open_debug, void *context, struct binary **binary);
+int binary_load(struct binary_order *order, int fd, const char *path, binary_open_fn *open_debug,
+                void *context, struct binary **binary);
 void binary_free(struct binary *binary);
 
 /* Roughly the memory that it holds. */

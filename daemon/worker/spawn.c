@@ -161,13 +161,8 @@ static int run(struct load *load, int result, pid_t *pid) {
     return 0;
 }
 
-int binary_load(int fd, const char *path, binary_open_fn *open_debug, void *context,
-                struct binary **binary) {
-    return binary_load_for(&(struct binary_order){0}, fd, path, open_debug, context, binary);
-}
-
-int binary_load_for(struct binary_order *order, int fd, const char *path,
-                    binary_open_fn *open_debug, void *context, struct binary **binary) {
+int binary_load(struct binary_order *order, int fd, const char *path, binary_open_fn *open_debug,
+                void *context, struct binary **binary) {
     struct load load = {fd, path, open_debug, context};
     auto_close int result = memfd_create("jitprof-binary", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     pid_t pid = 0;

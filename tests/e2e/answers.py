@@ -2,12 +2,18 @@
 
 from pathlib import Path
 
-from harness import children_of
+from harness import WORKLOAD_SOURCES, children_of
 from pytest import approx
 
 SPLIT = ("burn_50", "burn_30", "burn_20")
 MEMORY_BUDGET = 50e6
 UNNAMED = "[generated code]"
+
+
+def line_of(source, text):
+    """The number of the first line that has the text, in a file below tests/workloads."""
+    lines = (WORKLOAD_SOURCES / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, start=1) if text in line)
 
 
 def assert_split(stacks, names=SPLIT, expected=(50, 30, 20), points=2):

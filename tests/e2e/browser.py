@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools pipe. It has no port, and needs no driver."""
 
-import base64
 import json
 import os
 import select
@@ -175,6 +174,3 @@ class Browser:
                 "Input.dispatchKeyEvent", type="keyDown", text=text, modifiers=modifiers, **event
             )
             self.call("Input.dispatchKeyEvent", type="keyUp", modifiers=modifiers, **event)
-
-    def screenshot(self, path: Path) -> None:
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

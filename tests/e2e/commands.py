@@ -8,7 +8,7 @@ import signal
 import subprocess
 import termios
 
-from harness import PATIENCE
+from harness import PATIENCE, strings
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -45,6 +45,18 @@ class Terminal:
             with contextlib.suppress(OSError):
                 os.close(fd)
         self.master = self.slave = -1
+
+
+def start(session, *argv, **options):
+    """Spawns a workload, with pipes for bytes, and waits until it says that it has started."""
+    process = session.spawn(*argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+    assert process.stdout.readline() == b"started\n"
+    return process
+
+
+def tool(*argv, **run):
+    """The output of another program, which has to succeed."""
+    return subprocess.run(strings(argv), capture_output=True, text=True, check=True, **run).stdout
 
 
 def finish(process, feed=None):

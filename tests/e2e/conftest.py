@@ -41,14 +41,34 @@ def required(find, *arguments):
         return give_up(str(error))
 
 
-@pytest.fixture
-def session():
+@contextlib.contextmanager
+def checked_session(frequency=None):
+    """With a daemon if a rate is given. Any daemon must account for its samples, and stop well."""
     with required(harness.Session) as session:
+        if frequency is not None:
+            session.start("--frequency", frequency)
         yield session
         print(session.log())
         if session.daemon:
             session.check()
             assert session.stop() == 0, session.log()
+
+
+def module_session(frequency):
+    """A fixture with one daemon for all of a module's tests."""
+
+    @pytest.fixture(scope="module")
+    def shared():
+        with checked_session(frequency) as session:
+            yield session
+
+    return shared
+
+
+@pytest.fixture
+def session():
+    with checked_session() as session:
+        yield session
 
 
 @pytest.fixture

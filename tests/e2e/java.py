@@ -36,11 +36,6 @@ def compiler_commands(command, *methods):
     return ["-XX:CompileCommand=quiet", *(f"-XX:CompileCommand={command},{m}" for m in methods)]
 
 
-def line_of(file, text):
-    lines = (SOURCES / f"{file}.java").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if line.endswith(text))
-
-
 def start(session, *argv):
     process = session.spawn(*argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     assert process.stdout.readline() == "ready\n"

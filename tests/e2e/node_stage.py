@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import harness
+from answers import line_of
 from harness import WORKLOAD_SOURCES, let_run, wait_until
 
 SCENES = WORKLOAD_SOURCES / "v8.js"
@@ -59,13 +60,8 @@ class Stage(harness.Session):
         return "--pid", self.run(self.node, *switches, *argv, stdout=subprocess.DEVNULL).pid
 
 
-def line_of(text, script=SCENES):
-    lines = script.read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if text in line)
-
-
 def frame(name, script=SCENES):
     """V8 puts a function at its parenthesis."""
-    number = line_of(f"function {name}(", script)
+    number = line_of(script, f"function {name}(")
     column = script.read_text().splitlines()[number - 1].index("(") + 1
     return f"{name} ({script}:{number}:{column})"

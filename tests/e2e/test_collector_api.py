@@ -6,10 +6,9 @@ import struct
 import sys
 from collections import Counter
 
-import harness
 import pytest
 from commands import PIPES, finish
-from conftest import required
+from conftest import module_session
 from harness import built, program, wait_until, workload
 
 GC, HEAP, MARKING = 1, 2, 4
@@ -27,12 +26,7 @@ LIVE = {
 LIVE_BYTES = sum(objects * size for objects, size in LIVE.values())
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 0)
-        yield session
-        session.check()
+shared = module_session(0)
 
 
 def record(session, name, *command, **options):
@@ -256,6 +250,7 @@ def marking_record(*rows, names=b""):
 
 SENDER = """
 import os, socket, sys
+from conftest import module_session
 daemon = socket.socket(socket.AF_UNIX)
 daemon.connect(os.environ["JITPROF_SESSION_DIR"] + "/socket")
 daemon.sendall(open(sys.argv[1], "rb").read())

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from answers import SPLIT, UNNAMED, assert_split, complete_percent, row_named
+from answers import SPLIT, UNNAMED, assert_split, complete_percent, line_of, row_named
 from arch import LOST_LEAF
 from harness import WORKLOAD_SOURCES, cpu_seconds, let_run, wait_until, workload
 
@@ -36,13 +36,9 @@ def python_frames(stack):
     return tuple(short(f) for f in stack.frames if PYTHON_FRAME.fullmatch(f) or f == UNNAMED)
 
 
-def line_of(text, source=SCENES):
-    lines = source.read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if text in line)
-
-
 def frame_of(name, source=SCENES):
-    return f"{name} ({source}:{line_of('def ' + name.split('.')[-1] + '(', source)})"
+    line = line_of(source, f"def {name.split('.')[-1]}(")
+    return f"{name} ({source}:{line})"
 
 
 def wait_for_names(daemon, process, *wanted):
@@ -94,7 +90,9 @@ def test_lines(daemon, python):
     play(daemon, python, "lines", seconds=2)
     rows = daemon.report("--by", "line", "--threshold", 0)["rows"]
     times = {row["source_line"]: row["total_ns"] for row in rows if row["name"] == "lines"}
-    shares = [100 * times[line_of(f"# line of {n}")] / sum(times.values()) for n in (50, 30, 20)]
+    shares = [
+        100 * times[line_of(SCENES, f"# line of {n}")] / sum(times.values()) for n in (50, 30, 20)
+    ]
     # The recording starts and ends inside a round, which is a sixtieth of it.
     assert shares == pytest.approx([50, 30, 20], abs=2)
 
@@ -164,7 +162,7 @@ def test_frames_being_entered_and_left(daemon, python):
 
 def test_names(daemon, python):
     found = play(daemon, python, "names").names
-    line = line_of("def größe")
+    line = line_of(SCENES, "def größe")
     assert found >= {
         frame_of("größe"),
         frame_of("計算"),
@@ -240,7 +238,7 @@ def test_container(daemon, python):
     daemon.run("unshare", "--pid", "--fork", "--mount", "sh", "-c", enter, python, SPLIT_PY)
     stacks = daemon.folded("--all")
     assert_chain(stacks, "<module>", "run_rounds", "burn_50")
-    assert f"spin (/mnt/app.py:{line_of('def spin', SPLIT_PY)})" in stacks.names
+    assert f"spin (/mnt/app.py:{line_of(SPLIT_PY, 'def spin')})" in stacks.names
 
 
 def assert_refused(daemon, process, reason):

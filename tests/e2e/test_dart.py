@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from answers import assert_split, complete_percent, row_named
+from answers import UNNAMED, assert_split, complete_percent, line_of, row_named
 from conftest import required
 from harness import WORKLOAD_SOURCES, wait_until
 from splits import dart_compiled
@@ -14,7 +14,6 @@ from stacks import Stack, Stacks
 SPLIT = WORKLOAD_SOURCES / "split.dart"
 SECONDS = 1.5
 BURNS = ("burn50", "burn30", "burn20")
-UNNAMED = "[generated code]"
 REGEXP_ENGINE = ("dart::NativeEntry::BootstrapNativeCallWrapper", "dart::RegExpStatics::Interpret")
 SINE = re.compile(r"_*sin(_\w+|f\d+x?)?")
 PLACE = re.compile(r" \([^ ]*[:/][^ ]*\)$")
@@ -23,10 +22,6 @@ PLACE = re.compile(r" \([^ ]*[:/][^ ]*\)$")
 @pytest.fixture
 def dart(runtime):
     return runtime("dart", "dart")
-
-
-def line_of(text):
-    return next(n for n, line in enumerate(SPLIT.read_text().splitlines(), start=1) if text in line)
 
 
 def without_places(stacks):
@@ -83,7 +78,8 @@ def test_jit_with_no_flag(daemon, dart):
 
     report = daemon.report("--pid", pid)
     burn = row_named(report, "burn50")
-    assert (burn["script"], burn["line"]) == (str(SPLIT), line_of("int burn50(") - 1)  # its pragma
+    pragma = line_of(SPLIT, "int burn50(") - 1
+    assert (burn["script"], burn["line"]) == (str(SPLIT), pragma)
     assert burn["tiers"]["optimized"] > 0.9 * burn["self_ns"]
     assert set(row_named(report, "stub InvokeDartCode")["total_tiers"]) == {"stub"}
     assert row_named(report, "dart::IrregexpInterpreter::Match")["total_tiers"].keys() == {"regexp"}
@@ -93,7 +89,7 @@ def test_jit_with_no_flag(daemon, dart):
     call = max(
         (row for row in lines if row["name"] == "runRounds"), key=lambda row: row["total_ns"]
     )
-    assert call["source_line"] == line_of("sink = burn50(")
+    assert call["source_line"] == line_of(SPLIT, "sink = burn50(")
 
     assert_compiler_is_read(daemon, dart)
 

@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import socket
-import subprocess
 import threading
 import time
 from pathlib import Path
@@ -16,9 +15,10 @@ from pathlib import Path
 import harness
 import pytest
 from answers import row_named
-from conftest import required
+from commands import tool
+from conftest import module_session, required
 from container import Container
-from harness import WORKLOAD_SOURCES, strings
+from harness import WORKLOAD_SOURCES
 from splits import compiler
 from stacks import Stacks
 
@@ -35,10 +35,6 @@ BUILDS = {
 }
 
 
-def tool(*argv, **run):
-    return subprocess.run(strings(argv), capture_output=True, text=True, check=True, **run).stdout
-
-
 def marked(name, mark):
     lines = (WORKLOAD_SOURCES / name).read_text().splitlines()
     return str(WORKLOAD_SOURCES / name), next(n for n, text in enumerate(lines, 1) if mark in text)
@@ -53,12 +49,7 @@ def by_id(binary):
     return f"/usr/lib/debug/.build-id/{number[:2]}/{number[2:]}.debug"
 
 
-@pytest.fixture(scope="module")
-def stage():
-    with required(harness.Session) as session:
-        session.start("--frequency", 999)
-        yield session
-        session.check()
+stage = module_session(999)
 
 
 @pytest.fixture

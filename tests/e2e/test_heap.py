@@ -13,7 +13,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from conftest import required
+from conftest import checked_session, required
 from container import UNSHARE
 from harness import WORKLOAD_SOURCES, children_of, wait_until
 from java import finish, jdk, start
@@ -33,13 +33,10 @@ KEPT = {
 
 @pytest.fixture(scope="module")
 def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 0)
+    with checked_session(0) as session:
         javac = [jdk(17) / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-d", session.root]
         subprocess.run([*javac, WORKLOAD_SOURCES / "heap/Leaky.java"], check=True)
         yield session
-        session.check()
-        assert session.stop() == 0, session.log()
 
 
 def start_java(session, version, *flags, **options):

@@ -13,7 +13,7 @@ import pytest
 import stalling
 from answers import UNNAMED, engine_of
 from arch import LEAF
-from conftest import required
+from conftest import module_session, required
 from fakejit import RX, FakeJit
 from harness import let_run, wait_until, workload
 from users import ALICE, BOB, PYTHON, Peer, assert_is_served, count_of, public_jit
@@ -21,13 +21,7 @@ from users import ALICE, BOB, PYTHON, Peer, assert_is_served, count_of, public_j
 JOB_THREADS_PER_USER = 8
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 999)
-        yield session
-        session.check()
-        assert session.stop() == 0, session.log()
+shared = module_session(999)
 
 
 @contextlib.contextmanager
@@ -203,6 +197,7 @@ def test_an_endless_map_holds_up_no_other_user(shared, unit):
 # In CPython 3.11, a frame object points at its interpreter frame, and that at its caller's.
 FRAME_LOOP = """
 import ctypes, sys
+from conftest import module_session
 def spin():
     frame = ctypes.c_uint64.from_address(id(sys._getframe()) + 24).value
     ctypes.c_uint64.from_address(frame + 48).value = frame

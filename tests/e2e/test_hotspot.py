@@ -8,8 +8,8 @@ from pathlib import Path
 
 import harness
 import pytest
-from answers import UNNAMED, assert_split, row_named
-from conftest import required
+from answers import UNNAMED, assert_split, line_of, row_named
+from conftest import module_session
 from container import UNSHARE
 from harness import strings, wait_until
 from java import (
@@ -18,12 +18,12 @@ from java import (
     compiler_commands,
     finish,
     jdk,
-    line_of,
     record_show,
     short_names,
     start,
 )
 
+SCENES = "java/Scenes.java"
 SPLIT = ("Scenes.burn50()", "Scenes.burn30(int)", "Scenes.burn30(String[])")
 SPIN = "Scenes.spin(long)"
 PLAY = "Show.play(Method, long)"
@@ -85,12 +85,7 @@ def classes(tmp_path_factory):
     return build_classes(tmp_path_factory.mktemp("classes"))
 
 
-@pytest.fixture(scope="module")
-def stage():
-    with required(harness.Session) as session:
-        session.start("--frequency", 0)
-        yield session
-        session.check()
+stage = module_session(0)
 
 
 @pytest.fixture(scope="module")
@@ -135,8 +130,8 @@ def test_split(show, version, name):
     assert_split(played.stacks(), SPLIT)
     assert_chain(played.stacks(), "Scenes.split()", SPLIT[0], percent=100)
     row = row_named(played.report(), SPLIT[0])
-    assert (row["script"], row["line"]) == ("Scenes.java", line_of("Scenes", "burn(ROUND_NS / 2);"))
-    assert played.line_shares("Scenes.burn(long)")[line_of("Scenes", "line: burn")] > 0.99
+    assert (row["script"], row["line"]) == ("Scenes.java", line_of(SCENES, "burn(ROUND_NS / 2);"))
+    assert played.line_shares("Scenes.burn(long)")[line_of(SCENES, "line: burn")] > 0.99
 
 
 @on_each_jdk
@@ -150,7 +145,7 @@ def test_tier_and_lines(show, version, name, tier):
         assert_chain(played.stacks(), f"Scenes.{loop}()", loops)
         row = row_named(played.report(), loops)
         assert row["tiers"][tier] > 0.99 * row["self_ns"]
-        assert played.line_shares(loops)[line_of("Scenes", f"line: {loop}")] > 0.98
+        assert played.line_shares(loops)[line_of(SCENES, f"line: {loop}")] > 0.98
 
 
 @on_each_jdk
@@ -159,7 +154,7 @@ def test_inlined_split(show, version):
     parts = [f"Scenes.part{share}(long)" for share in (50, 30, 20)]
     assert_split(played.stacks(), parts)
     assert_chain(played.stacks(), "Scenes.inlined()", parts[0])
-    assert played.line_shares("Scenes.inlined()")[line_of("Scenes", "line: inlined")] > 0.95
+    assert played.line_shares("Scenes.inlined()")[line_of(SCENES, "line: inlined")] > 0.95
     assert played.session.status()["frames"]["inlined"]
 
 
@@ -253,8 +248,8 @@ def test_redefined_methods_keep_their_own_names_and_lines(show, version, name, t
         assert not under.having(f"PatientA.{other}()").seconds
         focus = ("--focus", f"Replaced.as{caller}", "--by", "line")
         lines = {(r["name"], r["source_line"]) for r in played.report(*focus)["rows"]}
-        assert (f"PatientA.{own}()", line_of("Replaced", f"line: {own}")) in lines
-        wrong = line_of("Replaced", f"line: run {'B' if caller == 'A' else 'A'}")
+        assert (f"PatientA.{own}()", line_of("java/Replaced.java", f"line: {own}")) in lines
+        wrong = line_of("java/Replaced.java", f"line: run {'B' if caller == 'A' else 'A'}")
         assert ("PatientA.run()", wrong) not in lines
         assert row_named(played.report(), f"PatientA.{own}()")["total_tiers"][tier]
 
@@ -268,7 +263,7 @@ def test_a_frame_that_awaits_deoptimization(show, version):
     )
     row = row_named(played.report(), victim)
     assert row["total_tiers"]["optimized"] > 0.98 * row["total_ns"]
-    assert played.line_shares(victim)[line_of("Deoptimized", "line: victim")] > 0.98
+    assert played.line_shares(victim)[line_of("java/Deoptimized.java", "line: victim")] > 0.98
 
 
 @on_each_jdk

@@ -9,11 +9,10 @@ import subprocess
 from subprocess import PIPE
 
 import formats
-import harness
 import pytest
 from answers import UNNAMED, assert_time, engine_of
 from arch import LEAF
-from conftest import required
+from conftest import module_session
 from fakejit import FakeJit, Socket
 from harness import let_run, wait_until, workload
 from users import (
@@ -32,13 +31,7 @@ from users import (
 CENSUS = b"x\0" + bytes(22) + b"\0" + bytes(7) + b"\x19\x02"
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 999)
-        yield session
-        session.check()
-        assert session.stop() == 0, session.log()
+shared = module_session(999)
 
 
 def send_census(peer, pid):
@@ -369,6 +362,7 @@ def test_a_user_who_floods_the_socket_has_to_wait(shared):
 # SOCKET: each child hands over as many registries as one process may, and then sleeps.
 OFFER = """
 import os, signal, socket, struct, sys
+from conftest import module_session
 with socket.socket(socket.AF_UNIX) as daemon:
     daemon.connect(sys.argv[1])
     for _ in range(300):

@@ -8,7 +8,7 @@ from pathlib import Path
 import harness
 import pytest
 from answers import assert_split, complete_percent, row_named
-from conftest import required
+from conftest import checked_session, required
 from harness import WORKLOAD_SOURCES, let_run, program, wait_until
 
 SCENES = WORKLOAD_SOURCES / "jsc.js"
@@ -76,10 +76,8 @@ def engine(request):
 
 @pytest.fixture(scope="module")
 def stage(engine):
-    with required(harness.Session) as session:
-        session.start("--frequency", 4999)
+    with checked_session(4999) as session:
         yield Stage(session, engine)
-        session.check()
 
 
 def assert_named(stacks):

@@ -7,7 +7,7 @@ from pathlib import Path
 import harness
 import pytest
 from answers import UNNAMED, assert_split, assert_time, complete_percent, row_named
-from conftest import required
+from conftest import module_session, required
 from harness import WORKLOAD_SOURCES, built, program
 
 SCRIPT = WORKLOAD_SOURCES / "traces.lua"
@@ -25,12 +25,7 @@ def frame_of(name):
 SPLIT = [frame_of(name) for name in ("burn_50", "burn_30", "module.burn_20")]
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 2999)
-        yield session
-        session.check()
+shared = module_session(2999)
 
 
 @pytest.fixture(params=["debian", "conda"])

@@ -8,16 +8,11 @@ import time
 from pathlib import Path
 
 import pytest
+from commands import start
 from harness import WORKLOAD_SOURCES, children_of, program, wait_until, workload
 
 ALICE, BOB = 50001, 50002
 PYTHON = ["/usr/bin/python3", WORKLOAD_SOURCES / "blocking.py"]
-
-
-def start(session, *argv, **options):
-    process = session.spawn(*argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
-    assert process.stdout.readline() == b"started\n"
-    return process
 
 
 def go(process):

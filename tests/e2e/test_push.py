@@ -8,10 +8,9 @@ import subprocess
 import time
 import uuid
 
-import harness
 import pyroscope
 import pytest
-from conftest import required
+from conftest import checked_session
 from fakejit import FakeJit, Jitdump
 from harness import program, strings, wait_until, workload
 from pyroscope import StandIn
@@ -37,8 +36,7 @@ def record_every_kind(session):
 
 @pytest.fixture(scope="module")
 def recorded():
-    with required(harness.Session) as session:
-        session.start("--frequency", 999)
+    with checked_session(999) as session:
         record_every_kind(session)
         yield session
 

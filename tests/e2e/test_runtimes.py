@@ -18,9 +18,9 @@ from harness import (
     wait_until,
     workload,
 )
+from node_stage import SPLIT_JS
 from splits import SHARES, SPLITS, burning, named_percent, switched_on
 
-SPLIT_JS = WORKLOAD_SOURCES / "split.js"
 NODE_SWITCH = "--perf-prof --interpreted-frames-native-stack"
 
 both_sources = pytest.mark.parametrize(

@@ -8,19 +8,14 @@ import sys
 import harness
 import pytest
 from answers import MEMORY_BUDGET, SPLIT, assert_split, daemon_memory
-from conftest import required
+from conftest import module_session
 from container import Container
 from harness import built, let_run, workload
 
 OUTER, INNER = "[scope: outer.js]", "[scope: inner.js]"
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 2999)
-        yield session
-        session.check()
+shared = module_session(2999)
 
 
 def scopes_of(stack):
@@ -96,6 +91,7 @@ def test_dlopen_and_a_second_copy(shared):
     copy = shutil.copy(library, shared.work / "copy.so")
     script = f"""
 import ctypes, errno, threading, time
+from conftest import module_session
 def work():
     library = ctypes.CDLL("{library}")
     library.jitprof_scope_enter(b"plugin")

@@ -10,17 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from answers import line_of
+from commands import start
 from container import Container
 from harness import DEBIAN_JDK, WORKLOAD_SOURCES, children_of, let_run, wait_until, workload
 
 ALICE, BOB = 50001, 50002
 POLLER = "poll\\x0a\\x1b[0m\ufffd"
-
-
-def start(session, *argv, **options):
-    process = session.spawn(*argv, stdout=subprocess.PIPE, **options)
-    assert process.stdout.readline() == b"started\n"
-    return process
 
 
 def threads_of(session, pid, **options):
@@ -65,11 +61,6 @@ def having(threads, name):
 def places(thread):
     """The frames that have a line, innermost first."""
     return [(frame["name"], frame["line"]) for frame in thread["frames"] if frame["line"]]
-
-
-def line_of(source, text):
-    lines = (WORKLOAD_SOURCES / source).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, start=1) if line.endswith(text))
 
 
 def assert_whole(threads):

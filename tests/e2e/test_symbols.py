@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-import subprocess
 
 import arch
 import pytest
@@ -16,15 +15,12 @@ from answers import (
     daemon_memory,
     row_named,
 )
+from commands import tool
 from container import Container
 from harness import let_run, workload
 
 METHOD = "shapes::Circle<double>::grow(double)"
 ALL_NAMES = ("exported_work", "local_work", METHOD)
-
-
-def tool(*argv):
-    return subprocess.run(argv, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import subprocess
 
 import harness
 import pytest
-from conftest import required
+from conftest import module_session, required
 from harness import WORKLOAD_SOURCES
 
 KINDS = WORKLOAD_SOURCES / "categories.js"
@@ -14,11 +14,7 @@ JDK = harness.DEBIAN_JDK
 MANAGED = {"interpreted", "baseline", "optimized", "regexp", "jit"}
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with required(harness.Session) as session:
-        session.start("--frequency", 999)
-        yield session
+shared = module_session(999)
 
 
 @pytest.fixture(scope="module")

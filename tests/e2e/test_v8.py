@@ -10,12 +10,12 @@ from pathlib import Path
 import cpu_prof
 import harness
 import pytest
-from answers import assert_split, complete_percent, row_named
+from answers import assert_split, complete_percent, line_of, row_named
 from conftest import required
 from container import Container
 from cpu_prof import FUNCTION
 from harness import NODE_QUIET, WORKLOAD_SOURCES, let_run, wait_until
-from node_stage import SCENES, SPLIT_JS, TIERS, Stage, frame, line_of
+from node_stage import SCENES, SPLIT_JS, TIERS, Stage, frame
 from odd_node import SYSTEM_NODE, odd_node
 
 DEOPT_JS = WORKLOAD_SOURCES / "deopt.js"
@@ -65,7 +65,7 @@ def test_split_among_inlined_callers(stage):
         counts = stage.report(*selector, "--counters")
         assert counts["walkers"]["inlined"] > counts["samples"]
         for name in ("part50", "spin", "mix"):
-            assert time_by_line(stage, selector, name)[line_of(f"// {name}")] > 90
+            assert time_by_line(stage, selector, name)[line_of(SCENES, f"// {name}")] > 90
 
 
 def test_lines_in_each_tier(stage):
@@ -74,7 +74,7 @@ def test_lines_in_each_tier(stage):
         row = row_named(stage.report(*selector), "twoLoops")
         assert row["total_tiers"][TIERS[variant][0]] > 0.7 * row["total_ns"] > 0.08e9, variant
         lines = time_by_line(stage, selector, "twoLoops")
-        found = lines[line_of("// long loop")], lines[line_of("// short loop")]
+        found = lines[line_of(SCENES, "// long loop")], lines[line_of(SCENES, "// short loop")]
         assert found == pytest.approx((75, 25), abs=10), (variant, lines)
         assert sum(found) > 95, (variant, lines)
 
@@ -85,7 +85,7 @@ def test_a_frame_that_is_deoptimized_keeps_its_inlined_calls(stage):
         row = row_named(stage.report(*selector), "inlinedMiddle")
         assert row["total_tiers"]["optimized"] > 0.1e9
         for name in ("optimizedOuter", "inlinedMiddle"):
-            assert time_by_line(stage, selector, name)[line_of(f"// {name}")] > 95
+            assert time_by_line(stage, selector, name)[line_of(SCENES, f"// {name}")] > 95
 
 
 @pytest.mark.parametrize("moves", [[], ["--compact-on-every-full-gc"]], ids=["dies", "moves"])

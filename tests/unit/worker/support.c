@@ -66,7 +66,7 @@ int try_load(const char *path, struct binary **binary) {
     g_autofree char *seen = g_strconcat("/bin/", name, NULL);
 
     ck_assert_msg(fd >= 0, "cannot open %s", path);
-    return binary_load(fd, seen, open_in_root, NULL, binary);
+    return binary_load(&(struct binary_order){0}, fd, seen, open_in_root, NULL, binary);
 }
 
 struct binary *load(const char *path) {

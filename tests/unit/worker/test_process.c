@@ -54,7 +54,7 @@ START_TEST(damaged_files_are_survived) {
 
         damage(random, bytes, size, 1 + round % 100);
         auto_close int fd = memfd_holding(bytes, round % 10 ? size : g_rand_int(random) % size);
-        int error = binary_load(fd, "/program", NULL, NULL, &binary);
+        int error = binary_load(&(struct binary_order){0}, fd, "/program", NULL, NULL, &binary);
         ck_assert_msg(error == 0 || error == -ENOEXEC, "round %d: %s", round, strerror(-error));
         if (binary)
             use_everything(binary);
@@ -73,7 +73,9 @@ START_TEST(truncation_kills_only_the_worker) {
 
     shell(BUILD "-s -Wl,--build-id -o program");
     auto_close int fd = open("program", O_RDWR);
-    ck_assert_int_eq(binary_load(fd, "/program", truncate_instead, &fd, &binary), -ECHILD);
+    ck_assert_int_eq(
+        binary_load(&(struct binary_order){0}, fd, "/program", truncate_instead, &fd, &binary),
+        -ECHILD);
 }
 
 static int note_path(void *context, const char *path) {
@@ -88,7 +90,8 @@ START_TEST(debug_link_cannot_leave_its_folders) {
     shell(BUILD "-s -Wl,--build-id=0x0102 -o program; printf '../etc/x\\0\\0\\0\\0crc!' > link; "
                 "objcopy --add-section .gnu_debuglink=link program");
     auto_close int fd = open("program", O_RDONLY);
-    ck_assert_int_eq(binary_load(fd, "/bin/program", note_path, paths, &binary), 0);
+    ck_assert_int_eq(
+        binary_load(&(struct binary_order){0}, fd, "/bin/program", note_path, paths, &binary), 0);
     ck_assert_str_eq(paths->str, "/usr/lib/debug/.build-id/01/02.debug ");
     ck_assert_uint_eq(binary->build_id_size, 2);
     ck_assert_mem_eq(binary->build_id, "\1\2", 2);
@@ -108,7 +111,7 @@ static void *load_slowly(void *path) {
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct binary *binary = NULL;
 
-    binary_load(fd, path, linger, NULL, &binary);
+    binary_load(&(struct binary_order){0}, fd, path, linger, NULL, &binary);
     return binary;
 }
 

@@ -91,7 +91,7 @@ START_TEST(vdso_loads_from_memory) {
     g_autoptr(Binary) binary = NULL;
     uint64_t address = 0;
 
-    ck_assert_int_eq(binary_load(fd, "[vdso]", NULL, NULL, &binary), 0);
+    ck_assert_int_eq(binary_load(&(struct binary_order){0}, fd, "[vdso]", NULL, NULL, &binary), 0);
     ck_assert(binary_address_of(binary, 0, size, &address));
     while (address < size && g_strcmp0(binary_symbol(binary, address), "clock_gettime") != 0)
         address++;
