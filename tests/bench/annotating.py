@@ -7,7 +7,7 @@ from pathlib import Path
 
 import harness
 import meter
-from profilers import FREQUENCY, Command
+from works import RECORDING, Command
 
 COUNT = 10
 
@@ -44,7 +44,7 @@ def with_jitprof(workload: Command) -> float:
 def with_perf(workload: Command) -> tuple[float, float]:
     """The seconds of `perf inject`, and of `perf annotate`. The workload writes a jitdump."""
     with Bench() as bench:
-        event = ("--event", "cpu-clock", "--freq", FREQUENCY, "--clockid", "monotonic")
+        event = ("--event", "cpu-clock", "--freq", RECORDING, "--clockid", "monotonic")
         bench.measure("record", "perf", "record", *event, "--output", "raw.data", "--", *workload)
         inject = bench.measure(
             "inject", "perf", "inject", "--jit", "-i", "raw.data", "-o", "perf.data"

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import harness
-from java_sources import write_source_tree
-from profilers import Command
+from works import Command, Work
 
 # The kernel's frames from a breakpoint to the step over it, the BPF program included.
 IN_PROBE = re.compile("uprobe|exc_int3|exc_debug")
@@ -24,11 +23,10 @@ class Cost:
 
 def record(session: harness.Session, command: Command, *options: str) -> tuple[float, float]:
     """The CPU seconds of the program, and of the daemon meanwhile."""
-    packages = {"PYTHONPATH": str(harness.runtime("pypi", "py-spy").parents[1])}
     before = session.status()["cpu_ns"]["engine"]
     run = [harness.program("jitprof-run"), *options, "--", *command]
     quiet = subprocess.DEVNULL
-    session.run(*run, env=session.environment | packages, stdout=quiet, stderr=quiet)
+    session.run(*run, stdout=quiet, stderr=quiet)
     engine = (session.status()["cpu_ns"]["engine"] - before) / 1e9
     return session.folded("jitprof.data").seconds, engine
 
@@ -44,15 +42,8 @@ def measure(session: harness.Session, command: Command) -> Cost:
     return Cost(count / seconds, probes, 100 * added / seconds)
 
 
-def measure_all(compiler: Command) -> Iterator[tuple[str, Cost]]:
-    suite = ["-p", "no:cacheprovider", "--pyargs", "networkx.algorithms.flow"]
+def measure_all(programs: dict[str, Work]) -> Iterator[tuple[str, Cost]]:
     with harness.Session() as session:
         session.start("--frequency", 0)
-        sources = write_source_tree(session.work)
-        commands: dict[str, Command] = {
-            "tsc": compiler,
-            "javac": ["javac", "-d", "out", *sources],
-            "NetworkX": [harness.runtime("python3.13", "python3"), "-m", "pytest", *suite],
-        }
-        for name, command in commands.items():
-            yield name, measure(session, command)
+        for name, work in programs.items():
+            yield name, measure(session, work.command())

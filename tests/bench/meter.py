@@ -29,6 +29,15 @@ def entering(cgroup: Path) -> list[str]:
     return writing_pid(cgroup / "cgroup.procs")
 
 
+def redirecting(file: Path) -> list[str]:
+    """What to put before a command to have all that it prints go to `file`."""
+    return ["sh", "-c", 'exec "$@" >"$0" 2>&1', str(file)]
+
+
+def growth(before: dict[str, float], after: dict[str, float]) -> dict[str, float]:
+    return {name: after[name] - before[name] for name in after}
+
+
 def cpu_seconds(cgroup: Path) -> float:
     counters = dict(line.split() for line in (cgroup / "cpu.stat").read_text().splitlines())
     return int(counters["usage_usec"]) / 1e6

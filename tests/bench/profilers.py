@@ -1,42 +1,46 @@
-"""jitprof and perf behind one interface. Each sees only the workloads that are started here."""
+"""jitprof and the peers that can be confined, behind one interface. Each sees only its own work."""
 
 import re
 import subprocess
 import time
+import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
 
 import harness
 import meter
 from stacks import Stack, Stacks
-
-FREQUENCY = 999
-MAX_FRAMES = 2048
-
-Command = Sequence[object]
+from table import OURS
+from works import RECORDING, Command, Work
 
 
 @dataclass
-class Profile:
-    stacks: Stacks
-    samples: int
-    complete_samples: int
-    cpu_seconds: dict[str, float]  # what the profiler used, by part
+class Cost:
+    """In seconds of CPU time."""
+
+    target: float  # the work's own time, or just the part of it that it lost, if it can tell
+    parts: dict[str, float] = field(default_factory=dict)
+    start: float = 0  # what does not come again with more of the same work
+    samples: int = 0
+    complete_samples: int = 0
 
 
 class Profiler(ABC):
-    """Good for one measurement. The profiler runs in `cgroup`, the workload in `session`."""
+    """Good for one measurement. The profiler runs in `cgroup`, the work in `session`."""
 
-    node_flags: Sequence[str]
+    name: ClassVar[str]
+    only_for: ClassVar[str] = ""  # a runtime
+    flags: Mapping[str, Command] = {}  # what each runtime needs for this profiler
 
-    def __init__(self) -> None:
+    def __init__(self, rate: int = RECORDING) -> None:
+        self.rate = rate
         self._tools = harness.Session()
         self.session = harness.Session()
         self.cgroup = self._tools.cgroup / "record"
 
-    def __enter__(self) -> "Profiler":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,101 +48,179 @@ class Profiler(ABC):
             self.session.close()
 
     @abstractmethod
-    def record(self, workload: Command) -> None:
-        """Runs the workload, and returns when all of its samples are stored."""
+    def measure(self, work: Work) -> Cost: ...
 
-    @abstractmethod
-    def profile(self) -> Profile:
-        """Prints a call tree of what was recorded, to nowhere, and accounts for it all."""
+    def run(self, work: Work, under: Command = ()) -> float:
+        """Runs the work, as a child of the command `under` if given. Returns its Cost.target."""
+        folder, before = self.session.work, meter.cpu_seconds(self.session.cgroup)
+        prefix = [*meter.entering(self.session.cgroup), *meter.writing_pid(folder / "pid")]
+        prefix += meter.redirecting(folder / "output")
+        self._tool("record", *under, *prefix, *work.command(self.flags.get(work.runtime, ())))
+        self.session.adopt(int((folder / "pid").read_text()))
+        if work.prints_lost_time:
+            return float((folder / "output").read_text())
+        return meter.cpu_seconds(self.session.cgroup) - before
 
-    @abstractmethod
-    def kernel_bytes(self) -> int:
-        """Memory that the profiler holds outside its processes."""
-
-    @abstractmethod
-    def seconds_to_first_sample(self, pid: int) -> float: ...
+    def _tool(self, cgroup: str, *argv: object) -> None:
+        options = {"cwd": self.session.work, "env": self.session.environment}
+        self._tools.run(*argv, cgroup=cgroup, stdout=subprocess.DEVNULL, **options)
 
     def _time_report(self, *argv: object) -> float:
-        environment = self.session.environment
-        self._tools.run(*argv, cgroup="report", env=environment, stdout=subprocess.DEVNULL)
-        return meter.cpu_seconds(self._tools.cgroup / "report")
+        before = meter.cpu_seconds(self._tools.cgroup)
+        self._tool("report", *argv)
+        return meter.cpu_seconds(self._tools.cgroup) - before
+
+    def _count_folded(self, cost: Cost, complete: str) -> Cost:
+        for line in (self.session.work / "folded").read_text().splitlines():
+            stack, count = line.rsplit(" ", 1)
+            cost.samples += int(count)
+            cost.complete_samples += int(count) * bool(re.match(complete, stack))
+        return cost
+
+
+class Floor(Profiler):
+    """A timer that runs an empty BPF program."""
+
+    name = "floor"
+
+    def measure(self, work: Work) -> Cost:
+        argv = [harness.built("tests/bench/floor"), self.session.cgroup, self.rate]
+        floor = self._tools.spawn(*argv, stdout=subprocess.PIPE)
+        assert floor.stdout and floor.stdout.readline()
+        return Cost(self.run(work))
 
 
 class Jitprof(Profiler):
-    node_flags = harness.NODE_JITDUMP
+    """Reads runtimes from outside, so they get no flags."""
 
-    def record(self, workload: Command) -> None:
-        self.session.start("--frequency", FREQUENCY, prefix=meter.entering(self.cgroup))
-        self._start_seconds = meter.cpu_seconds(self.cgroup)
-        self.session.run(*workload)
-        self._counts = self.session.report(
-            "--all", "--counters"
-        )  # any query stores what is pending
+    name = OURS
 
-    def profile(self) -> Profile:
-        report = self._time_report(harness.program("jitprof-report"), "--all", "--tree")
-        cpu_seconds = {
-            "start": self._start_seconds,
-            "record": meter.cpu_seconds(self.cgroup) - self._start_seconds,
-            "BPF": self.session.status()["cpu_ns"]["bpf"] / 1e9,
-            "report": report,
-        }
-        samples, complete = self._counts["samples"], self._counts["complete_samples"]
-        return Profile(self.session.folded("--all"), samples, complete, cpu_seconds)
+    def start(self) -> None:
+        self.cgroup = self._tools.cgroup / "daemon"
+        self.session.start("--frequency", self.rate, prefix=meter.entering(self.cgroup))
+
+    def used(self) -> dict[str, float]:
+        """So far, once every sample is stored, which any query sees to."""
+        self.session.report("--since", "-1us", "--counters")
+        bpf = self.session.status()["cpu_ns"]["bpf"] / 1e9
+        return {"BPF": bpf, "processes": meter.cpu_seconds(self.cgroup)}
 
     def kernel_bytes(self) -> int:
         return int(self.session.status()["memory_bytes"]["bpf"])
 
-    def seconds_to_first_sample(self, pid: int) -> float:
-        """An upper bound: the time until a command can see the sample."""
-        start = time.monotonic()
-        self.session.start("--frequency", FREQUENCY)
-        harness.wait_until(lambda: bool(self.session.status()["samples"]), "there is a sample")
-        return time.monotonic() - start
+    def measure(self, work: Work) -> Cost:
+        """A second run, by a daemon that has loaded the work's binaries in the first."""
+        self.start()
+        self.run(work)
+        first, since = self.used(), ("--since", f"@{time.time():.6f}")
+        target = self.run(work)
+        parts = meter.growth(first, self.used())
+        start = sum(first.values()) - sum(parts.values())
+        parts["report"] = self._time_report(harness.program("jitprof-report"), *since, "--tree")
+        counts = self.session.report(*since, "--counters")
+        return Cost(target, parts, start, counts["samples"], counts["complete_samples"])
 
 
 class Perf(Profiler):
     """Spared what it can do without: `perf inject`, inlined frames and the build-id cache."""
 
-    node_flags = harness.NODE_PERF_MAP
-    RECORD = (
-        *("perf", "record", "--quiet", "--output", "perf.data", "--no-buildid-cache"),
-        *("--event", "cpu-clock", "--freq", FREQUENCY, "--clockid", "monotonic"),
-        *("--call-graph", "dwarf"),
-    )
-    FRAME = re.compile(r"^\s+[0-9a-f]+ (.*) \((.*)\)$", re.MULTILINE)
+    name = "perf DWARF"
+    walk: ClassVar[Command] = ("--call-graph", "dwarf")
+    flags: Mapping[str, Command] = {
+        "node": harness.NODE_PERF_MAP,
+        "java": (
+            *("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"),
+            "-XX:+PreserveFramePointer",
+        ),
+        "python": ("-X", "perf"),
+    }
+    # Just long enough for a sample.
+    NOTHING = Work("", ["dd"], ["if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000"])
+    FRAME = re.compile(r"^\s+([0-9a-f]+) (.*)$", re.MULTILINE)
+    ROOT = re.compile("_start$|_dl_start|__libc_start_|start_thread$")
+    KERNEL = 1 << 63
+    FRAMES_MAX = 2048
 
-    def _perf(self, *argv: object) -> str:
-        argv_text, work = harness.strings(argv), self._tools.work
-        return subprocess.check_output(argv_text, stdin=subprocess.DEVNULL, cwd=work).decode()
+    def recorder(self) -> Command:
+        return [
+            *("perf", "record", "--quiet", "--output", "perf.data", "--no-buildid-cache"),
+            *("--no-bpf-event", "--event", "cpu-clock", "--freq", self.rate),
+            *("--clockid", "monotonic", *self.walk),
+        ]
 
-    def record(self, workload: Command) -> None:
-        pid_file = self.session.work / "pid"
-        workload = [*meter.entering(self.session.cgroup), *meter.writing_pid(pid_file), *workload]
-        self._perf(*meter.entering(self.cgroup), *self.RECORD, "--", *workload)
-        self.session.adopt(int(pid_file.read_text()))
+    def script(self, *options: object) -> str:
+        argv = harness.strings(["perf", "script", *options])
+        return subprocess.check_output(argv, cwd=self.session.work, errors="replace")
 
-    def profile(self) -> Profile:
-        cpu_seconds = {
-            "record": meter.cpu_seconds(self.cgroup),
-            "report": self._time_report("perf", "report", "--quiet", "--stdio", "--no-inline"),
-        }
-        fields = ("--fields", "comm,ip,sym,dso", "--max-stack", MAX_FRAMES, "--no-inline")
-        samples = self._perf("perf", "script", *fields).strip().split("\n\n")
-        stacks, complete = [], 0
-        for sample in samples:
-            frames = self.FRAME.findall(sample)[::-1]
-            stacks.append(Stack("", tuple(name for name, _ in frames), 1 / FREQUENCY))
-            # A thread starts in libc, under a name that only a debug package has.
-            if frames and (frames[0][0] == "_start" or Path(frames[0][1]).name == "libc.so.6"):
-                complete += 1
-        return Profile(Stacks(stacks), len(samples), complete, cpu_seconds)
+    def _samples(self) -> list[list[tuple[str, str]]]:
+        """The address and name of each frame, outermost first."""
+        options = "--fields", "comm,ip,sym", "--max-stack", self.FRAMES_MAX, "--no-inline"
+        return [self.FRAME.findall(text)[::-1] for text in self.script(*options).split("\n\n")[:-1]]
 
-    def kernel_bytes(self) -> int:
-        return 0
+    def _is_complete(self, frames: list[tuple[str, str]]) -> bool:
+        """A stripped program's outermost frame has no name, but the next is libc's."""
+        kernel_only = all(int(address, 16) >= self.KERNEL for address, _ in frames)
+        return kernel_only or any(self.ROOT.match(name) for _, name in frames)
 
-    def seconds_to_first_sample(self, pid: int) -> float:
-        start = time.monotonic()
-        self._perf(*self.RECORD, "--pid", pid, "--", "sleep", 0.5)
-        times = self._perf("perf", "script", "--hide-call-graph", "--fields", "time")
-        return float(times.split(":")[0]) - start
+    def stacks(self) -> Stacks:
+        names = (tuple(name for _, name in frames) for frames in self._samples())
+        return Stacks(Stack("", frames, 1 / self.rate) for frames in names)
+
+    def _record(self, work: Work) -> Cost:
+        before = meter.cpu_seconds(self._tools.cgroup)
+        target = self.run(work, [*self.recorder(), "--"])
+        parts = {"processes": meter.cpu_seconds(self._tools.cgroup) - before}
+        parts["report"] = self._time_report("perf", "report", "--quiet", "--stdio", "--no-inline")
+        return Cost(target, parts)
+
+    def measure(self, work: Work) -> Cost:
+        fixed, cost = self._record(self.NOTHING).parts, self._record(work)
+        parts = {name: max(0, used) for name, used in meter.growth(fixed, cost.parts).items()}
+        samples = self._samples()
+        start = sum(cost.parts.values()) - sum(parts.values())
+        return Cost(cost.target, parts, start, len(samples), sum(map(self._is_complete, samples)))
+
+
+class PerfCompressed(Perf):
+    name = "perf DWARF -z"
+    walk = (*Perf.walk, "-z")
+
+
+class PerfFramePointers(Perf):
+    name = "perf FP"
+    walk = ("--call-graph", "fp")
+
+
+class AsyncProfiler(Profiler):
+    """It runs inside the JVM, so all of its cost is the target's."""
+
+    name = "async-profiler"
+    only_for = "java"
+    LIBRARIES: ClassVar = {"amd64": "linux-x64", "arm64": "linux-arm64"}
+
+    def measure(self, work: Work) -> Cost:
+        library = f"{self.LIBRARIES[harness.DEBIAN_ARCHITECTURE]}/libasyncProfiler.so"
+        with zipfile.ZipFile(harness.runtime("async-profiler", "async-profiler.jar")) as jar:
+            agent = jar.extract(library, self.session.work)
+        options = f"start,event=cpu-clock,interval={10**9 // self.rate},collapsed,file=folded,quiet"
+        self.flags = {"java": [f"-agentpath:{agent}={options}"]}
+        # It puts the reason in brackets where it could not walk on.
+        return self._count_folded(Cost(self.run(work)), r"(?!\[|break_)")
+
+
+class PySpy(Profiler):
+    """Spared native frames, and stopping the target."""
+
+    name = "py-spy"
+    only_for = "python"
+
+    def measure(self, work: Work) -> Cost:
+        options = "--rate", self.rate, "--nonblocking", "--format", "raw", "--output", "folded"
+        # Its status is 1 whenever the target ends while it is being read.
+        recorder = ["sh", "-c", '"$@"; test -s folded', "sh", harness.runtime("pypi", "py-spy")]
+        target = self.run(work, [*recorder, "record", *options, "--"])
+        cost = Cost(target, {"processes": meter.cpu_seconds(self.cgroup)})
+        return self._count_folded(cost, "_run_module_as_main ")
+
+
+PROFILERS = (Jitprof, Perf, PerfCompressed, PerfFramePointers, AsyncProfiler, PySpy)

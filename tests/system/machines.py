@@ -20,7 +20,6 @@ import roots
 from stacks import Stacks
 
 HERE = Path(__file__).resolve().parent
-PATIENCE = 300  # seconds; emulation on a busy machine is slow
 
 SERVE_UNIT = """
 [Service]
@@ -53,6 +52,8 @@ BOARDS = {
 
 
 class Machine:
+    patience = 300  # seconds; emulation on a busy machine is slow
+
     def __init__(self):
         # Not below TMPDIR: the path of a socket has to be short.
         self.dir = Path(tempfile.mkdtemp(prefix="jitprof-", dir="/tmp"))
@@ -96,10 +97,10 @@ class Machine:
         with socket.socket(socket.AF_UNIX) as listener, (self.dir / "console").open("w") as log:
             listener.bind(str(socket_path))
             listener.listen()
-            listener.settimeout(PATIENCE)
+            listener.settimeout(self.patience)
             self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             with listener.accept()[0] as connection:
-                connection.settimeout(PATIENCE)
+                connection.settimeout(self.patience)
                 self.channel = connection.makefile("rwb")
         self.await_boot()
 
@@ -197,16 +198,20 @@ class Guest(Machine):
 
     machine = platform.machine()
     init = "/lib/systemd/systemd"
+    hardware = ("-smp", "2", "-m", "1536")
+    arguments = ""  # the kernel's
 
     def boot(self):
         board = BOARDS[self.machine]
         (self.root / "channel").symlink_to(board.port)
         disk, channel = self.dir / "disk", self.dir / "channel"
         roots.output("mke2fs", "-q", "-t", "ext4", "-d", self.root, disk, "2G")
-        arguments = f"root=/dev/nvme0n1 rw init={self.init} quiet {board.arguments}"
+        arguments = (
+            f"root=/dev/nvme0n1 rw init={self.init} quiet {board.arguments} {self.arguments}"
+        )
         arguments += "".join(f" systemd.mask={unit}" for unit in self.MASKED)
         argv = [
-            *(f"qemu-system-{self.machine}", "-accel", "tcg", "-smp", "2", "-m", "1536"),
+            *(f"qemu-system-{self.machine}", "-accel", "tcg", *self.hardware),
             *("-nodefaults", "-display", "none", "-nic", "none"),
             *("-kernel", next(self.root.glob("boot/vmlinuz-*")), "-append", arguments),
             *("-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"),

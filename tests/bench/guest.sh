@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# Measures a profiler of the whole machine, from inside a guest. Prints readings, one JSON object a
+# line, for tests/bench/guest.py. While the clock runs it starts no process, which a profiler would
+# have to look at.
+
+set -euo pipefail
+cgroups=/sys/fs/cgroup
+# Longer than any profiler holds a sample.
+drain_seconds=7
+exec {never}<> <(:)
+
+pause() {
+    read -rt "$1" -u "$never" || true
+}
+
+# enter CGROUP COMMAND...: starts it in the background.
+enter() {
+    mkdir "$cgroups/$1"
+    (echo "$BASHPID" >"$cgroups/$1/cgroup.procs" && exec "${@:2}") >"/tmp/$1.log" 2>&1 &
+    disown
+}
+
+end() {
+    echo 1 >"$cgroups/$1/cgroup.kill"
+    until rmdir "$cgroups/$1" 2>/dev/null; do pause 0.1; done
+}
+
+# total KEY FILE...: sets `sum` to that of the numbers after KEY. A file may have gone.
+total() {
+    local file key value
+    sum=0
+    for file in "${@:2}"; do
+        while read -r key value _; do
+            [[ $key != "$1" ]] || sum=$((sum + value))
+        done 2>/dev/null <"$file" || true
+    done
+}
+
+# of_profiler KEY FILE: the same, in /proc/PID/FILE of each of the profiler's processes.
+of_profiler() {
+    local pid files=()
+    # shellcheck disable=SC2206 # FILE may be a pattern
+    while read -r pid; do files+=(/proc/$pid/$2); done <$cgroups/profiler/cgroup.procs
+    total "$1" "${files[@]}"
+}
+
+read_memory() {
+    of_profiler Pss: smaps_rollup && printf '{"pss": %d' $((sum * 1024))
+    total kernel $cgroups/profiler/memory.stat && printf ', "kernel": %d' $sum
+    total slab_reclaimable $cgroups/profiler/memory.stat && printf ', "caches": %d}\n' $sum
+}
+
+# Lets the profiler finish with the samples so far, and with the processes of this reading.
+read_costs() {
+    local programs maps status=null
+    pause 1
+    programs=$(bpftool --json prog show)
+    maps=$(bpftool --json map show)
+    [[ ! -S /run/jitprof/socket ]] || status=$(jitprof-ctl status --format json | tr -d '\n')
+    pause $drain_seconds
+    printf '{"programs": %s, "maps": %s, "status": %s' "$programs" "$maps" "$status"
+    total usage_usec $cgroups/profiler/cpu.stat && printf ', "cpu_us": %d' $sum
+    of_profiler voluntary_ctxt_switches: 'task/*/status' && printf ', "wakeups": %d' $sum
+    total intr /proc/stat && printf ', "interrupts": %d, "time": %s}\n' $sum "$EPOCHREALTIME"
+}
+
+# measure_idle SECONDS COMMAND...: starts the profiler, and leaves the machine alone.
+measure_idle() {
+    enter profiler "${@:2}"
+    pause 60
+    read_costs
+    pause "$1"
+    read_memory
+    read_costs
+}
+
+# measure_work WARM_UP_SECONDS SECONDS COMMAND...: the work is frozen while the costs are read.
+measure_work() {
+    local tenth since
+    enter work "${@:3}"
+    for ((tenth = 0; tenth < $1 * 10; tenth++)); do
+        pause 0.1
+        read_memory
+    done
+    echo 1 >$cgroups/work/cgroup.freeze
+    read_costs
+    since=$EPOCHREALTIME
+    echo 0 >$cgroups/work/cgroup.freeze
+    pause "$2"
+    echo 1 >$cgroups/work/cgroup.freeze
+    echo "{\"since\": $since, \"until\": $EPOCHREALTIME}"
+    read_memory
+    read_costs
+    grep -q 'populated 1' $cgroups/work/cgroup.events || { cat /tmp/work.log >&2 && false; }
+    end work
+}
