@@ -1,39 +1,22 @@
 #include "client/annotate/callees.h"
 
-/* Patterns for what does not return. The code after such a call belongs to some other path. */
-static const char *const final_names[] = {
-    "abort",
-    "exit",
-    "_exit",
-    "*longjmp*",
-    "__assert*_fail",
-    "__*_chk_fail",
-    "_Unwind_Resume",
-    "__cxa_throw",
-    "__cxa_rethrow",
-    "std::__throw_*",
-    "std::terminate",
-    "core::panicking::*",
-    "runtime.panic*",
-    "runtime.goPanic*",
-    "runtime.gopanic",
-    "runtime.throw",
-    "Builtins_Abort",
-    "Builtins_DeoptimizationEntry*",
-    "UncommonTrapBlob",
-    "DeoptimizationBlob",
-};
+/* What does not return. The code after such a call belongs to some other path. */
+#define FINAL_NAMES                                                                                \
+    "^(abort|_?exit|[^@]*longjmp[^@]*|__assert[^@]*_fail|__[^@]*_chk_fail|_Unwind_Resume"          \
+    "|__cxa_(re)?throw|std::(__throw_.*|terminate)|core::panicking::.*"                            \
+    "|runtime\\.((panic|goPanic).*|gopanic|throw)|Builtins_(Abort|DeoptimizationEntry.*)"          \
+    "|(UncommonTrap|Deoptimization)Blob)(@|$)"
 
 static bool never_returns(const char *name) {
-    g_autofree char *bare = g_strndup(name, strcspn(name, "@"));
+    static GRegex *pattern;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(final_names); i++)
-        if (g_pattern_match_simple(final_names[i], bare))
-            return true;
-    return false;
+    pattern = pattern ?: g_regex_new(FINAL_NAMES, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    return g_regex_match(pattern, name, 0, NULL);
 }
 
-static char *name_of(const struct listing *listing, const struct instruction *instruction) {
+/* `known` has the names of the addresses so far, since many instructions share one. */
+static char *name_of(const struct listing *listing, GHashTable *known,
+                     const struct instruction *instruction) {
     const struct body *body = &listing->body;
     uint64_t address = instruction->target ?: instruction->mention;
 
@@ -41,7 +24,9 @@ static char *name_of(const struct listing *listing, const struct instruction *in
         return g_strdup(entries_name(body->tally->loci.entries, listing->copy->host));
     if (!address || address - body->code.address < body->code.size)
         return NULL;
-    return body->name(body, address);
+    if (!g_hash_table_contains(known, GSIZE_TO_POINTER(address)))
+        g_hash_table_insert(known, GSIZE_TO_POINTER(address), body->name(body, address));
+    return g_strdup(g_hash_table_lookup(known, GSIZE_TO_POINTER(address)));
 }
 
 static char *join_callees(struct entries *entries, const struct spot *spot) {
@@ -72,12 +57,13 @@ static void mark_exits(struct listing *listing) {
 
 void callees_name(struct listing *listing, const GPtrArray *spots) {
     struct instruction *all = listing->disassembly.instructions;
+    g_autoptr(GHashTable) known = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
     mark_exits(listing);
     for (uint32_t i = 0; i < listing->disassembly.n_instructions; i++) {
         char **name = &listing->rows[i].name;
 
-        *name = *name ?: name_of(listing, &all[i]);
+        *name = *name ?: name_of(listing, known, &all[i]);
         all[i].is_final |= all[i].flow == FLOW_CALL && *name && never_returns(*name);
     }
     for (guint i = 0; i < spots->len; i++) {

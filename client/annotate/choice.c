@@ -4,6 +4,12 @@
 
 #include "lib/base/order.h"
 
+enum match {
+    MATCH_NONE,
+    MATCH_END,   /* without its class or namespace: `put` for `java.util.HashMap.put(Object)` */
+    MATCH_WHOLE, /* with or without parameters, mangled, or as FILE:LINE of its definition */
+};
+
 static enum match match_text(const char *text, size_t length, const char *name, const char *after) {
     size_t wanted = strlen(name);
 
@@ -30,7 +36,7 @@ static bool is_defined_at(const struct entry *entry, const char *name) {
            match_text(column, strlen(column), name, "/");
 }
 
-enum match choice_match(struct entries *entries, uint32_t function, const char *name) {
+static enum match match_function(struct entries *entries, uint32_t function, const char *name) {
     const struct entry *entry = entries_get(entries, function);
 
     if (g_str_equal(entry->name, name) ||
@@ -47,7 +53,7 @@ enum match choice_match(struct entries *entries, uint32_t function, const char *
 
 bool choice_filter(void *names, struct entries *entries, uint32_t function) {
     for (char **name = names; *name; name++)
-        if (choice_match(entries, function, *name))
+        if (match_function(entries, function, *name))
             return true;
     return false;
 }
@@ -98,7 +104,7 @@ bool choice_mark_best(struct entries *entries, const GPtrArray *all, const char 
 
     for (enum match wanted = MATCH_WHOLE; wanted && !found; wanted--)
         for (guint i = 0; i < all->len; i++)
-            if (all->pdata[i] && choice_match(entries, i, name) == wanted)
+            if (all->pdata[i] && match_function(entries, i, name) == wanted)
                 found = marks[i] = true;
     return found;
 }

@@ -3,14 +3,6 @@
 
 #include "client/annotate/tally.h"
 
-enum match {
-    MATCH_NONE,
-    MATCH_END,   /* without its class or namespace: `put` for `java.util.HashMap.put(Object)` */
-    MATCH_WHOLE, /* with or without parameters, mangled, or as FILE:LINE of its definition */
-};
-
-enum match choice_match(struct entries *entries, uint32_t function, const char *name);
-
 /* A tally_filter, whose context is the names that were asked for (char **). */
 bool choice_filter(void *names, struct entries *entries, uint32_t function);
 

@@ -13,6 +13,7 @@ client_sources += files(
   'json.c',
   'listing.c',
   'locus.c',
+  'path.c',
   'sources.c',
   'tally.c',
   'text.c',

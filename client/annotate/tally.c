@@ -2,22 +2,13 @@
 
 #include <xxhash.h>
 
+#include "client/annotate/path.h"
 #include "client/query/category.h"
-
-#define NO_FUNCTION UINT32_MAX
 
 enum verdict {
     VERDICT_OPEN,
     VERDICT_PASSES,
     VERDICT_FAILS
-};
-
-/* A machine frame with the frames that are inlined at it, known by the innermost of them. */
-struct hit {
-    uint32_t function; /* the outermost, or NO_FUNCTION */
-    uint32_t innermost;
-    uint32_t n_spots;
-    struct spot *spots[];
 };
 
 static guint hash_copy(const void *key) {
@@ -222,6 +213,14 @@ static const struct locus *locate(struct tally *tally, const struct profile_batc
     return locus;
 }
 
+/* A function may be inlined into itself. */
+static void add_spot(struct hit *hit, struct spot *spot) {
+    for (size_t i = 0; i < hit->n_spots; i++)
+        if (hit->spots[i] == spot)
+            return;
+    hit->spots[hit->n_spots++] = spot;
+}
+
 static struct hit *new_hit(struct tally *tally, const struct profile_batch *batch,
                            const struct profile_process *process,
                            const struct profile_frame **frames, size_t n_frames) {
@@ -232,6 +231,9 @@ static struct hit *new_hit(struct tally *tally, const struct profile_batch *batc
         g_malloc0(sizeof(*hit) + (inner ? inner->depth + 1 : 0) * sizeof(struct spot *));
     uint64_t at = machine->process ? machine->offset : machine->address;
 
+    hit->is_managed = frame_is_managed(machine);
+    hit->is_user = machine->tier != PROFILE_TIER_KERNEL;
+    hit->is_interrupted = machine->walker == PROFILE_WALKER_REGISTERS;
     hit->function = hit->innermost = inner ? inner->function : NO_FUNCTION;
     for (const struct locus *locus = inner; locus; locus = locus->caller)
         like.host = hit->function = locus->function;
@@ -243,73 +245,22 @@ static struct hit *new_hit(struct tally *tally, const struct profile_batch *batc
     for (const struct locus *locus = inner; locus; locus = locus->caller) {
         like.function = locus->function;
         if (wants(tally, locus))
-            hit->spots[hit->n_spots++] =
-                find_spot(tally, &(struct spot){find_copy(tally, &like), at, inner});
+            add_spot(hit, find_spot(tally, &(struct spot){find_copy(tally, &like), at, inner}));
     }
     tally->full =
         g_hash_table_size(tally->spot_index) + g_hash_table_size(tally->starts) > TALLY_SPOTS_MAX;
     return hit;
 }
 
-static void note_callee(struct spot *spot, uint32_t callee) {
-    for (size_t i = 0; i < MIN(spot->n_callees, TALLY_CALLEES_MAX); i++)
-        if (spot->callees[i] == callee)
-            return;
-    if (spot->n_callees < TALLY_CALLEES_MAX)
-        spot->callees[spot->n_callees] = callee;
-    spot->n_callees = MIN(spot->n_callees + 1, TALLY_CALLEES_MAX + 1);
-}
-
-static void count_hit(struct tally *tally, const struct hit *hit, struct weight weight,
-                      uint32_t callee, bool interrupted) {
-    for (size_t i = 0; i < hit->n_spots; i++) {
-        struct spot *spot = hit->spots[i];
-
-        spot->interrupted |= interrupted;
-        if (callee != NO_FUNCTION)
-            note_callee(spot, callee);
-        if (spot->copy->stamp == tally->stamp)
-            continue;
-        spot->copy->stamp = tally->stamp;
-        weight_add(&spot->weight, weight);
-        weight_add(&spot->copy->weight, weight);
-    }
-}
-
-static void add_sample(struct tally *tally, const struct profile_batch *batch,
-                       const struct profile_sample *sample) {
-    const struct profile_process *process =
-        &batch->processes[batch->threads[sample->thread].process];
+const struct hit *tally_take_frame(struct tally *tally, const struct profile_batch *batch,
+                                   const struct profile_process *process, uint32_t *stack) {
     const struct profile_frame *frames[COMPILED_INLINE_DEPTH_MAX];
-    uint32_t callee = NO_FUNCTION, charged = NO_FUNCTION;
-    bool is_leaf = true, passed_managed = false;
+    void **hit = &tally->hits->pdata[batch->stacks[*stack].frame];
+    size_t n_frames = gather(batch, stack, frames);
 
-    tally->stamp++;
-    for (uint32_t stack = sample->stack; stack;) {
-        void **hit = &tally->hits->pdata[batch->stacks[stack].frame];
-        size_t n_frames = gather(batch, &stack, frames);
-        const struct profile_frame *machine = frames[n_frames - 1];
-        bool takes_over = !passed_managed && frame_is_managed(machine);
-        bool is_user = machine->tier != PROFILE_TIER_KERNEL, is_self = is_leaf || takes_over;
-
-        if (frame_is_scope(machine))
-            continue;
-
-        const struct hit *found = *hit ?: (*hit = new_hit(tally, batch, process, frames, n_frames));
-        count_hit(tally, found,
-                  (struct weight){is_self ? sample->weight : 0, sample->weight,
-                                  is_self ? sample->count : 0},
-                  callee, machine->walker == PROFILE_WALKER_REGISTERS);
-        callee = is_user ? found->function : NO_FUNCTION;
-        if (is_leaf || (takes_over && *process->runtime && callee != NO_FUNCTION))
-            charged = is_user ? found->innermost : NO_FUNCTION;
-        passed_managed |= takes_over;
-        is_leaf = false;
-    }
-    if (charged == NO_FUNCTION)
-        tally->unranked_ns += sample->weight;
-    else
-        g_array_index(tally->ranks, uint64_t, charged) += sample->weight;
+    if (frame_is_scope(frames[n_frames - 1]))
+        return NULL;
+    return *hit ?: (*hit = new_hit(tally, batch, process, frames, n_frames));
 }
 
 static void on_batch(void *context, const struct profile_batch *batch) {
@@ -319,11 +270,7 @@ static void on_batch(void *context, const struct profile_batch *batch) {
     if (batch->new_names)
         g_ptr_array_set_size(tally->hits, 0);
     g_ptr_array_set_size(tally->hits, (int)batch->n_frames);
-    for (size_t i = 0; i < batch->n_samples; i++) {
-        tally->samples += batch->samples[i].count;
-        tally->cpu_ns += batch->samples[i].weight;
-        add_sample(tally, batch, &batch->samples[i]);
-    }
+    path_add_samples(tally, batch);
 }
 
 static void on_record(void *context, const struct profile_batch *tables,

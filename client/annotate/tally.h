@@ -12,6 +12,7 @@
 
 #define TALLY_SPOTS_MAX (1U << 22)
 #define TALLY_CALLEES_MAX 4
+#define NO_FUNCTION UINT32_MAX
 
 struct weight {
     uint64_t self_ns;
@@ -61,7 +62,16 @@ struct copy {
     const struct profile_process *process; /* of those that ran it, the first to start */
     struct weight weight;
     GPtrArray *spots;
-    uint64_t stamp; /* the last sample that counted */
+    struct spot *on_path; /* its innermost in the stack that is being counted, or NULL */
+};
+
+/* A machine frame with the frames that are inlined at it, known by the innermost of them. */
+struct hit {
+    uint32_t function; /* the outermost, or NO_FUNCTION */
+    uint32_t innermost;
+    bool is_managed, is_user, is_interrupted;
+    uint32_t n_spots;
+    struct spot *spots[]; /* one for each copy that is kept */
 };
 
 /* Where a version that some frame was in begins. */
@@ -91,7 +101,6 @@ struct tally {
     GArray *verdicts; /* of the filter, by entry */
     GHashTable *copy_index, *spot_index, *starts;
     GPtrArray *hits; /* by the segment's ids of frames */
-    uint64_t stamp;
 };
 
 /* It keeps the copies of the functions that pass the filter, or of all if that is NULL. */
@@ -99,6 +108,10 @@ struct tally *tally_new(bool source_maps, tally_filter *filter, void *context);
 void tally_free(struct tally *tally);
 
 struct profile_visitor tally_visitor(struct tally *tally);
+
+/* The hit that ends in *stack, or NULL for a scope. Moves *stack on to its caller. */
+const struct hit *tally_take_frame(struct tally *tally, const struct profile_batch *batch,
+                                   const struct profile_process *process, uint32_t *stack);
 
 const struct start *tally_find_start(const struct tally *tally,
                                      const struct profile_process *process, uint64_t address);
