@@ -5,7 +5,7 @@ import subprocess
 import time
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
@@ -223,4 +223,7 @@ class PySpy(Profiler):
         return self._count_folded(cost, "_run_module_as_main ")
 
 
-PROFILERS = (Jitprof, Perf, PerfCompressed, PerfFramePointers, AsyncProfiler, PySpy)
+PROFILERS: Sequence[type[Profiler]] = (
+    *(Jitprof, Perf, PerfCompressed, PerfFramePointers),
+    *(AsyncProfiler, PySpy),
+)
