@@ -71,6 +71,9 @@ void censuses_free(struct censuses *censuses) {
 static struct counts append_rows(GArray *rows, GVariant *value, int sign) {
     /* Its strings stay where they are only once it is in one piece. */
     g_variant_get_data(value);
+    /* Until GLib has checked the whole, it checks all earlier classes again for each one. */
+    if (!g_variant_is_normal_form(value))
+        return (struct counts){0};
 
     g_autoptr(GVariant) classes = g_variant_get_child_value(value, MEMBER_CLASSES);
     struct counts sum = {0};

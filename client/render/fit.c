@@ -8,6 +8,9 @@
 #define TEMPLATE_LEVELS_MAX 3 /* more would not fit on any line */
 
 static size_t character_width(const char *text) {
+    if (g_ascii_isprint(*text))
+        return 1;
+
     gunichar c = g_utf8_get_char(text);
 
     return g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
