@@ -7,6 +7,7 @@ libjitprof_sources = files(
   'libjitprof/jitprof.c',
   'libjitprof/ledger.c',
   'libjitprof/ledger_cells.c',
+  'libjitprof/memfd.c',
   'libjitprof/offer.c',
   'libjitprof/regions.c',
   'libjitprof/registry.c',

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps the library's own symbols from meeting a host's, which visibility cannot do in an archive.
- */
+/* Keeps the library's symbols from meeting a host's, which visibility cannot do in an archive. */
 #pragma once
 
 #define INTERNAL(name) __asm__("jitprof_internal_" #name)

@@ -2,16 +2,15 @@
 #include "agents/libjitprof/ledger.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agents/libjitprof/arch/arch.h"
 #include "agents/libjitprof/backoff.h"
+#include "agents/libjitprof/memfd.h"
 #include "agents/libjitprof/offer.h"
 
 #define SIZE_MIN (UINT64_C(256) << 10)
@@ -38,28 +37,13 @@ static void start_ledger(struct ledger *ledger, struct ledger_header *header, ui
     prctl(PR_GET_NAME, header->comm);
 }
 
-/* Passing RLIMIT_FSIZE would be fatal. */
 static int map_file(struct ledger *ledger, int fd, uint64_t size) {
-    struct rlimit limit;
+    void *file;
+    int error = memfd_map(fd, size, &file);
 
-    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size > limit.rlim_cur)
-        return -EFBIG;
-    /* Inaccessible at first, or a host that called mlockall() would fault all of it in. */
-    void *file = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
-    if (file == MAP_FAILED)
-        return -errno;
-    munlock(file, size);
-    madvise(file, size, MADV_DONTDUMP);
-    if (ftruncate(fd, (off_t)size) < 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-        mprotect(file, size, PROT_READ | PROT_WRITE) < 0) {
-        int error = -errno;
-
-        munmap(file, size);
-        return error;
-    }
-    start_ledger(ledger, file, size);
-    return 0;
+    if (!error)
+        start_ledger(ledger, file, size);
+    return error;
 }
 
 static void publish(struct ledger *ledger, int fd) {
@@ -69,12 +53,6 @@ static void publish(struct ledger *ledger, int fd) {
     if (beacon != MAP_FAILED)
         madvise(beacon, 1, MADV_DONTFORK);
     offer_registry(fd);
-}
-
-static int open_file(void) {
-    int fd = memfd_create(LEDGER_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-    return fd < 0 ? -errno : fd;
 }
 
 /* Threads that start together each make one, so that none waits, and all but one throw it away. */
@@ -102,7 +80,7 @@ static int create_ledger(void) {
     if (pages == MAP_FAILED)
         return -errno;
 
-    int fd = open_file();
+    int fd = memfd_open(LEDGER_MEMFD_NAME);
     int error = fd < 0 ? fd : create_in(pages, fd);
     if (fd >= 0)
         close(fd);
@@ -169,7 +147,7 @@ static void leave_parent(void *unused) {
         return;
 
     struct ledger *ledger = &pages->ledger;
-    int fd = ledger->error ?: open_file();
+    int fd = ledger->error ?: memfd_open(LEDGER_MEMFD_NAME);
     ledger->error = fd < 0 ? fd : replace_file(ledger, fd);
     if (fd >= 0)
         close(fd);

@@ -2,7 +2,6 @@
 #include "agents/libjitprof/registry.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "agents/libjitprof/backoff.h"
+#include "agents/libjitprof/memfd.h"
 #include "agents/libjitprof/offer.h"
 #include "lib/base/clock.h"
 
@@ -53,35 +53,20 @@ uint64_t registry_room(void) {
     return getrlimit(RLIMIT_AS, &limit) < 0 ? UINT64_MAX : limit.rlim_cur / ADDRESS_SPACE_SHARE;
 }
 
-/* Maps the largest ring that the process's limits allow. Passing RLIMIT_FSIZE would be fatal. */
+/* Maps the largest ring that the process's limits allow. */
 static int map_ring(struct registry *registry, int fd) {
     uint64_t room = registry_room();
-    struct rlimit limit;
     int error = -EFBIG;
 
-    if (getrlimit(RLIMIT_FSIZE, &limit) < 0)
-        return -errno;
     for (uint64_t ring_size = REGISTRY_RING_MAX; ring_size >= RING_MIN; ring_size /= 2) {
-        size_t size = REGISTRY_RING_OFFSET + ring_size;
+        void *file;
 
-        if (size > limit.rlim_cur || ring_size > room)
+        if (ring_size > room || (error = memfd_map(fd, REGISTRY_RING_OFFSET + ring_size, &file)))
             continue;
-        /* Inaccessible at first, or a host that called mlockall() would fault all of it in. */
-        uint8_t *file = mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0);
-        if (file == MAP_FAILED) {
-            error = -errno;
-            continue;
-        }
-        registry->header = (struct registry_header *)file;
-        registry->ring = file + REGISTRY_RING_OFFSET;
+        registry->header = file;
+        registry->ring = (uint8_t *)file + REGISTRY_RING_OFFSET;
         registry->ring_size = ring_size;
-        munlock(file, size);
-        madvise(file, size, MADV_DONTDUMP);
-        if (ftruncate(fd, (off_t)size) < 0 ||
-            fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-            mprotect(file, size, PROT_READ | PROT_WRITE) < 0)
-            return -errno;
-        return 0;
+        break;
     }
     return error;
 }
@@ -144,8 +129,8 @@ static void create_if_missing(void *unused) {
 
     if (is_ours(replaced))
         return;
-    int fd = memfd_create(REGISTRY_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    int error = fd < 0 ? -errno : create(replaced, fd);
+    int fd = memfd_open(REGISTRY_MEMFD_NAME);
+    int error = fd < 0 ? fd : create(replaced, fd);
     if (fd >= 0)
         close(fd);
     if (error)

@@ -22,8 +22,8 @@
 
 #define BACKLOG_PER_YIELD(ring_size) ((ring_size) / 128)
 
-#define RELIEF_SHARE                                                                               \
-    16 /* a full registry is looked at again once 1 region in this many has ended */
+/* A full registry is looked at again once 1 region in this many has ended. */
+#define RELIEF_SHARE 16
 
 struct sweep {
     struct registry *registry;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "lib/base/signals.h"
+
 static const char *volatile draft_path;
 
 static void remove_draft_and_end(int number) {
@@ -15,21 +17,8 @@ static void remove_draft_and_end(int number) {
     raise(number);
 }
 
-static void remove_draft_on_signals(void) {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-    const struct sigaction action = {.sa_handler = remove_draft_and_end, .sa_flags = SA_RESETHAND};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        struct sigaction before;
-
-        sigaction(numbers[i], NULL, &before);
-        if (before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
-
 int draft_open(const char *final, char **path) {
-    remove_draft_on_signals();
+    signals_precede((int[]){SIGHUP, SIGINT, SIGTERM, SIGXFSZ, 0}, remove_draft_and_end);
     *path = g_strconcat(final, ".XXXXXX", NULL);
 
     int fd = mkostemp(*path, O_CLOEXEC);

@@ -66,8 +66,7 @@ static _Noreturn void exec_daemon(char *program, pid_t target, char *dir) {
     char **argv = with_sudo;
     sigset_t none;
 
-    /* Leave the process group that signals for the command go to, unless sudo needs its terminal.
-     */
+    /* Leave the process group that gets the command's signals, unless sudo needs its terminal. */
     if (geteuid() == 0) {
         setsid();
         argv++;

@@ -1,5 +1,4 @@
-/* The schema is in docs/counters.md. Counts are written by hand: jansson's integers have 63 bits.
- */
+/* The schema is in docs/counters.md. Counts bypass jansson, whose integers have 63 bits. */
 #include <inttypes.h>
 
 #include "client/annotate/annotation.h"

@@ -1,5 +1,4 @@
-/* The samples of generated code, by process, version and offset: what stands beside exact counts.
- */
+/* The samples of generated code, by process, version and offset: they go beside exact counts. */
 #pragma once
 
 #include "client/annotate/tally.h"

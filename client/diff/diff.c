@@ -160,8 +160,7 @@ static void find_typical_scale(struct diff *diff) {
 static void find_scale(struct diff *diff, double wanted) {
     const uint64_t *whole = diff->whole;
 
-    /* A tick of the slowest timer could have come anywhere; a wait or an object has its own size.
-     */
+    /* A tick of the slowest timer could come anywhere; a wait or an object has its own size. */
     for (int side = 0; side < DIFF_SIDES; side++)
         diff->scale.missing[side] = diff->kind == PROFILE_KIND_CPU
                                         ? (double)diff->heaviest[side]

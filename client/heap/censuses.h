@@ -13,8 +13,7 @@ struct censuses;
 struct censuses *censuses_new(void);
 void censuses_free(struct censuses *censuses);
 
-/* Takes PROFILE_RECORD_CENSUS in any order. Only the first and last of a heap keep their classes.
- */
+/* Takes PROFILE_RECORD_CENSUS in any order. Only a heap's first and last keep their classes. */
 void censuses_add(struct censuses *censuses, const struct profile_batch *tables,
                   const struct profile_record *record);
 

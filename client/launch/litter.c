@@ -39,13 +39,12 @@ static bool is_runtime(const struct maker *maker, const struct launch *runtime) 
 static bool is_dump(const char *path) {
     g_autofree char *real = realpath(path, NULL);
     uint32_t magic = JITDUMP_MAGIC;
-    struct stat file;
 
     /* The kernel gave it without links, so one that is there now leads to another file. */
     if (g_strcmp0(real, path) != 0)
         return false;
 
-    auto_close int fd = fd_open_regular(open(path, O_PATH | O_CLOEXEC), &file);
+    auto_close int fd = program_open(path);
     return fd >= 0 && fd_read_at(fd, &magic, sizeof(magic), 0) >= 0 && magic == JITDUMP_MAGIC;
 }
 

@@ -64,8 +64,7 @@ static char *find_shared_folder(void) {
     return file && !strpbrk(file, " \t\n:") ? g_path_get_dirname(file) : NULL;
 }
 
-/* As in ${NAME:-default} or [ -z "$NAME" ]. It would take our value for the user's, and skip its
- * own. */
+/* As in ${NAME:-default} or [ -z "$NAME" ]. It would take our value for the user's. */
 static bool script_has_default(const struct survey *survey, const char *name) {
     g_autofree char *pattern =
         g_strdup_printf("\\$\\{%s:?[-=](?!(\"\"|'')?\\})|-[zn] +\"?\\$\\{?%s\\b", name, name);

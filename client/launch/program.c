@@ -9,14 +9,14 @@
 
 #define HOST_SIZE_MAX (4 << 20) /* one that only loads an engine is small */
 
-static int open_regular(const char *path) {
+int program_open(const char *path) {
     struct stat file;
 
     return fd_open_regular(open(path, O_PATH | O_CLOEXEC), &file);
 }
 
 bool program_holds(const char *path, const char *text) {
-    auto_close int fd = open_regular(path);
+    auto_close int fd = program_open(path);
     g_autoptr(GMappedFile) file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
 
     return file && g_mapped_file_get_length(file) &&
@@ -48,7 +48,7 @@ static bool is_named(Elf *elf, Elf_Scn *section, const char *marker) {
 }
 
 static bool defines(const char *path, const char *marker) {
-    auto_close int fd = open_regular(path);
+    auto_close int fd = program_open(path);
     bool found = false;
 
     elf_version(EV_CURRENT);

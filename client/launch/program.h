@@ -11,6 +11,9 @@
 /* The paths of the engines that `program` may run, which are none if it is not this runtime. */
 GPtrArray *program_engines(const char *program, const struct launch *runtime);
 
+/* Opens a regular file for reading, and no other kind. Returns the descriptor or -errno. */
+int program_open(const char *path);
+
 /* Whether a regular file holds `text`. */
 bool program_holds(const char *path, const char *text);
 

@@ -15,8 +15,7 @@
 
 /* The start of a file that opens with #! or holds settings, as a new string, or NULL. */
 static char *read_script(const char *path) {
-    struct stat file;
-    auto_close int fd = fd_open_regular(open(path, O_PATH | O_CLOEXEC), &file);
+    auto_close int fd = program_open(path);
     g_autofree char *text = g_malloc0(SCRIPT_READ_MAX + 1);
 
     if (fd < 0 || fd_read_at(fd, text, SCRIPT_READ_MAX, 0) < 0 ||

@@ -6,7 +6,7 @@ push_dep = declare_dependency(
   link_with: static_library(
     'push',
     files('collect.c', 'credentials.c', 'history.c', 'labels.c'),
-    files('outbox.c', 'pack.c', 'remote.c', 'state.c'),
+    files('outbox.c', 'pack.c', 'pusher.c', 'remote.c', 'state.c'),
     push_messages,
     dependencies: push_libraries,
   ),

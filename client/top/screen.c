@@ -12,6 +12,7 @@
 
 #include "client/render/sink.h"
 #include "lib/base/log.h"
+#include "lib/base/signals.h"
 
 #define ESCAPE_MS 50 /* for the rest of a key that starts as Esc does */
 #define SGR_BOLD 1
@@ -61,18 +62,12 @@ static void restore_and_end(int number) {
 }
 
 static void restore_on_signals(void) {
-    static const int numbers[] = {SIGHUP, SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
-                                  SIGFPE, SIGUSR1, SIGSEGV, SIGUSR2, SIGALRM, SIGTERM, SIGXCPU};
-    const struct sigaction action = {.sa_handler = restore_and_end, .sa_flags = SA_RESETHAND};
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP,
+                                  SIGABRT, SIGBUS,  SIGFPE,  SIGUSR1, SIGSEGV,
+                                  SIGUSR2, SIGALRM, SIGTERM, SIGXCPU, 0};
 
     tcgetattr(STDOUT_FILENO, &first_modes);
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        struct sigaction before;
-
-        sigaction(numbers[i], NULL, &before);
-        if (before.sa_handler == SIG_DFL)
-            sigaction(numbers[i], &action, NULL);
-    }
+    signals_precede(numbers, restore_and_end);
 }
 
 static int add_to_farewell(int byte) {

@@ -19,8 +19,7 @@
 #define CONCURRENT_TRACK(tid) ((tid) + 2 * TID_LIMIT)
 #define COMPILATIONS_TRACK (3 * TID_LIMIT)
 
-/* Viewers add microseconds as doubles. Eighths add up exactly, so what ends together still nests.
- */
+/* Viewers add microseconds as doubles. Eighths add up exactly, so what ends together nests. */
 #define GRAIN_NS 125
 
 struct compilation {

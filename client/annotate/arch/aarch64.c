@@ -33,8 +33,7 @@ static enum flow flow_of(uint32_t word) {
     return a64_falls_through(word) ? FLOW_NEXT : FLOW_JUMP;
 }
 
-/* The encodings that are reserved, or hold only extensions. Small numbers and pointers fall there.
- */
+/* Encodings that are reserved, or hold only extensions. Small numbers and pointers fall there. */
 static bool is_unlikely(uint32_t word) {
     uint32_t group = a64_field(word, 25, 4);
 

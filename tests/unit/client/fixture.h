@@ -29,8 +29,7 @@ void fixture_kind(enum profile_kind kind);
 /* Makes another thread of that process the one of the samples that follow. */
 void fixture_thread(uint32_t tid, const char *name);
 
-/* A sample at `offset` of a version of "f" in that process, whose record is the borrowed `value`.
- */
+/* A sample at `offset` of a version of "f" in that process, whose record is `value`, borrowed. */
 void fixture_code(uint64_t version, uint64_t address, uint32_t offset, GVariant *value);
 
 /* A record of that thread. It borrows `value`. */

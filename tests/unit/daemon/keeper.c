@@ -1,5 +1,4 @@
-/* What the keeper holds while no copy ever finishes, which is something that a target can arrange.
- */
+/* What the keeper holds while no copy ever finishes, which a target can arrange. */
 #include "daemon/process/process.h"
 #include "tests/unit/unit.h"
 

@@ -1,5 +1,4 @@
-/* V8's reader on a small heap that is laid out as Node 24's, and on what is left of it by damage.
- */
+/* V8's reader on a small heap laid out as Node 24's, and on what is left of it by damage. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>

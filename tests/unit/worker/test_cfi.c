@@ -78,8 +78,7 @@ static size_t compare_range(const struct binary *binary, Dwarf_CFI *cfi, uint64_
         for (; address < end; address++) {
             struct unwind_rule rule = rule_at(binary, address);
 
-            /* The byte before a trampoline with no CFI is taken from the function that ends there.
-             */
+            /* The byte before a trampoline with no CFI is from the function that ends there. */
             if (memcmp(&rule, &expected, sizeof(rule)) != 0 &&
                 (rule.kind != UNWIND_SIGNAL || address + 1 < end))
                 ck_abort_msg("differs from libdw at %#lx", address);

@@ -3,8 +3,7 @@
 
 #define BUILD_GO COMPILER " -nostdlib " FIXTURES "/go.s -o full %s; strip full -o program"
 
-/* A stripped VM whose functions all have CFI, and a .sym file with `change` applied to its sizes.
- */
+/* A stripped VM whose functions all have CFI, and a .sym file whose sizes get `change`. */
 static void build_dart_vm(int change) {
     g_autoptr(GByteArray) file = g_byte_array_new();
 

@@ -11,8 +11,7 @@ struct tally {
     size_t described, right, wrong; /* instructions */
 };
 
-/* Where the two differ in their base, or one has a register and the other its copy, both may hold.
- */
+/* Where the two differ in base, or one has a register and the other its copy, both may hold. */
 static bool agree(struct unwind_rule rule, struct unwind_rule truth) {
     bool is_saved = !((rule.flags | truth.flags) & UNWIND_RA_IN_REGISTER);
 
