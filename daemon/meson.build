@@ -10,6 +10,7 @@ daemon_sources = files(
   'engine/engine.c',
   'engine/job.c',
   'engine/quota.c',
+  'engine/steps.c',
   'keeper/arch' / arch + '.c',
   'keeper/compilations.c',
   'keeper/fetch.c',

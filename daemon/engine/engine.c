@@ -12,6 +12,7 @@
 #include "daemon/counts/counts.h"
 #include "daemon/engine/job.h"
 #include "daemon/engine/quota.h"
+#include "daemon/engine/steps.h"
 #include "daemon/gc/watch.h"
 #include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/tracker.h"
@@ -85,6 +86,7 @@ static void finish_stopping(void) {
 
 static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
     engine.next_tick = CLOCK_NEVER;
+    steps_look();
     engine.sampled |= backlog_collect() > 0;
 
     uint64_t now = clock_now();

@@ -20,6 +20,7 @@ static const uint64_t limits[QUOTA_COUNT] = {
     [QUOTA_WANTED_BYTES] = 16 << 20,
     [QUOTA_PROBED] = 256,
     [QUOTA_BINARY_BYTES] = 1 << 30,
+    [QUOTA_TABLE_BYTES] = 5 << 20,
     [QUOTA_WAITING_BYTES] = 32 << 20,
 };
 

@@ -19,6 +19,7 @@ enum quota_kind {
     QUOTA_CENSUSES,
     QUOTA_PROBED,        /* processes with probes on their collector */
     QUOTA_BINARY_BYTES,  /* of symbols and unwind tables */
+    QUOTA_TABLE_BYTES,   /* of the collector's arena */
     QUOTA_WAITING_BYTES, /* of samples in the backlog */
     QUOTA_COUNT,
 };

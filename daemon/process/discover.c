@@ -48,6 +48,14 @@ static uint64_t process_start(const struct discovery *discovery) {
     return since_boot - MIN(since_boot, suspended);
 }
 
+/* The time before which a perf map's lines are an earlier process's, or 0 if none of them are. */
+static uint64_t stale_before(const struct discovery *discovery, const struct stat *map) {
+    uint64_t start = discovery->image_start ?: process_start(discovery);
+    uint64_t written = clock_from_timespec(map->st_mtim) + CLOCK_FILE_LAG + discovery->stepped;
+
+    return written < start + clock_wall_offset() ? start : 0;
+}
+
 static bool is_followed(const struct discovery *discovery, uint64_t inode) {
     for (guint i = 0; i < discovery->inodes->len; i++)
         if (g_array_index(discovery->inodes, uint64_t, i) == inode)
@@ -88,15 +96,15 @@ static void follow(struct discovery *discovery, int fd, bool is_perf_map, bool o
     if (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) || is_followed(discovery, file.st_ino))
         return;
 
-    struct found found = {.inode = file.st_ino, .until = CLOCK_NEVER};
+    struct found found = {.inode = file.st_ino, .writer = file.st_uid, .until = CLOCK_NEVER};
     if (is_perf_map) {
         found.kind = FEED_PERF_MAP;
-        found.source =
-            perfmap_source_new(fd_take(&owned), discovery->image_start ?: process_start(discovery));
+        found.source = perfmap_source_new(fd_take(&owned), stale_before(discovery, &file));
         if (perfmap_may_be_buffered((uint64_t)file.st_size))
             read_ahead(discovery, found.source);
     } else if (registry_recognise(fd)) {
         found.kind = FEED_REGISTRY;
+        found.writer = file.st_nlink ? file.st_uid : 0;
         found.source = registry_source_new(fd_take(&owned), process_start(discovery));
     } else if (jitdump_recognise(fd)) {
         found.kind = FEED_JITDUMP;

@@ -23,12 +23,14 @@ struct found {
     struct source *source;
     enum feed_kind kind;
     uint64_t inode;
+    uid_t writer; /* who can put names in it from outside the process: none but root for a memfd */
     uint64_t until; /* later events are an ancestor's, not this process's */
 };
 
 struct discovery {
     struct target target;
     uint64_t image_start; /* or 0 if it is not known */
+    uint64_t stepped;     /* the wall clock's steps forward since then */
     GArray *leads;        /* may be NULL */
     GArray *inodes;       /* of the files that are followed already */
     bool probe;           /* look for a perf map */

@@ -2,6 +2,7 @@
 
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
+#include "daemon/engine/steps.h"
 #include "daemon/process/discover.h"
 #include "daemon/process/inspect.h"
 #include "lib/base/fd.h"
@@ -32,6 +33,7 @@ struct followed {
     struct charge charge;
     struct source_batch batch;
     int result;
+    bool foreign; /* as of the last reading */
 };
 
 struct reading {
@@ -195,6 +197,33 @@ static void take_reports(const struct reading *reading, struct followed *followe
         reported_missed(process);
 }
 
+/* Whose the process is, unless it has gone without a sample. */
+static const struct target *known_target(const struct reading *reading) {
+    if (reading->process->identified)
+        return &reading->process->target;
+    return *reading->comm ? &reading->discovery.target : NULL;
+}
+
+/*
+ * A process can become root's while its user still writes its files. What they say from then on is
+ * dropped, and what they have said ends, since nothing would tell when an address is used again.
+ */
+static void drop_if_foreign(const struct reading *reading, struct followed *followed) {
+    const struct target *target = known_target(reading);
+    struct code_event end = {
+        .kind = CODE_UNLOAD, .time = reading->process->feed.fresh, .size = UINT64_MAX};
+    bool was_foreign = followed->foreign;
+
+    followed->foreign = target && followed->file.writer && followed->file.writer != target->owner;
+    if (!followed->foreign)
+        return;
+    g_array_set_size(followed->batch.events, 0);
+    if (!was_foreign) {
+        g_array_append_val(followed->batch.events, end);
+        counters.events[EVENT_MAPS_FOREIGN]++;
+    }
+}
+
 /* Returns whether the file holds more. */
 static bool apply_batch(struct process *process, struct followed *followed) {
     struct source_batch *batch = &followed->batch;
@@ -214,7 +243,7 @@ static bool apply_batch(struct process *process, struct followed *followed) {
         process->feed.kinds &= ~(1U << followed->file.kind);
     if (own)
         process->feed.kinds |= 1U << followed->file.kind;
-    if (batch->withdrawn)
+    if (batch->withdrawn || followed->foreign)
         process->feed.kinds &= ~(1U << followed->file.kind);
     process_apply(process, layers[followed->file.kind], events);
 
@@ -259,6 +288,7 @@ static void finish_reading(void *data) {
 
     for (guint i = 0; i < feed->followed->len; i++) {
         take_reports(reading, feed->followed->pdata[i]);
+        drop_if_foreign(reading, feed->followed->pdata[i]);
         more |= apply_batch(process, feed->followed->pdata[i]);
     }
     if (!more)
@@ -317,6 +347,7 @@ static void start_reading(struct process *process, bool probe, bool search, uint
     reading->discovery = (struct discovery){
         .target = process->target,
         .image_start = process->born,
+        .stepped = steps_since(process->born),
         .leads = g_steal_pointer(&feed->leads),
         .inodes = followed_inodes(process),
         .probe = probe,

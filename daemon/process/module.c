@@ -21,6 +21,7 @@ static struct {
     GHashTable *by_key;
     size_t cost;
     size_t arena_shortfall;
+    GHashTable *past_share; /* the users who lacked room in it, or NULL if none has */
     size_t n_failed;
     uint32_t last_id;
 } modules;
@@ -163,14 +164,19 @@ struct module *module_get_vdso(void) {
     return start_load(MODULE_VDSO, fd, MODULE_VDSO, (struct request){REQUEST_DEBUG_FILE});
 }
 
-uint32_t module_publish(struct module *module) {
+uint32_t module_publish(struct module *module, uid_t uid) {
     size_t size;
     const void *table = g_bytes_get_data(module->binary->unwind, &size);
 
-    if (!module->table.size)
-        module->table = arena_put(table, size);
-    if (!module->table.size) {
-        counters.events[EVENT_TABLES_NOT_IN_KERNEL]++;
+    if (module->table.size)
+        return module->table.offset;
+    module->table_payer = quota_payer(uid);
+    module->table = arena_put(uid, table, size);
+    counters.events[EVENT_TABLES_NOT_IN_KERNEL] += !module->table.size;
+    if (!module->table.size && arena_is_past_share(uid, size)) {
+        modules.past_share = modules.past_share ?: g_hash_table_new(NULL, NULL);
+        g_hash_table_add(modules.past_share, GUINT_TO_POINTER(module->table_payer));
+    } else if (!module->table.size) {
         modules.arena_shortfall = MAX(modules.arena_shortfall, size);
     }
     return module->table.offset;
@@ -194,20 +200,24 @@ static void evict(struct module *module) {
 
 bool module_make_room(uint64_t now) {
     size_t shortfall = modules.arena_shortfall;
+    g_autoptr(GHashTable) past_share = g_steal_pointer(&modules.past_share);
     /* Well under the budget, so that this is rare. */
     size_t goal = modules.cost > MODULES_BUDGET ? MODULES_BUDGET * 3 / 4 : SIZE_MAX;
     bool dropped = false;
 
-    if (goal == SIZE_MAX && !shortfall && !modules.n_failed)
+    if (goal == SIZE_MAX && !shortfall && !past_share && !modules.n_failed)
         return false;
     modules.arena_shortfall = 0;
 
     g_autoptr(GList) oldest = g_list_sort(g_hash_table_get_values(modules.by_key), by_use);
     for (GList *link = oldest; link; link = link->next) {
         struct module *module = link->data;
+        bool crowds =
+            shortfall || (past_share &&
+                          g_hash_table_contains(past_share, GUINT_TO_POINTER(module->table_payer)));
         /* A load may have failed for a passing cause, and gets another try. */
-        bool unwanted = module->state == MODULE_FAILED || modules.cost > goal ||
-                        (shortfall && module->table.size);
+        bool unwanted =
+            module->state == MODULE_FAILED || modules.cost > goal || (crowds && module->table.size);
 
         if (!unwanted || module->state == MODULE_LOADING || module->used + MODULE_IDLE_NS > now)
             continue;

@@ -29,6 +29,7 @@ struct module {
     struct binary *binary;
     char *build_id;
     struct arena_block table;
+    uid_t table_payer;
     char *key;
     uid_t loader;
     uint64_t started;
@@ -47,8 +48,8 @@ bool module_serves(const struct module *module, uid_t user);
 struct module *module_get_vdso(void);
 void module_unref(struct module *module);
 
-/* Where its table is in the arena, putting it there if need be. 0 if there is no room. */
-uint32_t module_publish(struct module *module);
+/* Where its table is in the arena, putting it there at that user's cost. 0 if there is no room. */
+uint32_t module_publish(struct module *module, uid_t uid);
 
 /*
  * Drops what has been idle longest, if memory or the arena is short. Returns whether it did:

@@ -41,11 +41,29 @@ static gboolean copy_in(uint32_t offset, const void *data, size_t size) {
     return TRUE;
 }
 
-struct arena_block arena_put(const void *data, size_t size) {
-    size_t rounded = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+static size_t round_up(size_t size) {
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
 
+/* Root has no limit, since its processes serve everyone. */
+static bool pay(struct charge *charge, uid_t uid, size_t size) {
+    return uid == 0 || quota_set(charge, uid, QUOTA_TABLE_BYTES, round_up(size));
+}
+
+bool arena_is_past_share(uid_t uid, size_t size) {
+    __attribute__((cleanup(quota_refund))) struct charge trial = {0};
+
+    return !pay(&trial, uid, size);
+}
+
+struct arena_block arena_put(uid_t uid, const void *data, size_t size) {
+    size_t rounded = round_up(size);
+    struct charge charge = {0};
+
+    if (!pay(&charge, uid, size))
+        return (struct arena_block){0};
     for (guint i = 0; i < arena.holes->len; i++) {
-        struct arena_block block = {HOLE(i)->offset, (uint32_t)rounded};
+        struct arena_block block = {HOLE(i)->offset, (uint32_t)rounded, charge};
 
         if (HOLE(i)->size < rounded)
             continue;
@@ -57,10 +75,12 @@ struct arena_block arena_put(const void *data, size_t size) {
             g_array_remove_index(arena.holes, i);
         return block;
     }
+    quota_refund(&charge);
     return (struct arena_block){0};
 }
 
 void arena_release(struct arena_block *block) {
+    quota_refund(&block->charge);
     if (block->size)
         g_array_append_vals(arena.released, block, 1);
     *block = (struct arena_block){0};

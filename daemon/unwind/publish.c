@@ -12,6 +12,7 @@
 #define RANGES_MAX (1U << COLLECTOR_RANGE_BITS)
 
 struct listing {
+    uid_t uid;
     GArray *ranges;
     GPtrArray *spans;   /* those whose tables are in it */
     GHashTable *tables; /* of generated code, which often has equal ones, to their offsets */
@@ -56,7 +57,7 @@ static uint32_t place_table(struct listing *listing, GBytes *table) {
 
     if (!offset) {
         struct arena_block block =
-            arena_put(g_bytes_get_data(table, NULL), g_bytes_get_size(table));
+            arena_put(listing->uid, g_bytes_get_data(table, NULL), g_bytes_get_size(table));
 
         offset = block.offset;
         g_array_append_val(listing->blocks, block);
@@ -151,9 +152,9 @@ static void list_ranges(struct listing *listing, struct process *process) {
 
         if (found.place == UNWIND_PLACE_NATIVE)
             add_tabled(listing, span,
-                       (struct collector_range){span->start, span->end,
-                                                found.bias + found.module->binary->unwind_base,
-                                                module_publish(found.module), found.place});
+                       (struct collector_range){
+                           span->start, span->end, found.bias + found.module->binary->unwind_base,
+                           module_publish(found.module, listing->uid), found.place});
         else if (found.place == UNWIND_PLACE_GENERATED && has_rules)
             add_regions(listing, process, span, &next_walked);
         else if (found.place == UNWIND_PLACE_GENERATED)
@@ -186,9 +187,10 @@ void publish_process(struct process *process) {
     g_autoptr(GHashTable) tables = g_hash_table_new(g_bytes_hash, g_bytes_equal);
     GArray *blocks = g_array_new(FALSE, FALSE, sizeof(struct arena_block));
     g_array_set_clear_func(blocks, release_block);
-    list_ranges(&(struct listing){ranges, spans, tables, blocks}, process);
+    list_ranges(&(struct listing){process->target.uid, ranges, spans, tables, blocks}, process);
 
-    struct arena_block list = arena_put(ranges->data, ranges->len * sizeof(struct collector_range));
+    struct arena_block list =
+        arena_put(process->target.uid, ranges->data, ranges->len * sizeof(struct collector_range));
     struct collector_process entry = {process->target.start_ns, process->exec_count, list.offset,
                                       ranges->len};
     if (process->reader.state == READER_OPEN) {

@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from answers import assert_time, engine_of
+from answers import assert_callees, assert_time, engine_of
+from fakejit import FakeJit, PerfMap
 from harness import has_ended, let_run, program, wait_until, workload
 
 KILLS = int(os.environ.get("JITPROF_KILLS", "4"))
@@ -158,6 +159,36 @@ def test_a_crashed_worker(daemon):
     if SLOW:  # the binary gets another try after a minute
         time.sleep(70)
         assert daemon.folded("--pid", node.pid, "--since", "-3s").having("_start", "uv_run").seconds
+
+
+# Puts one program's wall clock an hour forward, once there is a file STEPPED.
+STEPPING = r"""
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    time->tv_sec += clock == CLOCK_REALTIME && access(STEPPED, F_OK) == 0 ? 3600 : 0;
+    return result;
+}
+"""
+
+
+def test_a_map_that_is_first_read_after_a_clock_step(session):
+    stepped, library = session.root / "stepped", session.root / "stepping.so"
+    compiler = ["cc", "-shared", "-fPIC", f'-DSTEPPED="{stepped}"', "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=STEPPING, text=True, check=True)
+    library.chmod(0o755)
+    session.start("--frequency", 0, prefix=("env", f"LD_PRELOAD={library}"))
+    jit = FakeJit(session)
+    address = jit.emit()
+    PerfMap(jit).load(address, b"early")
+    session.status()
+
+    stepped.touch()
+    session.command("ctl", "set", "frequency", 999)
+    jit.call(0.1, address)
+    assert_callees(jit, {"early": 0.1})
 
 
 def test_the_rings_overflow(daemon):

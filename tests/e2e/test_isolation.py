@@ -10,10 +10,10 @@ from subprocess import PIPE
 
 import formats
 import pytest
-from answers import UNNAMED, assert_time, engine_of
+from answers import UNNAMED, assert_callees, assert_time, engine_of
 from arch import LEAF
 from conftest import module_session
-from fakejit import FakeJit, Socket
+from fakejit import FakeJit, Jitdump, PerfMap, Socket
 from harness import let_run, wait_until, workload
 from users import (
     ALICE,
@@ -217,6 +217,29 @@ os.execv("{setuid}", ["split", "600"])
     assert "planted" not in names
 
 
+@pytest.mark.parametrize("source", [PerfMap, Jitdump])
+def test_a_users_file_names_nothing_while_its_process_is_roots(shared, source):
+    jit = FakeJit(shared, uid=ALICE)
+    names, (before, during, after) = source(jit), (jit.emit() for _ in range(3))
+    names.load(before, b"before")
+    jit.call(0.1, before)
+    assert_callees(jit, {"before": 0.1})
+
+    refused = count_of(shared, "maps_foreign")
+    jit.ask("dumpable", 0)
+    jit.call(0.05, during)
+    names.load(during, b"planted")
+    jit.call(0.05, during)
+    jit.call(0.1, before)
+    assert_callees(jit, {"before": 0.1, UNNAMED: 0.2})
+    assert count_of(shared, "maps_foreign") == refused + 1
+
+    jit.ask("dumpable", 1)
+    names.load(after, b"after")
+    jit.call(0.1, after)
+    assert_callees(jit, {"before": 0.1, UNNAMED: 0.2, "after": 0.1})
+
+
 def test_a_copied_build_id_names_only_its_own_program(shared):
     """Each runs in turn from one path, and only the last is still there for the report."""
     path, source = shared.work / "twin", shared.work / "twin.c"
@@ -381,3 +404,32 @@ def test_registries_that_wait_to_be_read_are_limited_and_counted(idle):
     assert len(os.listdir(f"/proc/{engine_of(idle)}/fd")) < 4096 + 100
     idle.command("ctl", "set", "frequency", 999)
     assert_is_served(idle, BOB)
+
+
+# Its unwind table takes half a MiB.
+BULKY = r"""
+#include <unistd.h>
+__asm__(".text; bulk: .cfi_startproc; .rept 65536\n"
+        "nop; .cfi_def_cfa_offset 16; nop; .cfi_def_cfa_offset 32\n"
+        ".endr; .cfi_endproc");
+int main(void) { for (;; usleep(20000)) for (volatile int i = 0; i < 200000; i++); }
+"""
+
+
+def test_a_user_with_many_unwind_tables_leaves_room_for_others(daemon):
+    """Node's functions have names only while the kernel has its table."""
+    bulky = daemon.work / "bulky"
+    subprocess.run(["cc", "-xc", "-", "-o", bulky], input=BULKY, text=True, check=True)
+    for _ in range(18):
+        daemon.spawn(own_copy(daemon, bulky, ALICE), uid=ALICE)
+    wait_until(lambda: count_of(daemon, "binaries_loaded") > 18, "they are loaded")
+    wait_until(lambda: count_of(daemon, "tables_not_in_kernel") > 18, "hers do not all fit")
+    wait_until(lambda: "main" in daemon.folded(uid=ALICE).names, "the engine walks her stacks")
+
+    node = daemon.spawn("/usr/bin/node", "-e", "(function burn() { for (;;); })()", uid=BOB)
+
+    def is_named():
+        names = daemon.folded("--pid", node.pid, uid=BOB).names
+        return any(name.startswith("burn (") for name in names)
+
+    wait_until(is_named, "his function is named")

@@ -19,7 +19,7 @@ static void open_arena(void) {
 }
 
 START_TEST(released_space_waits_for_a_whole_round) {
-    struct arena_block block = arena_put(bytes, MOST);
+    struct arena_block block = arena_put(0, bytes, MOST);
 
     ck_assert_uint_gt(block.offset, 0);
     arena_recycle();
@@ -27,11 +27,11 @@ START_TEST(released_space_waits_for_a_whole_round) {
     ck_assert_uint_eq(block.size, 0);
     arena_release(&block);
     for (int round = 0; round < 2; round++) {
-        ck_assert_uint_eq(arena_put(bytes, MOST).size, 0);
+        ck_assert_uint_eq(arena_put(0, bytes, MOST).size, 0);
         arena_recycle();
     }
-    ck_assert_uint_eq(arena_put(bytes, MOST).size, MOST);
-    ck_assert_uint_eq(arena_put(bytes, MOST).size, 0);
+    ck_assert_uint_eq(arena_put(0, bytes, MOST).size, MOST);
+    ck_assert_uint_eq(arena_put(0, bytes, MOST).size, 0);
 }
 END_TEST
 
@@ -49,7 +49,7 @@ START_TEST(blocks_keep_their_bytes_and_holes_join_up) {
         ck_assert(memcmp(found, bytes, sizes[i]) == 0);
         arena_release(&blocks[i]);
         sizes[i] = g_rand_int_range(random, 1, sizeof(found));
-        blocks[i] = arena_put(bytes, sizes[i]);
+        blocks[i] = arena_put(0, bytes, sizes[i]);
         ck_assert(blocks[i].size >= sizes[i] && blocks[i].offset % sizeof(uint64_t) == 0);
         if (g_rand_boolean(random))
             arena_recycle();
@@ -58,7 +58,7 @@ START_TEST(blocks_keep_their_bytes_and_holes_join_up) {
         arena_release(&blocks[i]);
     arena_recycle();
     arena_recycle();
-    ck_assert_uint_eq(arena_put(bytes, MOST).size, MOST);
+    ck_assert_uint_eq(arena_put(0, bytes, MOST).size, MOST);
 }
 END_TEST
 
