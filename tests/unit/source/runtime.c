@@ -81,6 +81,7 @@ static const char *const patterned_names[][2] = {
     {"[JIT] -@@a.rb:1", "Ruby|-@|a.rb|1|optimized"},
     {"[JIT] \xff@<internal:array>:9", "Ruby|\xff|<internal:array>|9|optimized"},
     {"List`1<int, long>:.ctor (int)", "Mono|List`1<int, long>:.ctor (int)||0|optimized"},
+    {"A:Get<int, long> (int)", "Mono|A:Get<int, long> (int)||0|optimized"},
     {"(wrapper alloc) object:New ()", "Mono|(wrapper alloc) object:New ()||0|stub"},
 };
 
@@ -98,6 +99,7 @@ START_TEST(patterns_take_names_apart) {
 static const char *const other_names[] = {
     "",
     "main",
+    "toy:opt sum (sum.toy:1)",
     "JS:",
     "JS:hello",
     "JS:f:1:2",
