@@ -73,8 +73,9 @@ static struct cached name_nameless(const struct naming *naming, uint64_t frame) 
     struct profile_owner owner = frames_symbol("", CODEMAP_MODULE, "");
     struct profile_frame described =
         frames_plain(frame, PROFILE_TIER_JIT,
-                     process_name_sources(process) ? PROFILE_UNNAMED_NOT_ANNOUNCED
-                                                   : PROFILE_UNNAMED_NO_CODE_MAP);
+                     naming->blind                   ? PROFILE_UNNAMED_UNREAD
+                     : process_name_sources(process) ? PROFILE_UNNAMED_NOT_ANNOUNCED
+                                                     : PROFILE_UNNAMED_NO_CODE_MAP);
 
     described.process = naming->process_id;
     struct cached named = frames_define(naming, &owner, &described);
