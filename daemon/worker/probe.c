@@ -12,16 +12,12 @@ struct probe {
 /* Which is the first of `names` that the table defines, or `count`. One pass serves them all. */
 static size_t search(struct symtab table, const char *const *names, size_t count,
                      uint64_t *address) {
-    for (Elf64_Sym symbol; count && symtab_next(&table, &symbol);) {
-        size_t length;
-        const char *name = symtab_name(&table, symbol.st_name, &length);
-
+    for (Elf64_Sym symbol; count && symtab_next(&table, &symbol);)
         for (size_t i = 0; i < count; i++)
-            if (*names[i] == *name && strncmp(names[i], name, length) == 0 && !names[i][length]) {
+            if (symtab_is_named(&table, &symbol, names[i])) {
                 *address = symbol.st_value;
                 count = i;
             }
-    }
     return count;
 }
 

@@ -186,10 +186,9 @@ struct symtab symtab_over(struct image *image, const GArray *entries, struct cur
 
 bool symtab_find(struct symtab dynamic, const char *name, Elf64_Sym *symbol) {
     struct symtab few = symtab_narrow(dynamic, name);
-    size_t length;
 
     while (symtab_next(&few, symbol))
-        if (strcmp(symtab_name(&few, symbol->st_name, &length), name) == 0)
+        if (symtab_is_named(&few, symbol, name))
             return true;
     return false;
 }

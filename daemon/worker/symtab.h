@@ -36,6 +36,17 @@ struct symtab symtab_narrow(struct symtab dynamic, const char *name);
 /* Takes the next symbol that the binary defines. */
 bool symtab_next(struct symtab *table, Elf64_Sym *symbol);
 
+/* Whatever its @VERSION. It is quicker than finding where the symbol's own name ends. */
+static inline bool symtab_is_named(const struct symtab *table, const Elf64_Sym *symbol,
+                                   const char *name) {
+    const uint8_t *strings = table->strings.data;
+    size_t at = symbol->st_name;
+
+    for (; at < table->strings.size && *name && strings[at] == (uint8_t)*name; at++)
+        name++;
+    return at < table->strings.size && !*name && (!strings[at] || strings[at] == '@');
+}
+
 /* The name at an offset in the strings, and its length without any @VERSION. */
 const char *symtab_name(const struct symtab *table, uint32_t offset, size_t *length);
 
