@@ -71,6 +71,8 @@ static void add(struct history *history, const struct code_owner *owner, struct 
     }
     history->owners = history->owners ?: g_hash_table_new_full(NULL, NULL, NULL, free_entries);
 
+    history->changes++;
+
     struct entry *entry = find_or_add(history, key_of(owner), &said, uid);
     if (!entry)
         counters.events[EVENT_REMARKS_OVER_LIMIT]++;

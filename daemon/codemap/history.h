@@ -10,6 +10,7 @@
 struct history {
     GHashTable *owners;
     struct charge charge;
+    uint32_t changes;
 };
 
 void history_clear(struct history *history);

@@ -24,6 +24,7 @@
 struct kept {
     uint64_t key;
     uint64_t remarks; /* the sum of the totals in its owner's history, and 1 for its own */
+    uint32_t changes; /* of the whole history, when that was added up */
     uint32_t samples;
     bool has_code; /* or is about to */
 };
@@ -143,8 +144,10 @@ void keeper_add(struct process *process, struct store_segment *segment, uint32_t
 
     for (size_t i = 0; version->noted && !kept->remarks && i < code->n_remarks; i++)
         write_remark(&to, &code->remarks[i]);
-    if (kept->remarks != 1 + history_visit(&process->history, &code->owner, NULL, NULL))
+    if ((!kept->remarks || kept->changes != process->history.changes) &&
+        kept->remarks != 1 + history_visit(&process->history, &code->owner, NULL, NULL))
         kept->remarks = 1 + history_visit(&process->history, &code->owner, write_remark, &to);
+    kept->changes = process->history.changes;
     want_code(process, kept, segment->serial, time, version);
 }
 
