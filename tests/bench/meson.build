@@ -9,3 +9,10 @@ executable('deep', 'deep.c', dependencies: lib_dep)
 executable('floor', 'floor.c', dependencies: libbpf)
 executable('laps', 'laps.c', c_args: no_frame_pointers, kwargs: workload)
 executable('otlp-sink', 'otlp_sink.c')
+executable(
+  'jitprofd-replay',
+  'replay.c',
+  objects: jitprofd.extract_all_objects(recursive: false),
+  link_args: '-Wl,--wrap=sampler_drain',
+  dependencies: daemon_dep,
+)
