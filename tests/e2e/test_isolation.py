@@ -385,7 +385,6 @@ def test_a_user_who_floods_the_socket_has_to_wait(shared):
 # SOCKET: each child hands over as many registries as one process may, and then sleeps.
 OFFER = """
 import os, signal, socket, struct, sys
-from conftest import module_session
 with socket.socket(socket.AF_UNIX) as daemon:
     daemon.connect(sys.argv[1])
     for _ in range(300):
