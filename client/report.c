@@ -4,6 +4,7 @@
 #include "client/command/input.h"
 #include "client/diff/view.h"
 #include "client/heap/view.h"
+#include "client/report/memory.h"
 #include "client/report/view.h"
 #include "client/trace/trace.h"
 #include "lib/base/options.h"
@@ -43,6 +44,7 @@ int main(int argc, char **argv) {
         return EXIT_USAGE;
     if (!request.output && sink_check_stdout() < 0)
         return EXIT_FAILURE;
+    memory_expect_growth();
     if (diff.baselines)
         return diff_report(&selection, &request, &diff);
     if (request.format == FORMAT_TRACE)

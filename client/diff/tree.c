@@ -49,17 +49,13 @@ static void merge(struct merged *merged) {
     g_autofree uint32_t *before = add_side(merged, DIFF_BASELINE);
     g_autofree uint32_t *after = add_side(merged, DIFF_CURRENT);
     const uint32_t *places[] = {before, after};
-    g_autofree uint32_t *moved =
-        diff->folds_recursion ? calls_fold_and_map(&merged->calls, diff->matching.owners->len)
-                              : NULL;
 
     calls_finish(&merged->calls);
     merged->selves = g_new0(struct diff_sums, merged->calls.n_nodes);
     for (int side = 0; side < DIFF_SIDES; side++)
         for (uint32_t id = 1; id < diff->nodes->len; id++)
-            diff_sum_add(
-                &merged->selves[moved ? moved[places[side][id]] : places[side][id]].of[side],
-                g_array_index(diff->nodes, struct diff_sums, id).of[side]);
+            diff_sum_add(&merged->selves[places[side][id]].of[side],
+                         g_array_index(diff->nodes, struct diff_sums, id).of[side]);
 }
 
 static bool same_samples(const struct diff_sums *part, const struct diff_sums *whole) {
@@ -172,7 +168,7 @@ struct diff_view diff_tree(const struct diff *diff, struct diff_limits limits) {
     __attribute__((cleanup(merged_clear))) struct merged merged = {diff};
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(struct branch));
 
-    calls_init(&merged.calls);
+    calls_init(&merged.calls, diff->folds_recursion);
     merge(&merged);
     if (merged.calls.full)
         return (struct diff_view){NULL};

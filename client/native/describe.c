@@ -4,7 +4,6 @@
 
 #include "client/native/sections.h"
 #include "client/native/symbols.h"
-#include "client/native/unit.h"
 
 #define SCOPES_MAX 64
 
@@ -34,6 +33,14 @@ struct describer *describer_new(const struct debug_files *files, bool with_lines
     if (dwarf)
         describer.units = units_new(dwarf);
     return g_memdup2(&describer, sizeof(describer));
+}
+
+GArray *describer_extents(const struct describer *describer, size_t most) {
+    GArray *extents = g_array_new(false, false, sizeof(struct extent));
+
+    if (describer->units)
+        units_list_extents(describer->units, extents, most);
+    return extents;
 }
 
 static const char *symbol_at(struct describer *describer, uint64_t address) {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "client/native/file.h"
-#include "client/native/native.h"
+#include "client/native/unit.h"
 
 /* Any of them may be NULL. */
 struct debug_files {
@@ -18,6 +18,9 @@ struct describer;
 
 /* Returns NULL if there is DWARF, but libdw cannot read it. */
 struct describer *describer_new(const struct debug_files *files, bool with_lines);
+
+/* A new array of struct extent, outside which there are only symbols to go by. */
+GArray *describer_extents(const struct describer *describer, size_t most);
 
 /* Returns how many places it set, in the order of a struct native_chain. */
 size_t describer_find(struct describer *describer, uint64_t address,

@@ -1,5 +1,6 @@
 #include "client/native/locator.h"
 
+#include "lib/base/bisect.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/sandbox.h"
@@ -8,6 +9,7 @@
 #define PATIENCE_SECONDS 120
 #define MEMORY_MAX (UINT64_C(4) << 30)
 #define REPLY_MAX (128 << 10)
+#define EXTENTS_MAX (REPLY_MAX / sizeof(struct extent) - 1)
 
 struct task {
     const struct debug_files *files;
@@ -49,19 +51,54 @@ static void serve(void *context) {
         return;
 
     struct describer *describer = describer_new(task->files, task->with_lines);
+    if (!describer)
+        return;
+
+    /* One more, since an empty message would look like the child's end. */
+    GArray *extents = describer_extents(describer, EXTENTS_MAX);
+    g_array_append_vals(extents, &(struct extent){UINT64_MAX}, 1);
+    fd_send(CHILD_SOCKET, extents->data, extents->len * sizeof(struct extent), NULL);
+
     struct native_place places[NATIVE_DEPTH_MAX];
     GByteArray *reply = g_byte_array_new();
     uint64_t address;
 
-    while (describer && fd_receive(CHILD_SOCKET, &address, sizeof(address), &FD_PARCEL_EMPTY) > 0) {
+    while (fd_receive(CHILD_SOCKET, &address, sizeof(address), &FD_PARCEL_EMPTY) > 0) {
         put_places(reply, places, describer_find(describer, address, places));
         fd_send(CHILD_SOCKET, reply->data, MIN(reply->len, REPLY_MAX), NULL);
     }
 }
 
-struct child locator_start(const struct debug_files *files, bool with_lines) {
-    return child_start(prepare, serve, &(struct task){files, with_lines},
-                       PATIENCE_SECONDS * NS_PER_S);
+/* It lasts until the next call, and is empty if the child has gone. */
+static struct cursor receive(const struct locator *locator) {
+    static uint8_t reply[REPLY_MAX];
+    ssize_t size = TEMP_FAILURE_RETRY(recv(locator->child.socket, reply, sizeof(reply), 0));
+
+    return cursor_over(reply, (size_t)MAX(size, 0));
+}
+
+bool locator_start(struct locator *locator, const struct debug_files *files, bool with_lines) {
+    locator->child =
+        child_start(prepare, serve, &(struct task){files, with_lines}, PATIENCE_SECONDS * NS_PER_S);
+    if (!locator->child.pid)
+        return false;
+
+    struct cursor reply = receive(locator);
+    locator->extents = g_memdup2(reply.data, reply.size);
+    locator->n_extents = reply.size / sizeof(struct extent);
+    return reply.size;
+}
+
+void locator_stop(struct locator *locator) {
+    child_stop(&locator->child);
+    g_free(locator->extents);
+    *locator = (struct locator){0};
+}
+
+bool locator_covers(const struct locator *locator, uint64_t address) {
+    size_t n_before = bisect(locator->n_extents, i, locator->extents[i].start <= address);
+
+    return n_before && address < locator->extents[n_before - 1].end;
 }
 
 static struct native_chain *take_places(struct cursor reply, GStringChunk *strings) {
@@ -82,15 +119,12 @@ static struct native_chain *take_places(struct cursor reply, GStringChunk *strin
     return chain;
 }
 
-bool locator_ask(const struct child *child, uint64_t address, GStringChunk *strings,
+bool locator_ask(const struct locator *locator, uint64_t address, GStringChunk *strings,
                  struct native_chain **chain) {
-    static uint8_t reply[REPLY_MAX];
-
-    if (!child->pid || fd_send(child->socket, &address, sizeof(address), NULL) < 0)
+    if (fd_send(locator->child.socket, &address, sizeof(address), NULL) < 0)
         return false;
 
-    ssize_t size = TEMP_FAILURE_RETRY(recv(child->socket, reply, sizeof(reply), 0));
-    if (size > 0)
-        *chain = take_places(cursor_over(reply, (size_t)size), strings);
-    return size > 0;
+    struct cursor reply = receive(locator);
+    *chain = take_places(reply, strings);
+    return reply.size;
 }

@@ -15,6 +15,7 @@
 #define WITNESSES_MAX 1024 /* processes through which one binary is looked for */
 #define LOCATORS_MAX 256   /* alive at once */
 #define FAILURES_MAX 16    /* since each may have taken all the time that it was allowed */
+#define READING "Reading the debug information of %s"
 
 struct native {
     struct natives *natives;
@@ -29,7 +30,7 @@ struct native {
     GHashTable *imports;
     GPtrArray *reads;
 
-    struct child locator;
+    struct locator locator;
     GHashTable *chains; /* by address */
     bool failed;
 };
@@ -55,7 +56,7 @@ static void files_clear(struct debug_files *files) {
 static void native_free(void *data) {
     struct native *native = data;
 
-    child_stop(&native->locator);
+    locator_stop(&native->locator);
     g_hash_table_unref(native->chains);
     g_ptr_array_unref(native->reads);
     g_clear_pointer(&native->imports, g_hash_table_unref);
@@ -232,18 +233,26 @@ static void make_room(struct natives *natives) {
         return;
 
     struct native *oldest = g_queue_pop_head(&natives->locating);
-    child_stop(&oldest->locator);
+    locator_stop(&oldest->locator);
     oldest->asked_for_lines--;
 }
 
-/* Returns whether there is anything to read. */
-static bool start_locator(struct native *native) {
+static void give_up(struct native *native) {
+    struct natives *natives = native->natives;
+
+    locator_stop(&native->locator);
+    native->failed = true;
+    natives->n_failures++;
+    natives->failed_path = natives->failed_path ?: native->path;
+}
+
+static void start_locator(struct native *native) {
     struct natives *natives = native->natives;
     __attribute__((cleanup(files_clear))) struct debug_files files = {0};
 
     while (!files.debug && !file_has_dwarf(files.binary)) {
         if (native->asked_for_lines == native->witnesses->len)
-            return false;
+            return;
         search_through(native, native->asked_for_lines++, &files, false);
     }
 
@@ -252,28 +261,37 @@ static bool start_locator(struct native *native) {
         natives->unshared_path = natives->unshared_path ?: native->path;
     make_room(natives);
     g_queue_push_tail(&natives->locating, native);
-    native->locator = locator_start(&files, !natives->skips_lines);
-    return true;
+
+    PROGRESS(progress, READING, native->path);
+    if (!locator_start(&native->locator, &files, !natives->skips_lines))
+        give_up(native);
+}
+
+static bool has_locator(struct native *native) {
+    const struct natives *natives = native->natives;
+
+    if (!native->locator.child.pid && natives->debug_info && !native->failed &&
+        natives->n_failures < FAILURES_MAX)
+        start_locator(native);
+    return native->locator.child.pid;
+}
+
+bool native_has_dwarf_at(struct native *native, uint64_t address) {
+    return g_hash_table_contains(native->chains, GSIZE_TO_POINTER(address)) ||
+           (has_locator(native) && locator_covers(&native->locator, address));
 }
 
 const struct native_chain *native_locate(struct native *native, uint64_t address) {
-    struct natives *natives = native->natives;
     struct native_chain *chain = NULL;
 
     if (g_hash_table_lookup_extended(native->chains, GSIZE_TO_POINTER(address), NULL,
-                                     (void **)&chain))
+                                     (void **)&chain) ||
+        !has_locator(native))
         return chain;
-    if (!natives->debug_info || native->failed ||
-        (!native->locator.pid && (natives->n_failures >= FAILURES_MAX || !start_locator(native))))
-        return NULL;
 
-    PROGRESS(progress, "Reading the debug information of %s", native->path);
-    if (!locator_ask(&native->locator, address, natives->strings, &chain)) {
-        child_stop(&native->locator);
-        native->failed = true;
-        natives->n_failures++;
-        natives->failed_path = natives->failed_path ?: native->path;
-    }
+    PROGRESS(progress, READING, native->path);
+    if (!locator_ask(&native->locator, address, native->natives->strings, &chain))
+        give_up(native);
     g_hash_table_insert(native->chains, GSIZE_TO_POINTER(address), chain);
     return chain;
 }

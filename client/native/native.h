@@ -11,9 +11,8 @@
 #include "lib/base/cursor.h"
 #include "lib/profile/model.h"
 
-#define NATIVE_DEPTH_MAX                                                                           \
-    128 /* fewer functions than this are kept at one address, the outermost                        \
-         */
+/* Fewer functions than this are kept at one address: the outermost. */
+#define NATIVE_DEPTH_MAX 128
 
 struct native_symbol {
     const char *name; /* mangled */
@@ -42,8 +41,7 @@ struct native;
 struct natives *natives_new(bool debug_info);
 void natives_free(struct natives *natives);
 
-/* Has places carry names alone, which takes a fraction of the time. Call it before anything else.
- */
+/* Has places carry names alone, which takes a fraction of the time. Call it first. */
 void natives_skip_lines(struct natives *natives);
 
 /* Says which debug information could not be used, and why. */
@@ -73,6 +71,9 @@ const struct native_symbol *native_symbol(struct native *native, uint64_t addres
 
 /* The symbol whose address the dynamic linker puts at `slot`, or NULL. */
 const char *native_import(struct native *native, uint64_t slot);
+
+/* Whether native_locate() may know more than the address's symbol. This is far cheaper. */
+bool native_has_dwarf_at(struct native *native, uint64_t address);
 
 /* NULL if no debug information says anything of the address. Each is resolved once. */
 const struct native_chain *native_locate(struct native *native, uint64_t address);

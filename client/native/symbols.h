@@ -10,7 +10,7 @@ struct symbols;
 struct symbols *symbols_new(const struct file *binary, const struct file *debug);
 void symbols_free(struct symbols *symbols);
 
-const struct native_symbol *symbols_find(const struct symbols *symbols, uint64_t address);
+const struct native_symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
 /* Maps each slot that the dynamic linker fills to a borrowed name. `binary` may be NULL. */
 GHashTable *symbols_list_imports(const struct file *binary);

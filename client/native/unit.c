@@ -89,6 +89,20 @@ struct units *units_new(Dwarf *dwarf) {
                      sizeof(struct units));
 }
 
+void units_list_extents(const struct units *units, GArray *extents, size_t most) {
+    struct extent *last = NULL;
+
+    for (guint i = 0; i < units->ranges->len; i++) {
+        const struct range *range = &g_array_index(units->ranges, struct range, i);
+
+        if (!last || (range->start > last->end && extents->len < most)) {
+            g_array_append_vals(extents, &(struct extent){range->start}, 1);
+            last = &g_array_index(extents, struct extent, extents->len - 1);
+        }
+        last->end = range->reach;
+    }
+}
+
 Dwarf_Die units_origin(Dwarf_Die *entry) {
     Dwarf_Die origin = *entry, next;
     Dwarf_Attribute link;

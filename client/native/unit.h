@@ -18,7 +18,16 @@ struct finding {
     Dwarf_Die entries[NATIVE_DEPTH_MAX]; /* a function, then the calls that are inlined in it */
 };
 
+/* Addresses from `start` up to `end`. */
+struct extent {
+    uint64_t start, end;
+};
+
 struct units *units_new(Dwarf *dwarf);
+
+/* Adds to `extents` what the units cover, in rising order, as at most `most` that are apart. */
+void units_list_extents(const struct units *units, GArray *extents, size_t most);
+
 bool units_find(struct units *units, uint64_t address, struct finding *finding);
 
 /* The entry that all inlined and other copies of a function lead back to. */

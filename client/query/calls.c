@@ -1,9 +1,9 @@
 #include "client/query/calls.h"
 
 #include <glib.h>
-#include <xxhash.h>
 
 #define INITIAL_SIZE 1024
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* With the hash at hand, neither a collision nor growing has to fetch a node from memory. */
 struct call_slot {
@@ -11,21 +11,35 @@ struct call_slot {
     uint32_t hash;
 };
 
-void calls_init(struct calls *calls) {
+void calls_init(struct calls *calls, bool folds_recursion) {
     *calls = (struct calls){
         .nodes = g_new0(struct call, INITIAL_SIZE),
         .n_nodes = 1,
         .capacity = INITIAL_SIZE,
+        .folds_recursion = folds_recursion,
         .branches = g_new0(struct call_slot, INITIAL_SIZE),
         .n_slots = INITIAL_SIZE,
     };
     calls->nodes[0].site.tier = TIER_NONE;
+    lineage_init(&calls->lineage);
 }
 
 void calls_clear(struct calls *calls) {
     g_clear_pointer(&calls->nodes, g_free);
     g_clear_pointer(&calls->links, g_free);
     g_clear_pointer(&calls->branches, g_free);
+    lineage_clear(&calls->lineage);
+}
+
+void calls_restart(struct calls *calls) {
+    lineage_move(&calls->lineage, calls->nodes, 0);
+    g_clear_pointer(&calls->links, g_free);
+    g_free(calls->branches);
+    calls->branches = g_new0(struct call_slot, calls->n_slots);
+    calls->n_branches = 0;
+    calls->n_nodes = 1;
+    calls->nodes[0].ns = 0;
+    calls->full = false;
 }
 
 static bool site_equal(struct site a, struct site b) {
@@ -35,7 +49,7 @@ static bool site_equal(struct site a, struct site b) {
 static uint32_t branch_hash(uint32_t parent, struct site site) {
     uint64_t key = (uint64_t)parent << 32 | (uint64_t)site.entry << TIER_BITS | site.tier;
 
-    return (uint32_t)XXH3_64bits(&key, sizeof(key));
+    return (uint32_t)((key ^ key >> 29) * GOLDEN_RATIO >> 32);
 }
 
 /* The slot that holds this child, or the empty one where it belongs. */
@@ -88,7 +102,22 @@ static bool reserve_node(struct calls *calls) {
     return true;
 }
 
-uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
+static void follow(struct calls *calls, uint32_t node) {
+    if (lineage_node(&calls->lineage) != node)
+        lineage_move(&calls->lineage, calls->nodes, node);
+}
+
+static uint32_t add_node(struct calls *calls, uint32_t parent, struct site site) {
+    uint32_t id = calls->n_nodes++;
+
+    follow(calls, parent);
+    calls->nodes[id] = (struct call){
+        .parent = parent, .repeat = lineage_find(&calls->lineage, site.entry) != 0, .site = site};
+    lineage_push(&calls->lineage, id, site.entry);
+    return id;
+}
+
+static uint32_t find_or_add(struct calls *calls, uint32_t parent, struct site site) {
     struct call_slot *slot = NULL;
 
     if (parent + 1 < calls->n_nodes) {
@@ -103,8 +132,7 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
     if (calls->full || !reserve_node(calls))
         return parent;
 
-    uint32_t id = calls->n_nodes++;
-    calls->nodes[id] = (struct call){.parent = parent, .site = site};
+    uint32_t id = add_node(calls, parent, site);
     if (slot) {
         slot->id = id;
         if (++calls->n_branches > calls->n_slots / 4 * 3)
@@ -113,92 +141,65 @@ uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
     return id;
 }
 
-static void link_nodes(struct calls *calls) {
-    g_clear_pointer(&calls->branches, g_free);
-    calls->links = g_new0(struct call_link, calls->n_nodes);
-    for (uint32_t id = calls->n_nodes - 1; id > 0; id--) {
-        struct call_link *parent = &calls->links[calls->nodes[id].parent];
+/* The earlier call that a call from `parent` goes back to, or 0. */
+static uint32_t find_fold(struct calls *calls, uint32_t parent, struct site site) {
+    const struct lineage *lineage = &calls->lineage;
 
-        calls->links[id].sibling = parent->child;
-        parent->child = id;
-    }
-}
-
-void calls_mark_repeats(struct calls *calls, size_t n_entries) {
-    g_autofree uint32_t *active = g_new0(uint32_t, n_entries);
-    const struct call_link *links = calls->links;
-    struct call *nodes = calls->nodes;
-
-    for (uint32_t id = links[0].child; id;) {
-        nodes[id].repeat = active[nodes[id].site.entry]++ > 0;
-        if (links[id].child) {
-            id = links[id].child;
-            continue;
-        }
-        for (; id; id = nodes[id].parent) {
-            active[nodes[id].site.entry]--;
-            if (links[id].sibling)
-                break;
-        }
-        id = links[id].sibling;
-    }
-}
-
-/* Adds a node of the old tree below `parent` of the new one, or further up if it folds. */
-static uint32_t add_folded(struct calls *calls, uint32_t parent, struct call old) {
     /* Scopes of one name nest for a reason. */
-    bool may_fold = old.repeat && old.site.tier != TIER_NONE;
-    uint32_t earlier = parent;
+    if (site.tier == TIER_NONE)
+        return 0;
+    follow(calls, parent);
 
-    while (may_fold && calls->nodes[earlier].site.entry != old.site.entry &&
-           calls->nodes[earlier].repeat)
-        earlier = calls->nodes[earlier].parent;
+    uint32_t depth = lineage_find(lineage, site.entry);
+    return depth >= lineage->steps[lineage->depth].newest ? lineage->steps[depth].node : 0;
+}
 
-    bool folds = may_fold && calls->nodes[earlier].site.entry == old.site.entry;
+uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site) {
+    if (!calls->folds_recursion)
+        return find_or_add(calls, parent, site);
+
+    uint32_t earlier = find_fold(calls, parent, site);
+    if (!earlier) {
+        uint32_t id = find_or_add(calls, parent, site);
+
+        if (id != parent && lineage_node(&calls->lineage) == parent)
+            lineage_push(&calls->lineage, id, site.entry);
+        return id;
+    }
+
     /* What is inlined into itself is not therefore inlined into its first caller. */
-    old.site.inlined = folds ? calls->nodes[earlier].site.inlined : old.site.inlined;
+    const struct call *call = &calls->nodes[earlier];
+    site.inlined = call->site.inlined;
 
-    uint32_t id = calls_child(calls, folds ? calls->nodes[earlier].parent : parent, old.site);
-
-    calls->nodes[id].repeat = folds ? calls->nodes[earlier].repeat : old.repeat;
-    calls->nodes[id].recursive |= folds;
-    calls->nodes[id].ns += old.ns;
+    uint32_t id = site_equal(site, call->site) ? earlier : find_or_add(calls, call->parent, site);
+    calls->nodes[id].recursive = true;
     return id;
 }
 
-uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries) {
-    uint32_t n_old = calls->n_nodes;
-
-    link_nodes(calls);
-    calls_mark_repeats(calls, n_entries);
-    g_clear_pointer(&calls->links, g_free);
-
-    /* Each old node makes at most one new one, so the new tree never overtakes the old. */
-    uint32_t *moved = g_new0(uint32_t, n_old);
-    calls->branches = g_new0(struct call_slot, calls->n_slots);
-    calls->n_branches = 0;
-    calls->n_nodes = 1;
-    for (uint32_t id = 1; id < n_old; id++)
-        moved[id] = add_folded(calls, moved[calls->nodes[id].parent], calls->nodes[id]);
-    return moved;
-}
-
-void calls_fold_recursion(struct calls *calls, size_t n_entries) {
-    g_free(calls_fold_and_map(calls, n_entries));
-}
-
 void calls_finish(struct calls *calls) {
-    link_nodes(calls);
-    for (uint32_t id = calls->n_nodes - 1; id > 0; id--)
-        calls->nodes[calls->nodes[id].parent].ns += calls->nodes[id].ns;
+    g_clear_pointer(&calls->branches, g_free);
+    calls->links = g_new0(struct call_link, calls->n_nodes);
+    for (uint32_t id = calls->n_nodes - 1; id > 0; id--) {
+        uint32_t parent = calls->nodes[id].parent;
+
+        calls->links[id].sibling = calls->links[parent].child;
+        calls->links[parent].child = id;
+        calls->nodes[parent].ns += calls->nodes[id].ns;
+    }
 }
 
-void calls_sum(struct calls *calls, struct times *sums, size_t n_entries) {
-    calls_mark_repeats(calls, n_entries);
-    for (uint32_t id = 1; id < calls->n_nodes; id++) {
-        const struct call *node = &calls->nodes[id];
+void calls_sum(struct calls *calls, struct times *sums) {
+    struct call *nodes = calls->nodes;
 
-        times_add(&sums[node->site.entry], node->site.tier, node->repeat ? 0 : node->ns,
-                  calls_self(calls, id));
+    for (uint32_t id = 1; id < calls->n_nodes; id++)
+        if (nodes[id].ns)
+            times_add(&sums[nodes[id].site.entry], nodes[id].site.tier, 0, nodes[id].ns);
+    for (uint32_t id = calls->n_nodes - 1; id > 0; id--) {
+        struct times *sum = &sums[nodes[id].site.entry];
+        uint64_t total = nodes[id].repeat ? 0 : nodes[id].ns;
+
+        sum->total_ns += total;
+        sum->total_tiers[nodes[id].site.tier] += total;
+        nodes[nodes[id].parent].ns += nodes[id].ns;
     }
 }

@@ -2,6 +2,10 @@
  * Every selected stack, merged into one tree, from which the views are computed.
  *
  * Node 0 is the root, and stands for no frame. A parent's id is lower than its child's.
+ *
+ * A tree may fold recursion. A call then goes back to an earlier call of its entry, unless some
+ * entry made its first appearance between them: a b a b c becomes a b c. So each entry keeps its
+ * total and its self time, and each call that is left was made.
  */
 #pragma once
 
@@ -9,6 +13,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "client/query/lineage.h"
 #include "lib/profile/vocabulary.h"
 
 #define CALLS_ID_BITS 28
@@ -26,7 +31,7 @@ struct site {
 struct call {
     uint64_t ns; /* self time, which calls_finish() turns into total time */
     uint32_t parent : CALLS_ID_BITS;
-    uint32_t repeat : 1;    /* its entry is also above it; set only where that is needed */
+    uint32_t repeat : 1;    /* its entry is also above it */
     uint32_t recursive : 1; /* deeper calls of its entry were folded into it */
     struct site site;
 };
@@ -42,6 +47,8 @@ struct calls {
     uint32_t n_nodes;
     uint32_t capacity;
     bool full; /* a node was refused, so the tree is of no use */
+    bool folds_recursion;
+    struct lineage lineage; /* of the node that was last added to */
 
     /* Most nodes come right after their parent. Only the others are in this hash table. */
     struct call_slot *branches;
@@ -57,30 +64,19 @@ struct times {
     uint64_t self_tiers[TIER_NONE + 1];
 };
 
-void calls_init(struct calls *calls);
+void calls_init(struct calls *calls, bool folds_recursion);
 void calls_clear(struct calls *calls);
 
-/* Finds or adds a child, which may move `nodes`. */
+/* Leaves only the root, in a tree that is no longer finished. */
+void calls_restart(struct calls *calls);
+
+/* Finds or adds a child, or what that folds into. It may move `nodes`. */
 uint32_t calls_child(struct calls *calls, uint32_t parent, struct site site);
 
-/*
- * Folds each run of recursion, in a tree that is not yet finished. A call goes back to an earlier
- * call of its entry unless some entry made its first appearance between them: a b a b c becomes
- * a b c. So each entry keeps its total and its self time, and each call that is left was made.
- */
-void calls_fold_recursion(struct calls *calls, size_t n_entries);
-
-/* The same, and returns what each node has become (g_free). */
-uint32_t *calls_fold_and_map(struct calls *calls, size_t n_entries);
-
-/* Call once, after the last node is added. */
+/* Call one of these once, after the last node is added. */
 void calls_finish(struct calls *calls);
-
-/* Sets `repeat` throughout a finished tree. */
-void calls_mark_repeats(struct calls *calls, size_t n_entries);
-
-/* Adds a finished tree to `sums`, by entry. Only an entry's outermost call adds to its total. */
-void calls_sum(struct calls *calls, struct times *sums, size_t n_entries);
+/* Adds the tree to `sums`, by entry. Only an entry's outermost call adds to its total. */
+void calls_sum(struct calls *calls, struct times *sums);
 
 static inline uint64_t calls_self(const struct calls *calls, uint32_t id) {
     uint64_t ns = calls->nodes[id].ns;

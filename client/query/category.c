@@ -2,12 +2,14 @@
 
 #include <glib.h>
 
-/* What a frame outside managed code and the kernel says. */
+/* What a frame says. */
 struct clue {
     bool known : 1;
     bool says : 1;      /* otherwise it is in some executable */
     bool by_symbol : 1; /* otherwise by its binary alone */
     uint8_t category : 3;
+    bool managed : 1;
+    bool silent : 1; /* it is no code */
 };
 
 /* What the frames of a stack have said so far. */
@@ -21,8 +23,9 @@ struct categories {
     struct entries *entries;
     GArray *by_entry; /* of struct clue; it outlasts a segment */
     GArray *by_owner; /* the same, by the segment's ids */
-    GArray *stacks;   /* of struct verdict */
-    GArray *threads;  /* of int: what each one's name says, or -1 */
+    GArray *by_frame;
+    GArray *stacks;  /* of struct verdict */
+    GArray *threads; /* of int: what each one's name says, or -1 */
 };
 
 struct categories *categories_new(struct entries *entries) {
@@ -32,6 +35,7 @@ struct categories *categories_new(struct entries *entries) {
         .entries = entries,
         .by_entry = g_array_new(false, true, sizeof(struct clue)),
         .by_owner = g_array_new(false, true, sizeof(struct clue)),
+        .by_frame = g_array_new(false, true, sizeof(struct clue)),
         .stacks = g_array_new(false, true, sizeof(struct verdict)),
         .threads = g_array_new(false, false, sizeof(int)),
     };
@@ -43,6 +47,7 @@ void categories_free(struct categories *categories) {
         return;
     g_array_unref(categories->by_entry);
     g_array_unref(categories->by_owner);
+    g_array_unref(categories->by_frame);
     g_array_unref(categories->stacks);
     g_array_unref(categories->threads);
     g_free(categories);
@@ -64,11 +69,19 @@ static struct clue find_clue(struct categories *categories, const struct profile
 }
 
 static struct clue clue_of(struct categories *categories, const struct profile_batch *batch,
-                           uint32_t owner) {
-    struct clue *clue = &g_array_index(categories->by_owner, struct clue, owner);
+                           const struct profile_frame *frame) {
+    if (frame_is_scope(frame) || frame_is_class(frame))
+        return (struct clue){true, .silent = true};
+    if (frame_is_managed(frame))
+        return (struct clue){true, .managed = true};
+    if (frame->tier == PROFILE_TIER_KERNEL)
+        return (struct clue){true, true, true, CATEGORY_KERNEL};
 
+    struct clue *clue = &g_array_index(categories->by_owner, struct clue, frame->owner);
     if (!clue->known)
-        *clue = find_clue(categories, &batch->owners[owner]);
+        *clue = find_clue(categories, &batch->owners[frame->owner]);
+    if (!clue->says && frame->tier == PROFILE_TIER_STUB)
+        return (struct clue){true, true, false, CATEGORY_RUNTIME};
     return *clue;
 }
 
@@ -76,18 +89,13 @@ static bool keeps_its_callees(unsigned category) {
     return category == CATEGORY_COMPILER || category == CATEGORY_COLLECTOR;
 }
 
-static struct verdict descend(struct categories *categories, const struct profile_batch *batch,
-                              struct verdict above, const struct profile_frame *frame) {
-    if (frame_is_scope(frame) || frame_is_class(frame))
+static struct verdict descend(struct verdict above, struct clue clue) {
+    if (clue.silent)
         return above;
-    if (frame_is_managed(frame))
+    if (clue.managed)
         return (struct verdict){CATEGORY_APPLICATION, .managed = true};
-
-    struct clue clue = frame->tier == PROFILE_TIER_KERNEL
-                           ? (struct clue){true, true, true, CATEGORY_KERNEL}
-                           : clue_of(categories, batch, frame->owner);
     /* An executable that generated code calls is that code's engine, whatever its name. */
-    if (!clue.says && (above.managed || frame->tier == PROFILE_TIER_STUB))
+    if (!clue.says && above.managed)
         clue.category = CATEGORY_RUNTIME;
 
     if (!keeps_its_callees(clue.category) &&
@@ -100,6 +108,7 @@ static struct verdict descend(struct categories *categories, const struct profil
 void categories_follow(struct categories *categories, const struct profile_batch *batch) {
     if (batch->new_names) {
         g_array_set_size(categories->by_owner, 0);
+        g_array_set_size(categories->by_frame, 0);
         g_array_set_size(categories->threads, 0);
     }
     g_array_set_size(categories->by_owner, batch->n_owners);
@@ -112,9 +121,14 @@ void categories_follow(struct categories *categories, const struct profile_batch
     uint32_t first = batch->new_stacks ? 1 : MAX(categories->stacks->len, 1);
     struct verdict *stacks =
         (void *)g_array_set_size(categories->stacks, MAX(batch->n_stacks, 1))->data;
-    for (uint32_t id = first; id < batch->n_stacks; id++)
-        stacks[id] = descend(categories, batch, stacks[batch->stacks[id].parent],
-                             &batch->frames[batch->stacks[id].frame]);
+    struct clue *clues = (void *)g_array_set_size(categories->by_frame, batch->n_frames)->data;
+    for (uint32_t id = first; id < batch->n_stacks; id++) {
+        struct profile_stack stack = batch->stacks[id];
+
+        if (!clues[stack.frame].known)
+            clues[stack.frame] = clue_of(categories, batch, &batch->frames[stack.frame]);
+        stacks[id] = descend(stacks[stack.parent], clues[stack.frame]);
+    }
 }
 
 enum category categories_of(const struct categories *categories,

@@ -1,5 +1,4 @@
-/* The quality of the selected samples: how their stacks ended, and how frames were found and named.
- */
+/* The quality of the selected samples: how stacks ended, and how frames were found and named. */
 #pragma once
 
 #include <glib.h>
@@ -23,6 +22,7 @@ struct counters {
     char *unmapped_comm; /* or NULL */
     uint32_t unmapped_pid;
 
+    GArray *facts;  /* by frame */
     GArray *stacks; /* the current table of stacks, with the samples of each */
 };
 

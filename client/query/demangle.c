@@ -29,6 +29,15 @@ static void on_timeout(int number) {
     siglongjmp(give_up, 1);
 }
 
+static void catch_timeouts(void) {
+    static bool caught;
+
+    if (!caught)
+        sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_timeout, .sa_flags = SA_NODEFER},
+                  NULL);
+    caught = true;
+}
+
 static void set_timeout(suseconds_t microseconds) {
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = microseconds}, NULL);
 }
@@ -54,8 +63,7 @@ char *demangle(const char *symbol, bool full) {
     const char *suffix = strchrnul(symbol, '@');
     g_autofree char *mangled = g_strndup(symbol, suffix - symbol);
 
-    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_timeout, .sa_flags = SA_NODEFER},
-              NULL);
+    catch_timeouts();
     bool done = try_demangle(mangled, full ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS);
     set_timeout(0);
 

@@ -17,7 +17,7 @@ const char *const entry_kind_names[ENTRY_KIND_COUNT] = {
 };
 
 struct record {
-    struct entry entry; /* its strings are interned, so they compare by address */
+    struct entry entry;
     uint32_t id;
     char *name;
 };
@@ -30,12 +30,16 @@ struct entries {
     bool span_hosts;
 };
 
+static uint64_t hash_text(const char *text) {
+    return *text ? XXH3_64bits(text, strlen(text)) : 0;
+}
+
 static guint record_hash(const void *data) {
     const struct entry *entry = &((const struct record *)data)->entry;
     const uint64_t words[] = {
-        (uintptr_t)entry->name,
-        (uintptr_t)entry->script,
-        (uintptr_t)entry->module,
+        hash_text(entry->name),
+        hash_text(entry->script),
+        hash_text(entry->module),
         entry->line,
         entry->column,
         entry->source_line,
@@ -51,12 +55,12 @@ static gboolean record_equal(const void *left, const void *right) {
     const struct entry *a = &((const struct record *)left)->entry;
     const struct entry *b = &((const struct record *)right)->entry;
 
-    return a->kind == b->kind && a->name == b->name && a->script == b->script &&
-           a->source_script == b->source_script && a->module == b->module &&
-           a->reason == b->reason && a->line == b->line && a->column == b->column &&
+    return a->kind == b->kind && a->line == b->line && a->column == b->column &&
            a->source_line == b->source_line && a->pid == b->pid && a->tid == b->tid &&
            a->processes == b->processes && a->start_ns == b->start_ns && a->machine == b->machine &&
-           a->host == b->host;
+           g_str_equal(a->name, b->name) && g_str_equal(a->script, b->script) &&
+           g_str_equal(a->source_script, b->source_script) && g_str_equal(a->module, b->module) &&
+           g_str_equal(a->reason, b->reason) && g_str_equal(a->host, b->host);
 }
 
 static void record_free(void *data) {
@@ -84,30 +88,41 @@ void entries_free(struct entries *entries) {
     g_free(entries);
 }
 
-static void intern(struct entries *entries, const char **text) {
-    *text = g_string_chunk_insert_const(entries->strings, *text ? *text : "");
+static const char *keep(struct entries *entries, const char *text) {
+    return *text ? g_string_chunk_insert_const(entries->strings, text) : "";
+}
+
+static struct record *add_record(struct entries *entries, const struct record *key) {
+    struct record *record = g_memdup2(key, sizeof(*key));
+    struct entry *entry = &record->entry;
+
+    entry->name = keep(entries, entry->name);
+    entry->script = keep(entries, entry->script);
+    entry->source_script = keep(entries, entry->source_script);
+    entry->module = keep(entries, entry->module);
+    entry->reason = keep(entries, entry->reason);
+    entry->host = keep(entries, entry->host);
+    if (entry->machine) {
+        entries->first_host = entries->first_host ?: entry->host;
+        entries->span_hosts |= entries->first_host != entry->host;
+    }
+    g_ptr_array_add(entries->records, record);
+    g_hash_table_add(entries->index, record);
+    return record;
 }
 
 uint32_t entries_add(struct entries *entries, const struct entry *entry) {
     struct record key = {.entry = *entry, .id = entries->records->len};
 
-    intern(entries, &key.entry.name);
-    intern(entries, &key.entry.script);
-    intern(entries, &key.entry.source_script);
-    intern(entries, &key.entry.module);
-    intern(entries, &key.entry.reason);
-    intern(entries, &key.entry.host);
-    if (key.entry.machine) {
-        entries->first_host = entries->first_host ?: key.entry.host;
-        entries->span_hosts |= entries->first_host != key.entry.host;
-    }
+    key.entry.name = entry->name ?: "";
+    key.entry.script = entry->script ?: "";
+    key.entry.source_script = entry->source_script ?: "";
+    key.entry.module = entry->module ?: "";
+    key.entry.reason = entry->reason ?: "";
+    key.entry.host = entry->host ?: "";
 
-    struct record *record = g_hash_table_lookup(entries->index, &key);
-    if (!record) {
-        record = g_memdup2(&key, sizeof(key));
-        g_ptr_array_add(entries->records, record);
-        g_hash_table_add(entries->index, record);
-    }
+    const struct record *record =
+        g_hash_table_lookup(entries->index, &key) ?: add_record(entries, &key);
     return record->id;
 }
 

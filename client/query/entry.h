@@ -1,6 +1,7 @@
 /*
  * What the rows and nodes of a report stand for. Equal entries get one id, whichever segment or
- * process they come from. Ids count from 0. The table owns all of its strings.
+ * process they come from. Ids count from 0. The table owns all of its strings, and equal ones have
+ * one address.
  */
 #pragma once
 

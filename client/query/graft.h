@@ -28,6 +28,8 @@ struct graft {
      */
     struct graft_memo *memos;
     size_t n_memos;
+    uint32_t highest; /* no later stack is in it */
+    const struct known_frame *frames;
     uint32_t *pending; /* stacks on the way up to one that is known */
 };
 

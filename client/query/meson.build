@@ -8,6 +8,7 @@ client_sources += files(
   'findings.c',
   'flat.c',
   'graft.c',
+  'lineage.c',
   'query.c',
   'sites.c',
   'tiers.c',

@@ -1,7 +1,8 @@
 #include "client/query/query.h"
-#include "client/command/progress.h"
 
 #include <errno.h>
+
+#include "client/command/progress.h"
 
 const char *const query_by_names[] = {
     [QUERY_BY_OWNER] = "owner",   [QUERY_BY_LINE] = "line",     [QUERY_BY_MODULE] = "module",
@@ -22,7 +23,7 @@ struct query *query_new(enum query_by by, struct shape shape, bool source_maps, 
     if (query->natives && by != QUERY_BY_LINE && !shape.lines)
         natives_skip_lines(query->natives);
     query->entries = entries_new();
-    calls_init(&query->calls);
+    calls_init(&query->calls, shape.fold_recursion && by == QUERY_STACKS);
     query->sums = g_array_new(false, true, sizeof(struct times));
     query->sites = sites_new(by, &query->shape, query->entries, query->sourcemaps, query->natives);
     query->categories = categories_new(query->entries);
@@ -137,12 +138,10 @@ static void drain_calls(struct query *query) {
     if (query->calls.full)
         return;
     g_array_set_size(query->sums, entries_count(query->entries));
-    calls_finish(&query->calls);
-    calls_sum(&query->calls, (void *)query->sums->data, query->sums->len);
+    calls_sum(&query->calls, (void *)query->sums->data);
     if (query->draining)
         query->draining(query->placed_context, &query->calls);
-    calls_clear(&query->calls);
-    calls_init(&query->calls);
+    calls_restart(&query->calls);
 }
 
 /* A sample counts in full for each of its labels. */
@@ -215,13 +214,10 @@ int query_finish(struct query *query) {
 
     graft_clear(&query->graft);
     counters_finish(&query->counters);
-    if (query->by != QUERY_STACKS) {
-        drain_calls(query);
-    } else {
-        if (query->shape.fold_recursion)
-            calls_fold_recursion(&query->calls, entries_count(query->entries));
+    if (query->by == QUERY_STACKS)
         calls_finish(&query->calls);
-    }
+    else
+        drain_calls(query);
     return query->calls.full ? -ENOMEM : 0;
 }
 
@@ -233,8 +229,7 @@ void query_warn(const struct query *query) {
 }
 
 void query_restart(struct query *query) {
-    calls_clear(&query->calls);
-    calls_init(&query->calls);
+    calls_restart(&query->calls);
     counters_clear(&query->counters);
     query->counters = (struct counters){0};
     memset(query->category_ns, 0, sizeof(query->category_ns));

@@ -28,10 +28,10 @@ struct query {
     uint64_t category_ns[CATEGORY_COUNT];
     uint64_t selected_ns;
 
-    /* May be set. With QUERY_STACKS the node lasts, unless the shape folds recursion. */
+    /* May be set. With QUERY_STACKS the node lasts. */
     void (*placed)(void *context, const struct profile_batch *batch,
                    const struct profile_sample *sample, uint32_t node);
-    /* Otherwise it lasts until this, which may be set too. The nodes have their repeats marked. */
+    /* Otherwise it lasts until this, which may be set too. */
     void (*draining)(void *context, const struct calls *calls);
     void *placed_context;
     uint64_t n_segments; /* how often the tables of names have started again */

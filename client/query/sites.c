@@ -4,8 +4,18 @@
 
 #include "client/query/category.h"
 
-struct known_frame {
-    struct frame_site found;
+#define USES_CACHED 64
+
+/* What a function or a scope is, before the view has its say. */
+struct identity {
+    uint32_t entry;
+    uint32_t marks;
+};
+
+/* Most frames of an owner have the identity of the one before. */
+struct known_owner {
+    struct identity identity;
+    uint32_t frame;  /* the last that was looked up, or 0 */
     uint32_t mapper; /* the only one that it holds for, or 0 for all */
 };
 
@@ -13,6 +23,13 @@ struct expansion {
     const struct native_chain *chain; /* or NULL */
     uint32_t mapper;                  /* the last that it was looked up for */
     uint32_t first;                   /* in `expanded` */
+};
+
+/* A process's use of a binary. The strings are the segment's. */
+struct use {
+    const char *module, *build_id;
+    uint32_t mapper;
+    struct native *native;
 };
 
 struct known_focus {
@@ -30,11 +47,13 @@ struct sites {
     GArray *marks; /* of uint8_t, by entry */
 
     /* By the segment's ids. A bare entry is stored plus one. */
+    GArray *owners;     /* of struct known_owner */
     GArray *frames;     /* of struct known_frame */
     GArray *expansions; /* by frame */
     GArray *expanded;   /* of struct frame_site */
     GArray *threads;
     GArray *stacks; /* of struct known_focus */
+    struct use uses[USES_CACHED];
     uint32_t ends[PROFILE_END_COUNT];
 };
 
@@ -49,7 +68,8 @@ struct sites *sites_new(enum query_by by, const struct shape *shape, struct entr
         .sourcemaps = sourcemaps,
         .natives = natives,
         .marks = g_array_new(false, true, sizeof(uint8_t)),
-        .frames = g_array_new(false, true, sizeof(struct known_frame)),
+        .owners = g_array_new(false, true, sizeof(struct known_owner)),
+        .frames = g_array_new(false, false, sizeof(struct known_frame)),
         .expansions = g_array_new(false, true, sizeof(struct expansion)),
         .expanded = g_array_new(false, false, sizeof(struct frame_site)),
         .threads = g_array_new(false, true, sizeof(uint32_t)),
@@ -62,6 +82,7 @@ void sites_free(struct sites *sites) {
     if (!sites)
         return;
     g_array_unref(sites->marks);
+    g_array_unref(sites->owners);
     g_array_unref(sites->frames);
     g_array_unref(sites->expansions);
     g_array_unref(sites->expanded);
@@ -70,9 +91,24 @@ void sites_free(struct sites *sites) {
     g_free(sites);
 }
 
+static void add_frames(struct sites *sites, const struct profile_batch *batch) {
+    guint id = sites->frames->len;
+    struct known_frame *known = (void *)g_array_set_size(sites->frames, batch->n_frames)->data;
+
+    for (; id < batch->n_frames; id++) {
+        bool is_scope = frame_is_scope(&batch->frames[id]);
+
+        known[id] =
+            (struct known_frame){.is_engine = !is_scope && !tier_is_managed(batch->frames[id].tier),
+                                 .is_scope = is_scope};
+    }
+}
+
 void sites_follow(struct sites *sites, const struct profile_batch *batch) {
     sites->batch = batch;
     if (batch->new_names) {
+        memset(sites->uses, 0, sizeof(sites->uses));
+        g_array_set_size(sites->owners, 0);
         g_array_set_size(sites->frames, 0);
         g_array_set_size(sites->expansions, 0);
         g_array_set_size(sites->expanded, 0);
@@ -80,12 +116,17 @@ void sites_follow(struct sites *sites, const struct profile_batch *batch) {
     }
     if (batch->new_stacks)
         g_array_set_size(sites->stacks, 0);
-    g_array_set_size(sites->frames, batch->n_frames);
+    g_array_set_size(sites->owners, batch->n_owners);
+    add_frames(sites, batch);
     g_array_set_size(sites->threads, batch->n_threads);
     if (sites->natives)
         g_array_set_size(sites->expansions, batch->n_frames);
     if (sites->shape->focus)
         g_array_set_size(sites->stacks, batch->n_stacks);
+}
+
+const struct known_frame *sites_known(const struct sites *sites) {
+    return (void *)sites->frames->data;
 }
 
 uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample) {
@@ -145,18 +186,32 @@ static char *name_sizes(uint64_t size) {
     return g_strdup_printf("%" PRIu64 " to %" PRIu64 " bytes", above + 1, MAX(above * 2, 1));
 }
 
-static struct frame_site translate(struct sites *sites, const struct profile_frame *frame,
-                                   const struct profile_owner *owner, const struct shown *shown) {
-    bool lines = sites->by == QUERY_BY_LINE || sites->shape->lines;
-    struct entry entry = owner_entry(lines, frame, owner, shown);
-    g_autofree char *name = NULL;
+static bool shows_lines(const struct sites *sites) {
+    return sites->by == QUERY_BY_LINE || sites->shape->lines;
+}
+
+static unsigned tier_of(const struct profile_frame *frame) {
+    return frame_is_scope(frame) || frame_is_class(frame) ? TIER_NONE : frame->tier;
+}
+
+static struct identity identify(struct sites *sites, const struct profile_frame *frame,
+                                const struct profile_owner *owner, const struct shown *shown) {
+    struct entry entry = owner_entry(shows_lines(sites), frame, owner, shown);
     uint32_t id = entries_add(sites->entries, &entry);
-    unsigned tier = frame_is_scope(frame) || frame_is_class(frame) ? TIER_NONE : frame->tier;
+    unsigned tier = tier_of(frame);
 
     g_array_set_size(sites->marks, entries_count(sites->entries));
     uint8_t *marks = &g_array_index(sites->marks, uint8_t, id);
     if (!*marks)
         *marks = find_marks(sites, id, tier == PROFILE_TIER_STUB || tier == PROFILE_TIER_NATIVE);
+    return (struct identity){id, *marks};
+}
+
+static struct frame_site site_of(struct sites *sites, const struct profile_frame *frame,
+                                 const struct profile_owner *owner, struct identity identity) {
+    struct site site = {identity.entry, tier_of(frame), frame->walker == PROFILE_WALKER_INLINED};
+    g_autofree char *name = NULL;
+    struct entry entry;
 
     if (sites->by == QUERY_BY_TIER) {
         entry = (struct entry){.kind = ENTRY_TIER, .name = profile_tier_names[frame->tier]};
@@ -166,29 +221,61 @@ static struct frame_site translate(struct sites *sites, const struct profile_fra
         name = name_sizes(frame->address);
         entry = (struct entry){.kind = ENTRY_SIZE, .name = name};
     } else if (sites->by == QUERY_STACKS && frame_is_class(frame)) {
-        name = g_strdup_printf("[new %s]", entry.name);
-        entry.name = name;
+        name = g_strdup_printf("[new %s]", entries_get(sites->entries, site.entry)->name);
+        entry = (struct entry){.kind = ENTRY_CLASS, .name = name};
     } else {
-        return (struct frame_site){{id, tier, frame->walker == PROFILE_WALKER_INLINED}, *marks};
+        return (struct frame_site){site, identity.marks};
     }
-    return (struct frame_site){{entries_add(sites->entries, &entry), tier}, *marks};
+    return (struct frame_site){{entries_add(sites->entries, &entry), site.tier}, identity.marks};
+}
+
+/* For two frames of one owner. */
+static bool have_one_identity(const struct sites *sites, const struct profile_frame *a,
+                              const struct profile_frame *b) {
+    return a->unnamed == b->unnamed && frame_is_scope(a) == frame_is_scope(b) &&
+           frame_is_class(a) == frame_is_class(b) &&
+           (!shows_lines(sites) || (a->line == b->line && a->column == b->column));
+}
+
+static bool holds_for(uint32_t known_mapper, uint32_t mapper) {
+    return !known_mapper || known_mapper == mapper;
+}
+
+static bool may_expand(const struct sites *sites, const struct profile_frame *frame) {
+    return sites->natives && frame_is_in_binary(frame) && !tier_is_managed(frame->tier);
+}
+
+static void translate(struct sites *sites, uint32_t id, uint32_t mapper, struct known_frame *into) {
+    const struct profile_batch *batch = sites->batch;
+    const struct profile_frame *frame = &batch->frames[id];
+    const struct profile_owner *owner = &batch->owners[frame->owner];
+    struct known_owner *known = &g_array_index(sites->owners, struct known_owner, frame->owner);
+
+    if (!known->frame || !holds_for(known->mapper, mapper) ||
+        !have_one_identity(sites, frame, &batch->frames[known->frame])) {
+        bool mapped = sites->sourcemaps && sourcemaps_concern(owner);
+        struct shown shown =
+            mapped ? sourcemaps_apply(sites->sourcemaps, &batch->processes[mapper], owner, frame)
+                   : sourcemaps_unmapped(owner, frame);
+
+        *known =
+            (struct known_owner){identify(sites, frame, owner, &shown), id, mapped ? mapper : 0};
+    }
+    into->found = site_of(sites, frame, owner, known->identity);
+    into->mapper = known->mapper;
+    into->plain_for = may_expand(sites, frame) ? 0 : known->mapper ? mapper + 1 : PLAIN_FOR_ALL;
+}
+
+static struct known_frame *find_frame(struct sites *sites, uint32_t id, uint32_t mapper) {
+    struct known_frame *known = &g_array_index(sites->frames, struct known_frame, id);
+
+    if (!known->found.marks || !holds_for(known->mapper, mapper))
+        translate(sites, id, mapper, known);
+    return known;
 }
 
 struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper) {
-    struct known_frame *known = &g_array_index(sites->frames, struct known_frame, id);
-
-    if (!known->found.marks || (known->mapper && known->mapper != mapper)) {
-        const struct profile_frame *frame = &sites->batch->frames[id];
-        const struct profile_owner *owner = &sites->batch->owners[frame->owner];
-        bool mapped = sites->sourcemaps && sourcemaps_concern(owner);
-        struct shown shown = mapped
-                                 ? sourcemaps_apply(sites->sourcemaps,
-                                                    &sites->batch->processes[mapper], owner, frame)
-                                 : sourcemaps_unmapped(owner, frame);
-
-        *known = (struct known_frame){translate(sites, frame, owner, &shown), mapped ? mapper : 0};
-    }
-    return known->found;
+    return find_frame(sites, id, mapper)->found;
 }
 
 /* A native function is known by its name and its binary, with or without debug information. */
@@ -203,41 +290,63 @@ static void add_expanded(struct sites *sites, struct profile_frame frame,
         frame.unnamed = *shown.name ? PROFILE_NAMED : frame.unnamed;
         frame.walker = i ? PROFILE_WALKER_INLINED : frame.walker;
 
-        struct frame_site site = translate(sites, &frame, owner, &shown);
+        struct frame_site site =
+            site_of(sites, &frame, owner, identify(sites, &frame, owner, &shown));
         site.marks |= i ? MARK_GLUE : 0;
         g_array_append_val(sites->expanded, site);
     }
 }
 
-const struct frame_site *sites_expand(struct sites *sites, uint32_t id, uint32_t mapper,
-                                      size_t *count) {
+static struct native *find_native(struct sites *sites, const struct profile_owner *owner,
+                                  uint32_t mapper) {
+    struct use *use = &sites->uses[((uintptr_t)owner->module + mapper) % USES_CACHED];
+
+    if (use->module != owner->module || use->build_id != owner->build_id || use->mapper != mapper)
+        *use = (struct use){owner->module, owner->build_id, mapper,
+                            natives_find(sites->natives, &sites->batch->processes[mapper],
+                                         owner->module, owner->build_id)};
+    return use->native;
+}
+
+static const struct expansion *find_expansion(struct sites *sites, uint32_t id, uint32_t mapper) {
+    struct expansion *known = &g_array_index(sites->expansions, struct expansion, id);
+
+    if (known->mapper == mapper)
+        return known;
+
+    /* Another process may have another file, or still reach the one that was missing. */
     const struct profile_frame *frame = &sites->batch->frames[id];
     const struct profile_owner *owner = &sites->batch->owners[frame->owner];
+    if (known->chain && *owner->build_id)
+        return known;
 
-    if (sites->natives && frame_is_in_binary(frame) && !tier_is_managed(frame->tier)) {
-        struct expansion *known = &g_array_index(sites->expansions, struct expansion, id);
-
-        /* Another process may have another file, or still reach the one that was missing. */
-        if (known->mapper != mapper && !(known->chain && *owner->build_id)) {
-            const struct native_chain *chain =
-                native_locate(natives_find(sites->natives, &sites->batch->processes[mapper],
-                                           owner->module, owner->build_id),
-                              frame->address);
-
-            if (chain && chain != known->chain) {
-                known->first = sites->expanded->len;
-                add_expanded(sites, *frame, owner, chain);
-            }
-            *known = (struct expansion){chain, mapper, known->first};
-        }
-        if (known->chain) {
-            *count = known->chain->count;
-            return &g_array_index(sites->expanded, struct frame_site, known->first);
-        }
+    struct native *native = find_native(sites, owner, mapper);
+    const struct native_chain *chain = frame->unnamed || native_has_dwarf_at(native, frame->address)
+                                           ? native_locate(native, frame->address)
+                                           : NULL;
+    if (chain && chain != known->chain) {
+        known->first = sites->expanded->len;
+        add_expanded(sites, *frame, owner, chain);
     }
-    sites_frame(sites, id, mapper);
+    *known = (struct expansion){chain, mapper, known->first};
+    return known;
+}
+
+const struct frame_site *sites_expand(struct sites *sites, uint32_t id, uint32_t mapper,
+                                      size_t *count) {
+    const struct expansion *expansion =
+        may_expand(sites, &sites->batch->frames[id]) ? find_expansion(sites, id, mapper) : NULL;
+
+    if (expansion && expansion->chain) {
+        *count = expansion->chain->count;
+        return &g_array_index(sites->expanded, struct frame_site, expansion->first);
+    }
+
+    struct known_frame *known = find_frame(sites, id, mapper);
+    if (expansion)
+        known->plain_for = mapper + 1;
     *count = 1;
-    return &g_array_index(sites->frames, struct known_frame, id).found;
+    return &known->found;
 }
 
 static struct entry thread_entry(enum query_by by, const struct profile_thread *thread,

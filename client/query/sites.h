@@ -52,6 +52,21 @@ struct frame_site {
     uint32_t marks;
 };
 
+/* What is asked of a frame for each stack that it is in, kept small. */
+struct known_frame {
+    struct frame_site found;
+    uint32_t mapper : 30; /* the only one that `found` holds for, or 0 for all */
+    uint32_t is_engine : 1;
+    uint32_t is_scope : 1;
+    uint32_t plain_for; /* plus one, the mapper for which it expands to `found` alone; or all */
+};
+
+#define PLAIN_FOR_ALL UINT32_MAX
+
+static inline bool known_is_plain(const struct known_frame *known, uint32_t mapper) {
+    return known->plain_for == PLAIN_FOR_ALL || known->plain_for == mapper + 1;
+}
+
 struct sites;
 
 /* Borrows everything. `sourcemaps` and `natives` may be NULL. */
@@ -64,6 +79,9 @@ void sites_follow(struct sites *sites, const struct profile_batch *batch);
 
 /* The process whose files apply to a sample, or 0: what its frames' sites depend on. */
 uint32_t sites_mapper(const struct sites *sites, const struct profile_sample *sample);
+
+/* By frame. It lasts as long as the batch. */
+const struct known_frame *sites_known(const struct sites *sites);
 
 /* As it was recorded, but for source maps. */
 struct frame_site sites_frame(struct sites *sites, uint32_t id, uint32_t mapper);

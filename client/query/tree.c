@@ -3,8 +3,7 @@
 /* A process this close to the threshold would show little but its name. */
 #define SMALL_PROCESS_THRESHOLDS 10
 
-/* A function's main callers: its heaviest direct ones, and near ones with a good part of its time.
- */
+/* A function's main callers: its heaviest direct ones, and near ones with much of its time. */
 #define NEAR_DIRECT 3
 #define NEAR_DEPTH 3
 #define NEAR_DIVISOR 10

@@ -1,1 +1,1 @@
-client_sources += files('advice.c', 'gather.c', 'view.c')
+client_sources += files('advice.c', 'gather.c', 'memory.c', 'view.c')

@@ -5,8 +5,10 @@
 #include "client/sourcemap/files.h"
 #include "client/sourcemap/url.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 
 #define ONE_BUILD_NS (10 * NS_PER_S) /* from writing a map to writing its script, at most */
+#define END_SIZE 4096
 
 static void take_map(struct bundle *bundle, const void *text, size_t size, const char *path) {
     bundle->map = map_parse(text, size);
@@ -43,12 +45,35 @@ static void load_linked_map(struct bundle *bundle, int root, const char *path, c
         load_map_file(bundle, root, map_path, 0);
 }
 
+static bool is_missing(int root, const char *path) {
+    auto_close int fd = files_open(root, path, &(struct stat){0});
+
+    return fd == -ENOENT;
+}
+
+/* A script can have many megabytes, and most come without a map. */
+static bool may_have_map(int root, const char *path, const char *beside) {
+    struct stat about;
+    auto_close int fd = files_open(root, path, &about);
+    char end[END_SIZE + 1] = "", *url;
+
+    if (fd < 0 || about.st_size <= END_SIZE || !is_missing(root, beside) ||
+        fd_read_at(fd, end, END_SIZE, (uint64_t)about.st_size - END_SIZE) != END_SIZE ||
+        !script_peek_link(end, END_SIZE, &url))
+        return true;
+    if (!url || !*url)
+        return false;
+
+    g_autofree char *linked = url_to_path(url, path);
+    return !linked || !is_missing(root, linked);
+}
+
 struct bundle *bundle_load(int root, const char *path, size_t budget) {
     struct bundle *bundle = g_new0(struct bundle, 1);
     g_autofree char *beside = g_strconcat(path, ".map", NULL);
     struct contents file;
 
-    if (files_read(root, path, &file) < 0)
+    if (!may_have_map(root, path, beside) || files_read(root, path, &file) < 0)
         return bundle;
     bundle->changed = file.changed;
 

@@ -53,22 +53,34 @@ static char *find_link(char *line) {
     return g_strchomp(url);
 }
 
-char *script_cut_link(char *text, size_t *size) {
-    for (char *end = text + *size;;) {
+/* Sets *line to the last one that it looked at. */
+static char *find_last_link(char *text, size_t size, char **line) {
+    for (char *end = text + size;;) {
         char *newline = memrchr(text, '\n', (size_t)(end - text));
-        char *line = newline ? newline + 1 : text;
-        char *url = find_link(line);
+        char *url = find_link(*line = newline ? newline + 1 : text);
+        const char *start = *line + strspn(*line, " \t\r");
 
-        if (url) {
-            *size = (size_t)(url - text) - 1;
-            text[*size] = '\0';
+        if (url || !newline || (*start && !g_str_has_prefix(start, "//")))
             return url;
-        }
-        line += strspn(line, " \t\r");
-        if (!newline || (*line && !g_str_has_prefix(line, "//")))
-            return NULL;
         *(end = newline) = '\0';
     }
+}
+
+char *script_cut_link(char *text, size_t *size) {
+    char *url = find_last_link(text, *size, &(char *){NULL});
+
+    if (url) {
+        *size = (size_t)(url - text) - 1;
+        text[*size] = '\0';
+    }
+    return url;
+}
+
+bool script_peek_link(char *end, size_t size, char **url) {
+    char *line;
+
+    *url = find_last_link(end, size, &line);
+    return line != end;
 }
 
 /* JavaScript also ends a line at a lone CR, U+2028 and U+2029. */

@@ -14,6 +14,9 @@
  */
 char *script_cut_link(char *text, size_t *size);
 
+/* The same from the end of a text alone, which it spoils. Returns false if that is too little. */
+bool script_peek_link(char *end, size_t size, char **url);
+
 struct script;
 
 /* Takes over `text` (g_free). */

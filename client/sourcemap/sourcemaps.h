@@ -21,8 +21,7 @@ struct shown {
 struct shown sourcemaps_unmapped(const struct profile_owner *owner,
                                  const struct profile_frame *frame);
 
-/* Whether the owner may be JavaScript from a file. If so, how it is shown depends on the process.
- */
+/* Whether the owner may be JavaScript from a file, which is shown as each process has it. */
 bool sourcemaps_concern(const struct profile_owner *owner);
 
 struct sourcemaps;

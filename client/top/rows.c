@@ -71,7 +71,6 @@ GArray *rows_of_processes(struct query *query) {
 GArray *rows_of_functions(struct query *query, uint32_t process) {
     struct listing listing = listing_start(query);
 
-    calls_mark_repeats(&query->calls, entries_count(query->entries));
     for (uint32_t id = 1; id < listing.n_nodes; id++) {
         const struct call *node = &listing.nodes[id];
 

@@ -94,6 +94,9 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed) {
 }
 
 static inline uint64_t cursor_uleb(struct cursor *cursor) {
+    /* Most have one byte. */
+    if (cursor_left(cursor) && cursor->data[cursor->offset] < 0x80)
+        return cursor->data[cursor->offset++];
     return cursor_leb(cursor, false);
 }
 

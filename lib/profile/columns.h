@@ -84,6 +84,35 @@ enum column {
     COLUMN_COUNT,
 };
 
+static const struct {
+    bool leads; /* it counts its table's rows, so it is written even when it is all zero */
+    bool delta; /* it holds each value's difference from the one before */
+} column_traits[COLUMN_COUNT] = {
+    [COLUMN_PROCESS_PID] = {.leads = true, .delta = true},
+    [COLUMN_PROCESS_START] = {.delta = true},
+    [COLUMN_PROCESS_COMM] = {.delta = true},
+    [COLUMN_PROCESS_ROOT] = {.delta = true},
+    [COLUMN_PROCESS_IMAGE] = {.delta = true},
+    [COLUMN_THREAD_PROCESS] = {.leads = true, .delta = true},
+    [COLUMN_THREAD_TID] = {.delta = true},
+    [COLUMN_OWNER_NAME] = {.leads = true, .delta = true},
+    [COLUMN_VERSION_ID] = {.leads = true},
+    [COLUMN_VERSION_START] = {.delta = true},
+    [COLUMN_FRAME_OWNER] = {.leads = true, .delta = true},
+    [COLUMN_FRAME_ADDRESS] = {.delta = true},
+    [COLUMN_FRAME_ORIGIN] = {.delta = true},
+    [COLUMN_BRANCH_PARENT] = {.leads = true},
+    [COLUMN_SAMPLE_TIME] = {.leads = true, .delta = true},
+    [COLUMN_SAMPLE_WEIGHT] = {.delta = true},
+    [COLUMN_RENAME_FRAME] = {.leads = true, .delta = true},
+    [COLUMN_RENAME_SINCE] = {.delta = true},
+    [COLUMN_RECORD_SIZE] = {.leads = true},
+    [COLUMN_RECORD_TIME] = {.delta = true},
+};
+
+/* For what is done to each value: where its column is a constant, most of the work folds away. */
+#define COLUMNS_INLINE static inline __attribute__((always_inline))
+
 #define VARINT_SIZE_MAX 10
 
 /* Returns the byte after the last one written. */
@@ -105,7 +134,35 @@ struct columns_out {
     size_t size;
 };
 
-void columns_put(struct columns_out *out, enum column column, uint64_t value);
+static inline uint64_t zigzag(uint64_t difference) {
+    return (difference << 1) ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t code) {
+    return (code >> 1) ^ -(code & 1);
+}
+
+/* Makes room for `size` more bytes. */
+void column_grow(struct column_out *column, size_t size);
+
+COLUMNS_INLINE void columns_put(struct columns_out *out, enum column column, uint64_t value) {
+    struct column_out *to = &out->columns[column];
+    uint64_t code = value;
+
+    if (to->size + VARINT_SIZE_MAX > to->capacity)
+        column_grow(to, VARINT_SIZE_MAX);
+    to->needed |= value || column_traits[column].leads;
+    if (column_traits[column].delta) {
+        code = zigzag(value - to->previous);
+        to->previous = value;
+    }
+
+    uint8_t *start = to->data + to->size;
+    size_t size = (size_t)(varint_put(start, code) - start);
+    to->size += (uint32_t)size;
+    out->size += size;
+}
+
 void columns_put_bytes(struct columns_out *out, enum column column, const void *data, size_t size);
 void columns_put_string(struct columns_out *out, enum column column, const char *text,
                         size_t length);
@@ -124,13 +181,37 @@ struct columns_in {
 };
 
 void columns_parse(struct columns_in *in, const void *body, size_t size);
-uint64_t columns_get(struct columns_in *in, enum column column);
+
+COLUMNS_INLINE uint64_t columns_get(struct columns_in *in, enum column column) {
+    struct column_in *from = &in->columns[column];
+
+    if (!from->cursor.size)
+        return 0;
+
+    uint64_t code = cursor_uleb(&from->cursor);
+    if (from->cursor.failed)
+        in->failed = true;
+    return column_traits[column].delta ? from->previous += unzigzag(code) : code;
+}
 
 /* Fails unless the value is below `limit`. */
-uint32_t columns_get_below(struct columns_in *in, enum column column, uint64_t limit);
+COLUMNS_INLINE uint32_t columns_get_below(struct columns_in *in, enum column column,
+                                          uint64_t limit) {
+    uint64_t value = columns_get(in, column);
+
+    if (value < limit)
+        return (uint32_t)value;
+    in->failed = true;
+    return 0;
+}
 
 /* A later release may know more values than the `count` that this one does. */
-uint8_t columns_get_enum(struct columns_in *in, enum column column, uint8_t count, uint8_t unknown);
+COLUMNS_INLINE uint8_t columns_get_enum(struct columns_in *in, enum column column, uint8_t count,
+                                        uint8_t unknown) {
+    uint64_t value = columns_get(in, column);
+
+    return value < count ? (uint8_t)value : unknown;
+}
 
 /* These point into the body. */
 const void *columns_get_bytes(struct columns_in *in, enum column column, size_t size);

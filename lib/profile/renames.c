@@ -21,6 +21,7 @@ void renames_init(struct renames *renames, struct tables *tables) {
         .tables = tables,
         .rows = g_array_new(FALSE, FALSE, sizeof(struct profile_rename)),
         .stretches = g_array_new(FALSE, TRUE, sizeof(struct stretch)),
+        .concerned = g_byte_array_new(),
         .latest = g_array_new(FALSE, TRUE, sizeof(struct resolved)),
         .pair_frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
@@ -29,6 +30,7 @@ void renames_init(struct renames *renames, struct tables *tables) {
 void renames_clear(struct renames *renames) {
     g_array_unref(renames->rows);
     g_array_unref(renames->stretches);
+    g_byte_array_unref(renames->concerned);
     g_array_unref(renames->latest);
     g_array_unref(renames->pair_frames);
     intern_clear(&renames->pairs);
@@ -104,6 +106,7 @@ void renames_index(struct renames *renames) {
     const struct profile_rename *rows = (void *)renames->rows->data;
     uint32_t n_rows = renames->rows->len;
 
+    g_byte_array_set_size(renames->concerned, 0);
     g_array_set_size(renames->latest, 0);
     g_array_set_size(renames->stretches, 0);
 
@@ -124,6 +127,21 @@ void renames_index(struct renames *renames) {
             stretches[i].rename = id;
             stretches[i].skip = i + 1;
         }
+    }
+}
+
+void renames_follow_frames(struct renames *renames) {
+    const GArray *origins = renames->tables->origins;
+    guint frame = renames->concerned->len;
+
+    for (g_byte_array_set_size(renames->concerned, origins->len); frame < origins->len; frame++) {
+        uint32_t origin = g_array_index(origins, uint32_t, frame);
+        const struct stretch *first =
+            &g_array_index(renames->stretches, struct stretch,
+                           find_stretch(renames->stretches, point_at(origin, 0)));
+
+        renames->concerned->data[frame] =
+            first[0].rename || first[1].start <= point_at(origin, UINT64_MAX);
     }
 }
 
@@ -165,8 +183,6 @@ static struct resolved look_up(struct renames *renames, uint32_t frame, uint64_t
 }
 
 struct resolved renames_resolve(struct renames *renames, uint32_t frame, uint64_t time) {
-    if (!renames->rows->len)
-        return (struct resolved){.until = UINT64_MAX, .id = frame};
     if (frame >= renames->latest->len)
         g_array_set_size(renames->latest, frame + 1);
 

@@ -11,6 +11,7 @@
 struct stacks {
     struct renames *renames; /* borrowed */
     struct stacks_node *nodes;
+    struct profile_span *spans; /* by node, when its answer holds; NULL until that matters */
     uint32_t n_nodes, nodes_capacity;
     struct profile_stack *out;
     uint32_t n_out, out_capacity;
@@ -26,7 +27,10 @@ void stacks_restart(struct stacks *stacks);
 /* Adds the branches of a stacks block. `in->failed` says whether they were sound. */
 void stacks_add(struct stacks *stacks, struct columns_in *in);
 
-/* The id to hand out for a node of the file at a time. Returns 0 or -EBADMSG. */
+/*
+ * The id to hand out for a node of the file at a time. Returns 0 or -EBADMSG.
+ * After new renames, call stacks_restart_out() first.
+ */
 int stacks_resolve(struct stacks *stacks, uint32_t node, uint64_t time, uint32_t *id);
 
 /* Renames can make the tree that is handed out grow without end. Then it has to start again. */

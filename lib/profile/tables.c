@@ -76,7 +76,7 @@ static bool next_row(struct tables *tables, struct columns_in *in, enum column f
     return !in->failed;
 }
 
-static uint32_t get_u32(struct columns_in *in, enum column column) {
+COLUMNS_INLINE uint32_t get_u32(struct columns_in *in, enum column column) {
     return columns_get_below(in, column, UINT32_LIMIT);
 }
 

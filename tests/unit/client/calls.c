@@ -12,10 +12,10 @@
 
 static bool made[FUNCTIONS][FUNCTIONS];
 
-static void grow(struct calls *calls, guint seed) {
+static void grow(struct calls *calls, guint seed, bool folds) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 
-    calls_init(calls);
+    calls_init(calls, folds);
     memset(made, 0, sizeof(made));
     for (int i = 0; i < STACKS; i++) {
         uint32_t node = 0, caller = 0;
@@ -35,13 +35,10 @@ START_TEST(folding_keeps_every_sum) {
     struct times before[FUNCTIONS] = {0}, after[FUNCTIONS] = {0};
     struct calls whole, folded;
 
-    grow(&whole, _i);
-    grow(&folded, _i);
-    calls_fold_recursion(&folded, FUNCTIONS);
-    calls_finish(&whole);
-    calls_finish(&folded);
-    calls_sum(&whole, before, FUNCTIONS);
-    calls_sum(&folded, after, FUNCTIONS);
+    grow(&whole, _i, false);
+    grow(&folded, _i, true);
+    calls_sum(&whole, before);
+    calls_sum(&folded, after);
 
     ck_assert_uint_lt(folded.n_nodes, whole.n_nodes);
     for (size_t i = 0; i < FUNCTIONS; i++) {
@@ -57,6 +54,21 @@ START_TEST(folding_keeps_every_sum) {
     calls_clear(&folded);
 }
 
+START_TEST(repeats_are_those_with_their_entry_above) {
+    struct calls calls;
+
+    grow(&calls, _i, _i % 2);
+    for (uint32_t id = 1; id < calls.n_nodes; id++) {
+        uint32_t above = calls.nodes[id].parent;
+
+        while (above && calls.nodes[above].site.entry != calls.nodes[id].site.entry)
+            above = calls.nodes[above].parent;
+        ck_assert(calls.nodes[id].repeat == (above != 0));
+    }
+    calls_clear(&calls);
+}
+
 void unit_add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, repeats_are_those_with_their_entry_above, 0, 2);
     tcase_add_loop_test(tests, folding_keeps_every_sum, 0, SEEDS);
 }
