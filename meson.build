@@ -7,6 +7,7 @@ project(
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
 )
 
+fs = import('fs')
 cc = meson.get_compiler('c')
 arch = host_machine.cpu_family()
 if arch not in ['x86_64', 'aarch64'] or host_machine.endian() != 'little'

@@ -53,4 +53,4 @@ import('pkgconfig').generate(
 subdir('jvmti')
 
 # jitprof-run looks for it in these two places.
-configure_file(input: 'luajit/jitprof.lua', output: 'jitprof.lua', copy: true, install_dir: 'share/lua/5.1')
+fs.copyfile('luajit/jitprof.lua', install: true, install_dir: 'share/lua/5.1')
