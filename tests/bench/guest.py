@@ -24,7 +24,7 @@ PEER = "OpenTelemetry"
 SINK = "tests/bench/otlp-sink"
 PORT = 4317
 IDLE_SECONDS = 300
-WARM_UP_SECONDS = 3
+WARM_UP_SECONDS = 2
 UNUSED = {"include", "jmods", "share", "src.zip"}
 
 
@@ -125,7 +125,7 @@ def phases(readings: list[harness.Json]) -> Iterator[Phase]:
 
 
 def seconds_of_work(settings: Settings, rate: int) -> int:
-    return 2 if settings.quick else 8 if rate <= ALWAYS_ON else 3
+    return 6 if rate <= ALWAYS_ON and not settings.quick else 2
 
 
 def measure(guest: CountingGuest, settings: Settings, rate: int, profiler: Command) -> list[Phase]:
@@ -198,7 +198,8 @@ def cost_of_work(phase: Phase, idle: Phase) -> dict[str, float]:
     """Without what the profiler would have used anyway while the work was frozen."""
     frozen = phase.growth("time") - (phase.window["until"] - phase.window["since"])
     anyway, share = idle.instructions(), frozen / idle.growth("time")
-    return {part: used - share * anyway[part] for part, used in phase.instructions().items()}
+    used = phase.instructions()
+    return used | {part: used[part] - share * anyway[part] for part in ("BPF", "processes")}
 
 
 def work_figures(runs: dict[str, Run], place: int, due: int) -> Figures:

@@ -50,28 +50,40 @@ read_memory() {
     total slab_reclaimable $cgroups/profiler/memory.stat && printf ', "caches": %d}\n' $sum
 }
 
-# Lets the profiler finish with the samples so far, and with the processes of this reading.
-read_costs() {
-    local programs maps status=null
-    pause 1
-    programs=$(bpftool --json prog show)
-    maps=$(bpftool --json map show)
-    [[ ! -S /run/jitprof/socket ]] || status=$(jitprof-ctl status --format json | tr -d '\n')
-    pause $drain_seconds
-    printf '{"programs": %s, "maps": %s, "status": %s' "$programs" "$maps" "$status"
-    total usage_usec $cgroups/profiler/cpu.stat && printf ', "cpu_us": %d' $sum
+read_counters() {
+    total usage_usec $cgroups/profiler/cpu.stat && printf '"cpu_us": %d' $sum
     of_profiler voluntary_ctxt_switches: 'task/*/status' && printf ', "wakeups": %d' $sum
-    total intr /proc/stat && printf ', "interrupts": %d, "time": %s}\n' $sum "$EPOCHREALTIME"
+    total intr /proc/stat && printf ', "interrupts": %d, "time": %s' $sum "$EPOCHREALTIME"
+}
+
+ask_tools() {
+    local status=null
+    [[ ! -S /run/jitprof/socket ]] || status=$(jitprof-ctl status --format json | tr -d '\n')
+    printf '"programs": %s, "maps": %s' "$(bpftool --json prog show)" "$(bpftool --json map show)"
+    printf ', "status": %s' "$status"
+}
+
+# The tools get sampled too. What that costs falls outside the counters of these two readings.
+begin_phase() {
+    pause $drain_seconds
+    printf '{' && ask_tools
+    pause $drain_seconds
+    printf ', ' && read_counters && echo '}'
+}
+
+end_phase() {
+    read_memory
+    pause $drain_seconds
+    printf '{' && read_counters && printf ', ' && ask_tools && echo '}'
 }
 
 # measure_idle SECONDS COMMAND...: starts the profiler, and leaves the machine alone.
 measure_idle() {
     enter profiler "${@:2}"
     pause 60
-    read_costs
+    begin_phase
     pause "$1"
-    read_memory
-    read_costs
+    end_phase
 }
 
 # measure_work WARM_UP_SECONDS SECONDS COMMAND...: the work is frozen while the costs are read.
@@ -83,14 +95,13 @@ measure_work() {
         read_memory
     done
     echo 1 >$cgroups/work/cgroup.freeze
-    read_costs
+    begin_phase
     since=$EPOCHREALTIME
     echo 0 >$cgroups/work/cgroup.freeze
     pause "$2"
     echo 1 >$cgroups/work/cgroup.freeze
     echo "{\"since\": $since, \"until\": $EPOCHREALTIME}"
-    read_memory
-    read_costs
+    end_phase
     grep -q 'populated 1' $cgroups/work/cgroup.events || { cat /tmp/work.log >&2 && false; }
     end work
 }
