@@ -37,6 +37,7 @@ daemon_sources = files(
   'process/roster.c',
   'process/space.c',
   'process/tracker.c',
+  'reader/known.c',
   'reader/memory.c',
   'reader/reader.c',
   'resolver/backlog.c',

@@ -29,7 +29,6 @@
 
 /* Waking for each sample would cost more than taking it, so they are collected on a timer. */
 #define TICK_BUSY_NS (200 * NS_PER_MS)
-#define TICK_LEARNING_NS (20 * NS_PER_MS)
 #define TICK_IDLE_NS (2 * NS_PER_S)
 #define TICK_ACCURACY_US 5000
 #define SWEEP_INTERVAL_NS NS_PER_S
@@ -120,8 +119,7 @@ static int on_samples(sd_event_source *source, int fd, uint32_t events, void *un
 static void on_jobs_done(void) {
     backlog_advance();
     alloc_review();
-    if (reader_take_news())
-        tick_by(clock_now() + TICK_LEARNING_NS);
+    tick_by(reader_take_next_look());
     finish_stopping();
 }
 

@@ -1,28 +1,25 @@
 #include "daemon/reader/reader.h"
 
 #include <errno.h>
-#include <xxhash.h>
 
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
 #include "daemon/keeper/compilations.h"
 #include "daemon/process/process.h"
+#include "daemon/reader/known.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/sampler/sideband.h"
 #include "lib/base/fd.h"
 
 #define RETRY_MAX_NS (5 * NS_PER_S)
+#define LOOK_INTERVAL_MIN_NS (20 * NS_PER_MS)
+#define LOOKS_IN_A_LIFE 32
+#define SAMPLES_FOR_A_LOOK 10
 
 /* For one job. What it does not get to, a later sample asks about again. */
 #define QUESTIONS_MAX 4096
 #define VISIT_BYTES_MAX (16U << 20)
 #define VISIT_ALLOWANCE (INT64_C(8) << 30)
-
-/* Past this, code that no stack has had for a while is forgotten. It can be read again. */
-#define KNOWN_BYTES (4U << 20)
-#define KNOWN_IDLE_NS (10 * NS_PER_S)
-#define KNOWN_OVERHEAD (sizeof(struct known_code) + 32)
-#define RECENT_BITS 12
 
 #define TWIN_SLACK 256
 
@@ -44,47 +41,18 @@ struct visit {
     bool listing; /* the job makes up the questions */
 };
 
-static bool news;
+static uint64_t next_look = CLOCK_NEVER;
 
-/* In front of every reader's table: one stack has much the same keys as the one before. */
-static struct recent {
-    const struct reader *reader;
-    struct known_code *known;
-} recent[1U << RECENT_BITS];
+/*
+ * A process that is making new code may exit, or collect it, before we have the names. But a look
+ * is not worth a waking for each sample, once the process has shown that it is there to stay.
+ */
+static void look_again_soon(const struct process *process) {
+    uint64_t now = clock_now();
+    uint64_t period = process->backlog.recordings ? 0 : sampler_control()->period_ns;
+    uint64_t wait = MIN((now - process->reader.met) / LOOKS_IN_A_LIFE, SAMPLES_FOR_A_LOOK * period);
 
-static struct recent *recent_slot(const uint64_t key[2]) {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-
-    return &recent[(key[0] * golden_ratio + key[1]) * golden_ratio >> (64 - RECENT_BITS)];
-}
-
-static struct known_code *look_up(const struct reader *reader, const uint64_t key[2]) {
-    struct recent *slot = recent_slot(key);
-
-    if (slot->reader == reader && memcmp(slot->known->key, key, sizeof(slot->known->key)) == 0)
-        return slot->known;
-
-    struct known_code *known = g_hash_table_lookup(reader->known, key);
-    if (known)
-        *slot = (struct recent){reader, known};
-    return known;
-}
-
-static guint hash_key(const void *key) {
-    return (guint)XXH3_64bits(key, sizeof(((struct known_code *)0)->key));
-}
-
-static gboolean equal_keys(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(((struct known_code *)0)->key)) == 0;
-}
-
-static void free_known(void *data) {
-    struct known_code *known = data;
-
-    *recent_slot(known->key) = (struct recent){0};
-    code_unref(known->code);
-    quota_refund(&known->charge);
-    g_free(known);
+    next_look = MIN(next_look, now + MAX(wait, LOOK_INTERVAL_MIN_NS));
 }
 
 static void close_reader(struct reader *reader) {
@@ -112,15 +80,14 @@ void reader_meet(struct reader *reader, const struct binary *binary, uint64_t bi
                                           binary->runtime->name);
         return;
     }
-    *reader =
-        (struct reader){READER_WAITING,
-                        binary->runtime->reader,
-                        g_memdup2(&binary->runtime_facts, sizeof(binary->runtime_facts)),
-                        bias,
-                        .memory = -1,
-                        .layout = g_new0(struct runtime_layout, 1),
-                        .known = g_hash_table_new_full(hash_key, equal_keys, NULL, free_known),
-                        .trim_at = KNOWN_BYTES};
+    *reader = (struct reader){READER_WAITING,
+                              binary->runtime->reader,
+                              g_memdup2(&binary->runtime_facts, sizeof(binary->runtime_facts)),
+                              bias,
+                              .memory = -1,
+                              .met = clock_now(),
+                              .layout = g_new0(struct runtime_layout, 1),
+                              .known = known_new()};
 }
 
 static void run_open(void *data) {
@@ -151,9 +118,9 @@ static void finish_open(void *data) {
         close_reader(reader);
         reader->next_try = CLOCK_NEVER;
     } else if (visit->result == -EAGAIN) {
-        reader->first_try = reader->first_try ?: now;
-        reader->next_try = now + MIN((now - reader->first_try) / 8 + NS_PER_MS, RETRY_MAX_NS);
-        news |= now - reader->first_try < NS_PER_S;
+        reader->next_try = now + MIN((now - reader->met) / 8 + NS_PER_MS, RETRY_MAX_NS);
+        if (now - reader->met < NS_PER_S)
+            look_again_soon(process);
     } else if (visit->result < 0) {
         close_reader(reader);
         reader->state = READER_REFUSED;
@@ -163,7 +130,8 @@ static void finish_open(void *data) {
     } else {
         reader->state = READER_OPEN;
         process->feed.kinds |= 1U << FEED_RUNTIME;
-        process->published.wanted = news = true;
+        process->published.wanted = true;
+        look_again_soon(process);
         process->published.not_before = 0;
     }
     reader->busy = false;
@@ -199,65 +167,12 @@ static void run_questions(void *data) {
     }
 }
 
-static gboolean drop_if_idle(void *key, void *value, void *data) {
-    const struct known_code *known = value;
-    struct reader *reader = data;
-
-    if (known->used + KNOWN_IDLE_NS > sampler_horizon())
-        return FALSE;
-    reader->bytes -= known->charge.amount;
-    if (reader->by_start && known->code &&
-        g_hash_table_lookup(reader->by_start, (void *)known->code->start) == known)
-        g_hash_table_remove(reader->by_start, (void *)known->code->start);
-    return TRUE;
-}
-
-static void trim(struct reader *reader, uint64_t now) {
-    if (reader->bytes <= reader->trim_at || now < reader->next_trim)
-        return;
-    g_hash_table_foreach_remove(reader->known, drop_if_idle, reader);
-    reader->trim_at = MAX(KNOWN_BYTES, reader->bytes + reader->bytes / 4);
-    reader->next_trim = now + NS_PER_S;
-}
-
-static void over_quota(struct reader *reader) {
-    counters.events[EVENT_REGIONS_OVER_LIMIT]++;
-    reader->trim_at = 0;
-}
-
 static void charge_cache(struct reader *reader, uid_t uid) {
     if (reader->ops->shrink && !quota_set(&reader->cached, uid, QUOTA_CODE_BYTES,
                                           reader->ops->shrink(reader->own, SIZE_MAX))) {
-        over_quota(reader);
+        known_over_quota(reader);
         reader->ops->shrink(reader->own, reader->cached.amount);
     }
-}
-
-/* What has moved is asked about again by a later sample, which has its new address. */
-static bool is_worth_asking(struct process *process, const struct runtime_note *note, uint64_t time,
-                            uint64_t now) {
-    struct reader *reader = &process->reader;
-    struct known_code *known = look_up(reader, note->key);
-
-    if (!known) {
-        struct known_code fresh = {{note->key[0], note->key[1]}, .stamp = process_new_stamp()};
-
-        if (!quota_set(&fresh.charge, process->target.uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD)) {
-            over_quota(reader);
-            return false;
-        }
-        known = g_memdup2(&fresh, sizeof(fresh));
-        g_hash_table_add(reader->known, known);
-        reader->bytes += KNOWN_OVERHEAD;
-    }
-    known->used = MAX(known->used, time);
-
-    uint32_t marks = note->detail & reader->ops->marks & ~known->marks;
-    if (!marks && (known->code || known->tried > time))
-        return false;
-    known->marks |= marks;
-    known->tried = now;
-    return true;
 }
 
 static void finish_questions(void *data) {
@@ -267,36 +182,29 @@ static void finish_questions(void *data) {
 
     for (guint i = 0; i < questions->len; i++) {
         struct question *question = &g_array_index(questions, struct question, i);
-        bool wanted =
-            !visit->listing || is_worth_asking(visit->process, &question->note, clock_now(), 0);
-        struct known_code *known =
-            wanted ? g_hash_table_lookup(reader->known, question->note.key) : NULL;
-        size_t cost = question->answer ? code_cost(question->answer) : 0;
+        bool wanted = !visit->listing ||
+                      known_is_worth_asking(visit->process, &question->note, clock_now(), 0);
+        struct known_code *known = wanted ? known_find(reader, question->note.key) : NULL;
 
         if (!known) { /* its sample had waited so long that it was trimmed */
             code_unref(question->answer);
         } else if (!question->answer) {
             counters.events[EVENT_RUNTIME_READS_FAILED]++;
             /* Code that is gone so soon will be followed by more, which must be read sooner. */
-            news |= !known->failed;
+            if (!known->failed)
+                look_again_soon(visit->process);
             known->failed = true;
         } else if (known->code) {
             history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
                         &(struct code_event){CODE_REMARK, .code = question->answer},
                         visit->target.uid);
             code_unref(question->answer);
-        } else if (quota_set(&known->charge, visit->target.uid, QUOTA_CODE_BYTES,
-                             KNOWN_OVERHEAD + cost)) {
-            known->code = question->answer;
+        } else if (known_answer(reader, known, question->answer, visit->target.uid)) {
             if (visit->process->feed.kinds == 1U << FEED_RUNTIME)
                 compilations_add(visit->process, known->code, known->code->size, question->time,
                                  true);
-            reader->bytes += cost;
-            if (reader->by_start && known->code->start)
-                g_hash_table_insert(reader->by_start, (void *)known->code->start, known);
-            news = true;
+            look_again_soon(visit->process);
         } else {
-            over_quota(reader);
             code_unref(question->answer);
         }
     }
@@ -328,7 +236,7 @@ static GArray *gather_questions(struct process *process) {
         if (taken->asked && !process->reader.behind)
             break;
         for (size_t i = 0; !taken->asked && i < taken->sample.n_notes; i++)
-            if (is_worth_asking(process, &notes[i], taken->sample.time, now))
+            if (known_is_worth_asking(process, &notes[i], taken->sample.time, now))
                 g_array_append_val(questions, ((struct question){notes[i], taken->sample.time}));
         taken->asked = true;
     }
@@ -345,7 +253,7 @@ bool reader_is_ready(struct process *process) {
     if (!reader->busy && reader->state == READER_OPEN) {
         g_autoptr(GArray) questions = gather_questions(process);
 
-        trim(reader, clock_now());
+        known_trim(reader, clock_now());
         if (questions->len)
             start_visit(process, g_steal_pointer(&questions));
     }
@@ -388,7 +296,7 @@ bool reader_interprets(const struct reader *reader, uint64_t address) {
 
 const struct known_code *reader_find(struct reader *reader, const struct runtime_note *note) {
     const struct known_code *known =
-        reader->state == READER_OPEN ? look_up(reader, note->key) : NULL;
+        reader->state == READER_OPEN ? known_find(reader, note->key) : NULL;
 
     return known && known->code ? known : NULL;
 }
@@ -407,9 +315,9 @@ bool reader_still_has(const struct reader *reader, const struct runtime_note *no
     return has;
 }
 
-bool reader_take_news(void) {
-    bool had = news;
+uint64_t reader_take_next_look(void) {
+    uint64_t time = next_look;
 
-    news = false;
-    return had;
+    next_look = CLOCK_NEVER;
+    return time;
 }

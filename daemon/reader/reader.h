@@ -33,7 +33,7 @@ struct reader {
     bool busy;
     bool behind; /* there were more notes than one job takes */
     uint64_t next_try;
-    uint64_t first_try;
+    uint64_t met;
     GHashTable *known;
     GHashTable *by_start; /* the same, once it has listed its code */
     size_t bytes;
@@ -81,5 +81,5 @@ const struct known_code *reader_find(struct reader *reader, const struct runtime
 /* For a job that has made the reader busy: whether the note's code still starts at `start`. */
 bool reader_still_has(const struct reader *reader, const struct runtime_note *note, uint64_t start);
 
-/* Whether any reader has met new code since the last call: it may exit before we have its names. */
-bool reader_take_news(void);
+/* When readers want the next samples by, from what they have met since the last call. */
+uint64_t reader_take_next_look(void);
