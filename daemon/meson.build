@@ -30,6 +30,7 @@ daemon_sources = files(
   'process/feed.c',
   'process/file.c',
   'process/inspect.c',
+  'process/largest.c',
   'process/module.c',
   'process/owner.c',
   'process/process.c',

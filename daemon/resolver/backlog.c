@@ -6,6 +6,7 @@
 #include "daemon/gc/watch.h"
 #include "daemon/offcpu/off_cpu.h"
 #include "daemon/process/inspect.h"
+#include "daemon/process/largest.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/timed.h"
 #include "daemon/sampler/recording.h"
@@ -23,10 +24,6 @@
 /* The same for all users together. */
 #define ALL_COPIES_UNTIL_BYTES (40U << 20)
 #define ALL_SAMPLES_UNTIL_BYTES (48U << 20)
-
-/* A runtime is never small. The largest binaries are tried, and then as many again. */
-#define RUNTIME_CANDIDATES 6
-#define PRELOADED_SIZE_MIN (2U << 20)
 
 struct sync {
     uid_t owner;
@@ -196,37 +193,6 @@ static void store_samples(struct process *process, uint64_t now) {
     }
 }
 
-static int by_falling_size(const void *left, const void *right) {
-    const struct span *a = *(const struct span *const *)left;
-    const struct span *b = *(const struct span *const *)right;
-
-    return (a->end - a->start < b->end - b->start) - (a->end - a->start > b->end - b->start);
-}
-
-static bool is_loaded(struct process *process, struct mapping *mapping) {
-    if (!process->backlog.preloads)
-        return process_place(process, mapping).place != UNWIND_PLACE_PENDING;
-    return mapping->span.end - mapping->span.start < PRELOADED_SIZE_MIN ||
-           mapping_place(mapping, &process->target).place != UNWIND_PLACE_PENDING;
-}
-
-static bool largest_binaries_are_loaded(struct process *process) {
-    g_autoptr(GPtrArray) files = g_ptr_array_new();
-    bool loaded = true;
-
-    for (struct mapping *mapping = span_map_next(&process->space.mappings, 0); mapping;
-         mapping = span_map_next(&process->space.mappings, mapping->span.end))
-        if (mapping->file)
-            g_ptr_array_add(files, mapping);
-    g_ptr_array_sort(files, by_falling_size);
-    for (guint i = 0; i < MIN(files->len, 2 * RUNTIME_CANDIDATES); i++) {
-        if (i == RUNTIME_CANDIDATES && (!loaded || process->runtime || process->backlog.preloads))
-            break;
-        loaded &= is_loaded(process, files->pdata[i]);
-    }
-    return loaded;
-}
-
 static void meet_wants(struct process *process, uint64_t now) {
     struct process_backlog *wants = &process->backlog;
 
@@ -235,8 +201,8 @@ static void meet_wants(struct process *process, uint64_t now) {
 
     bool met = feed_is_fresh(process, wants->wanted);
     if (wants->introduce)
-        met &= inspect_is_ready(process, process->cgroup_id) &&
-               largest_binaries_are_loaded(process) && reader_is_ready(process);
+        met &= inspect_is_ready(process, process->cgroup_id) && largest_are_loaded(process) &&
+               reader_is_ready(process);
     if (met || wants->wanted + PATIENCE_NS < now) {
         wants->wanted = 0;
         wants->introduce = false;
