@@ -5,10 +5,8 @@
 
 arm64_root=$cache/arm64/root
 arm64_tools=(aarch64-linux-gnu-gcc:gcc-aarch64-linux-gnu qemu-system-arm)
-arm64_packages=(
-    "${library_packages[@]}" "${decoder_packages[aarch64]}"
-    busybox check libgc-dev linux-image-cloud-arm64 nodejs python3-minimal
-)
+mapfile -t arm64_packages < <(list_libraries arm64)
+arm64_packages+=(busybox check libgc-dev linux-image-cloud-arm64 nodejs python3-minimal)
 
 # This machine's sources and settings, with lists and a status of its own.
 arm64_apt() {

@@ -5,20 +5,20 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${JITPROF_CACHE:-$root/.cache}
 PATH=$PATH:/usr/sbin:/sbin
 architecture=$(uname -m)
-declare -A decoder_packages=([aarch64]=libcapstone-dev [x86_64]=libzydis-dev)
 declare -A qemu_packages=([aarch64]=qemu-system-arm [x86_64]=qemu-system-x86)
+
+# list_libraries DEBIAN_ARCHITECTURE: those that the package is built with.
+list_libraries() {
+    echo libc6-dev
+    sed -nE "s/^ (\S+-dev)( \[$1\])?,$/\1/p" "$root/debian/control"
+}
 
 # An entry is a Debian package, or COMMAND:PACKAGE where any provider of the command will do.
 # shellcheck disable=SC2034
 {
-    library_packages=(
-        libbpf-dev libc6-dev libcap-dev libdebuginfod-dev libdeflate-dev libdw-dev libelf-dev
-        libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsystemd-dev
-        libxxhash-dev libzstd-dev libncurses-dev zlib1g-dev libcurl4-openssl-dev libprotobuf-c-dev
-    )
-    build_packages=(
+    mapfile -t build_packages < <(list_libraries "$(dpkg --print-architecture)")
+    build_packages+=(
         bpftool:bpftool clang gcc help2man meson ninja-build pkg-config:pkgconf protobuf-c-compiler
-        "${library_packages[@]}" "${decoder_packages[$architecture]}"
     )
     demo_packages=(node:nodejs)
     lint_packages=(

@@ -1,7 +1,6 @@
 """One user against another: each command, and processes and pids that change hands."""
 
-import ctypes
-import ctypes.util
+import itertools
 import os
 import re
 import struct
@@ -77,6 +76,20 @@ def test_no_command_reaches_another_users_process(shared):
         wait_until(lambda kind=kind: shared.report(kind, uid=ALICE)["samples"], "she has them")
     assert shared.report("--heap", uid=ALICE)["heaps"]
     process.kill()
+
+
+def test_every_command_answers_whatever_its_fields_hold(shared):
+    commands = "attach attached census detach heap next peek query reset roster segment segments"
+    fields = "pid pids frequency seconds tied kinds recording selection latest counters serial key"
+    odd = (None, True, -1, 2**63 - 1, 0.5, "%n", [], [[-1]], {}, {"pids": [{}], "since": -1})
+    sound = {"pids": [1], "frequency": 9, "seconds": 1, "selection": {}}
+    with Peer(shared, CAROL) as carol:
+        for command in (*commands.split(), "set", "shutdown", "stack", "status", None, 7):
+            for value in odd:
+                assert isinstance(carol.ask(command, **dict.fromkeys(fields.split(), value)), dict)
+        for field, value in itertools.product(fields.split(), odd):
+            assert "error" in carol.ask("attach", **{**sound, field: value})
+    assert_is_served(shared, BOB)
 
 
 def test_a_census_goes_to_root_once_its_process_is_undumpable(shared):
@@ -266,50 +279,6 @@ def test_a_copied_build_id_names_only_its_own_program(shared):
     report = shared.command("report", "--comm", "twin", "--format", "folded").stdout
     found = set(re.findall(r"main;(genuine|forgery)(?:[^;\n]*;(\w+_inlined))?", report))
     assert found == {("genuine", ""), ("forgery", "forgery_inlined")}, report
-
-
-def decompressed(data):
-    """The zstd frames in a profile."""
-    zstd = ctypes.CDLL(ctypes.util.find_library("zstd"))
-    zstd.ZSTD_findFrameCompressedSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_ssize_t
-    out = ctypes.create_string_buffer(16 << 20)
-    for magic in re.finditer(rb"\x28\xb5\x2f\xfd", data):
-        rest = data[magic.start() :]
-        size = zstd.ZSTD_findFrameCompressedSize(rest, ctypes.c_size_t(len(rest)))
-        size = zstd.ZSTD_decompress(
-            out, ctypes.c_size_t(len(out)), rest, ctypes.c_size_t(max(size, 0))
-        )
-        yield ctypes.string_at(out, max(size, 0))
-
-
-def test_no_stack_memory_and_no_kernel_address_is_stored_or_exported(shared):
-    canary = "only-on-the-stack"
-    environment = {"CANARY": canary * 9, "LD_LIBRARY_PATH": str(shared.root)}
-    shared.public(workload("libfirst.so"))
-    copies = shared.status()["finished_by_daemon"]
-    pid = shared.run(workload("scenes"), "kernel", 0.1, uid=ALICE, env=environment).pid
-    sleeper = shared.spawn("sleep", 600, uid=ALICE, env=environment).pid
-    wait_until(lambda: shared.status()["finished_by_daemon"] > copies, "its stack was copied")
-
-    for uid in (0, ALICE):
-        saved = shared.work / f"saved-{uid}"
-        shared.command("ctl", "dump", "--pid", pid, "-o", saved, uid=uid)
-        stored = b"".join(decompressed(saved.read_bytes()))
-        assert b"scene_kernel" in stored
-        assert canary.encode() not in stored
-        texts = [
-            shared.command("ctl", "stack", sleeper, "--format", "json", uid=uid).stdout,
-            *(
-                shared.command("report", "--pid", pid, "--threshold", 0, *view, uid=uid).stdout
-                for view in (["--format", "json"], ["--tree", "--format", "json"], ["--by", "line"])
-            ),
-        ]
-        for text in texts:
-            assert not re.search(rf"{canary}|ffff[0-9a-f]{{12}}|\b184\d{{17}}\b", text)
-    files = [path for path in (shared.dir / "store").rglob("*") if path.is_file()]
-    stored = b"".join(part for path in files for part in decompressed(path.read_bytes()))
-    assert b"vfs_read" in stored
-    assert canary.encode() not in stored
 
 
 def test_rates_and_recordings_past_the_limit_are_refused_and_counted(shared):

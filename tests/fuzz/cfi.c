@@ -2,9 +2,6 @@
 #include "daemon/worker/cfi.h"
 #include "tests/fuzz/fuzz.h"
 
-/* A table's index grows with its code, and would take all of the time. */
-#define CODE_MAX (4U << 20)
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct {
         uint64_t address, code_address, code_size;
@@ -16,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     data += sizeof(head);
     size -= sizeof(head);
 
-    uint64_t code_size = head.code_size % CODE_MAX;
+    uint64_t code_size = head.code_size % FUZZ_CODE_MAX;
     g_autoptr(GBytes) table = cfi_table(data, size, head.address, head.code_address, code_size);
     fuzz_check_table(table, code_size);
     cfi_locate(data, size, head.address);

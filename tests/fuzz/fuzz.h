@@ -4,12 +4,20 @@
 
 #include "daemon/source/source.h"
 
+/* A table's index grows with its code, and would take all of the time. */
+#define FUZZ_CODE_MAX (4U << 20)
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
 
 /* A new file in memory. */
 int fuzz_file(const void *data, size_t size);
+
+struct image;
+
+/* Lends `use` an ELF file, if it is one, and frees what the worker never would. */
+void fuzz_image(void (*use)(struct image *image), const uint8_t *data, size_t size);
 
 /* These check what event.h and table.h promise, and use what they are given as the daemon would. */
 void fuzz_check_table(GBytes *table, uint64_t code_size);

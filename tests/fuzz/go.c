@@ -1,9 +1,7 @@
-/* An ELF file with Go's function table. The worker frees nothing, so this does it instead. */
+/* An ELF file with Go's function table. */
 #include "daemon/worker/go.h"
 #include "daemon/unwind/table.h"
 #include "tests/fuzz/fuzz.h"
-
-#define CODE_MAX (4U << 20)
 
 static void read_table(struct image *image) {
     g_autofree struct go_table *table = go_table_find(image);
@@ -22,16 +20,6 @@ static void read_table(struct image *image) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    g_autofree void *copy = g_memdup2(data, size);
-    g_autofree struct image *image = image_borrow(copy, size);
-
-    if (!image)
-        return 0;
-    if (image->code_size < CODE_MAX)
-        read_table(image);
-    g_array_unref(image->segments);
-    g_array_unref(image->sections);
-    g_array_unref(image->ranges);
-    elf_end(image->elf);
+    fuzz_image(read_table, data, size);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "lib/base/fd.h"
+#include "tests/fuzz/census.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/scene.h"
 
@@ -81,6 +82,8 @@ static bool split_scene(const uint8_t *data, size_t size, struct scene *scene) {
     for (size_t i = 0; i < n_runtimes; i++)
         if (runtimes[i]->reader && runtimes[i]->reader->id == scene->head.runtime)
             scene->reader = runtimes[i]->reader;
+    if (scene->head.runtime == CENSUS_READER_ID)
+        scene->reader = &census_reader;
     return scene->reader && !rest.failed;
 }
 

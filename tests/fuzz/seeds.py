@@ -82,6 +82,8 @@ def write_texts() -> None:
     texts = {"comms": ["a"], "exes": ["a"], "cgroups": ["/a"], "threads": ["1"], "labels": ["a=1"]}
     numbers = {"pids": [1, 2], "recording": 0, "since": 1, "until": 2}
     keep("control", json.dumps(texts | numbers).encode())
+    classes = b" 1: 2 48 [Ljava.lang.String; (java.base@17)\n 2: 1 16 [[I\n 3: 1 8 Main\n"
+    keep("histogram", classes + b"Total 4 72\n")
     info = bytes(24) + 5 * (struct.pack("<I", 4) + "8.0\0".encode("utf-16-le"))
     keep("dotnet", struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(info), 0xFF, 0, 0) + info)
 
@@ -103,6 +105,11 @@ def compile_fixtures(work: Path) -> None:
     flags = ("-nostdlib", "-static", "-s", "-Wl,-N,--no-warn-rwx-segments")
     subprocess.run(["cc", *flags, fixtures / "go.s", "-o", work / "go"], check=True)
     keep("go", (work / "go").read_bytes())
+    # Small, so that a mutation is likely to hit something that is read.
+    small = ("-O1", "-Wl,-z,noseparate-code,-z,max-page-size=16", "-rdynamic")
+    for stripping in ((), ("-s", "-Wl,--hash-style=both")):
+        subprocess.run(["cc", *small, *stripping, *sources, "-o", work / "small"], check=True)
+        keep("symbols", (work / "small").read_bytes())
 
 
 def cut_dump(dump: bytes) -> None:
@@ -168,16 +175,18 @@ def watch_runtimes(session: Session, every_release: bool) -> None:
     def releases(command: str, *folders: str) -> list[object]:
         return [runtime(folder, command) for folder in folders if every_release]
 
-    def watch(seconds: float, *argv: object) -> None:
+    def watch(seconds: float, *argv: object, census: bool = False) -> None:
         process = session.spawn(*argv, cwd=WORKLOAD_SOURCES, **PIPES)
         for _ in range(2):  # the first report waits for the runtime's binary to be loaded
             let_run(process, seconds / 2)
             session.report("--pid", process.pid)
+        if census:
+            session.command("ctl", "heap", process.pid)
         process.kill()
 
     for node in ("node", *releases("node", *(f"node{n}" for n in range(18, 28, 2)))):
         for scene in ("inlined", "deoptimized", "unoptimized", "regexps")[: 1 + 3 * every_release]:
-            watch(0.4, node, "--allow-natives-syntax", "v8.js", scene, 60)
+            watch(0.4, node, "--allow-natives-syntax", "v8.js", scene, 60, census=True)
     for python in ("/usr/bin/python3", *releases("python", "python3.13", "python3.14t")):
         watch(0.3, python, "split.py", 60)
     watch(0.4, "jsc", "jsc.js", "--", "inlined", 60)
@@ -224,7 +233,7 @@ def main() -> None:
         watch_runtimes(session, sys.argv[2:] == ["all"])
         for target, seed in re.findall(r"^seed (\w+) (\S+)$", session.log(), re.MULTILINE):
             data = base64.b64decode(seed)
-            keep(target, tidy_scene(data) if target == "readers" else data)
+            keep(target, tidy_scene(data) if target in ("readers", "census") else data)
 
 
 main()

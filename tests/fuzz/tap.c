@@ -1,12 +1,15 @@
 /*
  * Linked into a copy of jitprofd, this logs seeds as "seed TARGET BASE64": one of each shape among
- * the wire records that it decodes and the code that its readers describe.
+ * the wire records that it decodes and the code that its readers describe, and one for each space
+ * of a V8 heap that it counts.
  */
 #include <unistd.h>
 
 #include "daemon/reader/reader.h"
+#include "daemon/runtime/v8/spaces.h"
 #include "daemon/source/wire/wire.h"
 #include "lib/base/fd.h"
+#include "tests/fuzz/census.h"
 #include "tests/fuzz/scene.h"
 
 /* The linker has other files call tap_FUNCTION in its place. */
@@ -18,6 +21,7 @@ TAP(memory_copy);
 TAP(memory_read);
 TAP(memory_uint);
 TAP(reader_meet);
+TAP(v8_spaces_at);
 TAP(wire_decode);
 
 /* A process's reader. It lasts as long as the daemon. */
@@ -27,6 +31,7 @@ struct tapped {
     struct scene_head head;
 };
 
+static __thread const struct census_order *counting;
 static GData *shapes;
 static GData *readers; /* by the address of their facts, and then of their `own` */
 static __thread GByteArray *scene;
@@ -104,7 +109,7 @@ static void log_scene(const struct tapped *tapped, int fd, const struct runtime_
         code_unref(scene_ask(tapped->real, own, memory_over(fd), note));
         tapped->real->free(own);
         g_byte_array_prepend(bytes, (const uint8_t *)&head, sizeof(head));
-        log_seed("readers", bytes->data, bytes->len);
+        log_seed(tapped->real == &census_reader ? "census" : "readers", bytes->data, bytes->len);
     }
     scene = NULL;
 }
@@ -118,6 +123,29 @@ static struct code *read_note(void *own, struct memory *memory, const struct run
                                        code->n_remarks)))
         log_scene(tapped, memory->fd, note);
     return code;
+}
+
+static GVariant *take_census(const struct census_order *order, const char **problem) {
+    const struct tapped *tapped = g_datalist_id_get_data(&readers, key_of(order->facts));
+
+    counting = order;
+    return tapped->real->census(order, problem);
+}
+
+bool tap_v8_spaces_at(const struct v8_build *build, int memory, uint64_t address,
+                      struct v8_spaces *spaces) {
+    if (!real_v8_spaces_at(build, memory, address, spaces))
+        return false;
+
+    const struct census_order *order = g_steal_pointer(&counting);
+    for (uint32_t window = 0; order && window < V8_SPACES * CENSUS_WINDOWS; window++) {
+        struct tapped steps = {
+            .real = &census_reader,
+            .head = {.runtime = CENSUS_READER_ID, .bias = order->bias, .facts = *order->facts}};
+
+        log_scene(&steps, memory, &(struct runtime_note){.pointer = address, .detail = window});
+    }
+    return true;
 }
 
 static int open_reader(const struct runtime_facts *facts, uint64_t bias, struct memory *memory,
@@ -141,6 +169,7 @@ void tap_reader_meet(struct reader *reader, const struct binary *binary, uint64_
                               {.runtime = reader->ops->id, .bias = bias, .facts = *reader->facts}};
     tapped->ops.open = open_reader;
     tapped->ops.read = read_note;
+    tapped->ops.census = reader->ops->census ? take_census : NULL;
     reader->ops = &tapped->ops;
     g_datalist_id_set_data(&readers, key_of(reader->facts), tapped);
 }
