@@ -12,6 +12,7 @@
 #define OPEN_IDLE_MAX_NS (600 * NS_PER_S)
 #define PENDING_MAX (UINT64_C(512) << 10)
 #define WRITER_MEMORY_MAX (UINT64_C(6) << 20)
+#define FRAMES_MAX 140000
 #define WRITERS_MEMORY_MAX (UINT64_C(24) << 20)
 #define RETRY_NS NS_PER_S
 #define OWNERS_REFRESH_NS (10 * NS_PER_S)
@@ -111,7 +112,8 @@ static void close_segment(struct store *store, struct open_segment *open) {
 
 static bool is_full(const struct store *store, const struct open_segment *open) {
     return open->entry->bytes >= ring_segment_size(&store->ring) ||
-           profile_writer_memory(open->public.writer) >= WRITER_MEMORY_MAX;
+           profile_writer_memory(open->public.writer) >= WRITER_MEMORY_MAX ||
+           profile_writer_count_frames(open->public.writer) >= FRAMES_MAX;
 }
 
 static void write_if_large(struct store *store, struct open_segment *open) {

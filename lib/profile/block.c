@@ -7,7 +7,8 @@
 
 #include "lib/base/fd.h"
 
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1
+#define PIECE_MIN 1024 /* bytes that are worth a zstd frame of their own */
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 G_STATIC_ASSERT(sizeof(struct segment_header) == 24 && sizeof(struct block_header) == 48);
@@ -20,16 +21,33 @@ static void free_decompressor(void *context) {
 
 static GPrivate decompressor = G_PRIVATE_INIT(free_decompressor);
 
-/* A compressor takes a megabyte, so one is kept for all threads. Returns as zstd does. */
-static size_t compress_body(void *stored, size_t capacity, const GByteArray *body) {
+/* Each column has its own statistics, so a piece ends after one. Returns its size. */
+static size_t take_piece(struct cursor *body) {
+    size_t start = body->offset;
+
+    while (cursor_left(body) && body->offset - start < PIECE_MIN) {
+        cursor_uleb(body);
+        cursor_bytes(body, cursor_uleb(body));
+    }
+    return (body->failed ? body->size : body->offset) - start;
+}
+
+/* A compressor takes half a megabyte, so one is kept for all threads. Returns as zstd does. */
+static size_t compress_body(uint8_t *stored, size_t capacity, const GByteArray *body) {
     static ZSTD_CCtx *spare;
     ZSTD_CCtx *context = __atomic_exchange_n(&spare, NULL, __ATOMIC_ACQ_REL) ?: ZSTD_createCCtx();
+    size_t size = 0;
 
     if (!context)
         return SIZE_MAX;
+    for (struct cursor rest = cursor_over(body->data, body->len);
+         cursor_left(&rest) && !ZSTD_isError(size);) {
+        const uint8_t *piece = body->data + rest.offset;
+        size_t more = ZSTD_compressCCtx(context, stored + size, capacity - size, piece,
+                                        take_piece(&rest), COMPRESSION_LEVEL);
 
-    size_t size =
-        ZSTD_compressCCtx(context, stored, capacity, body->data, body->len, COMPRESSION_LEVEL);
+        size = ZSTD_isError(more) ? more : size + more;
+    }
     ZSTD_freeCCtx(__atomic_exchange_n(&spare, context, __ATOMIC_ACQ_REL));
     return size;
 }
@@ -48,7 +66,8 @@ void block_put_segment_header(GByteArray *out, uint32_t compatible) {
 }
 
 int block_put(GByteArray *out, struct block_header header, const GByteArray *body) {
-    size_t capacity = ZSTD_compressBound(body->len);
+    size_t capacity = ZSTD_compressBound(body->len) +
+                      MIN(body->len / PIECE_MIN, COLUMN_COUNT) * ZSTD_compressBound(0);
 
     if (capacity > BLOCK_BODY_MAX)
         return -EMSGSIZE;

@@ -17,5 +17,12 @@ struct intern {
 
 /* Sets *id, and returns whether the key is new. */
 bool intern_add(struct intern *intern, const void *key, size_t size, uint32_t *id);
+
+/* Whether an id that has been given out is this key's. */
+bool intern_is(const struct intern *intern, uint32_t id, const void *key, size_t size);
+
+/* Empties a table that has keys, and keeps its memory for the next. */
+void intern_forget(struct intern *intern);
+
 size_t intern_memory(const struct intern *intern);
 void intern_clear(struct intern *intern);

@@ -4,6 +4,7 @@ lib_sources += files(
   'columns.c',
   'intern.c',
   'model.c',
+  'names.c',
   'overlap.c',
   'reader.c',
   'record.c',

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 
+#include "lib/profile/guesses.h"
+
 #define NODES_MAX (1u << 20)
 #define CAPACITY_MIN 1024
 
 struct stacks_node {
     uint32_t parent;
-    uint32_t frame;
+    uint32_t frame; /* by the file's id */
     uint16_t depth;
     bool is_timed; /* the answer holds only within its span */
     uint32_t out;  /* the last answer, or 0 */
@@ -26,6 +28,7 @@ void stacks_init(struct stacks *stacks, struct renames *renames) {
 }
 
 void stacks_clear(struct stacks *stacks) {
+    g_free(stacks->guesses);
     g_free(stacks->nodes);
     g_free(stacks->spans);
     g_free(stacks->out);
@@ -33,6 +36,7 @@ void stacks_clear(struct stacks *stacks) {
 }
 
 void stacks_restart(struct stacks *stacks) {
+    g_clear_pointer(&stacks->guesses, g_free);
     stacks->n_nodes = stacks->n_out = 1;
 }
 
@@ -46,8 +50,9 @@ static void reserve_nodes(struct stacks *stacks, uint32_t count) {
 }
 
 void stacks_add(struct stacks *stacks, struct columns_in *in) {
-    const GArray *frame_ids = stacks->renames->tables->frame_ids;
+    uint32_t n_frames = stacks->renames->tables->frame_ids->len;
 
+    stacks->guesses = stacks->guesses ?: g_new0(struct guesses, 1);
     while (columns_more(in, COLUMN_BRANCH_PARENT)) {
         uint32_t n = stacks->n_nodes;
         uint32_t parent = n - 1 - columns_get_below(in, COLUMN_BRANCH_PARENT, n);
@@ -56,12 +61,13 @@ void stacks_add(struct stacks *stacks, struct columns_in *in) {
 
         in->failed |= depth + length > PROFILE_DEPTH_MAX;
         reserve_nodes(stacks, n + length);
-        for (; length && !in->failed; length--) {
-            uint32_t frame = columns_get_below(in, COLUMN_NODE_FRAME, frame_ids->len);
-
-            in->failed |= !frame;
-            stacks->nodes[n] = (struct stacks_node){
-                parent, g_array_index(frame_ids, uint32_t, frame), (uint16_t)++depth};
+        for (uint32_t frame = stacks->nodes[parent].frame; length && !in->failed; length--) {
+            frame = guesses_get(stacks->guesses, in, frame);
+            if (!frame || frame >= n_frames) {
+                in->failed = true;
+                break;
+            }
+            stacks->nodes[n] = (struct stacks_node){parent, frame, (uint16_t)++depth};
             parent = n++;
         }
         stacks->n_nodes = n;
@@ -73,6 +79,10 @@ static void reserve_out(struct stacks *stacks, size_t more) {
         return;
     stacks->out_capacity = 1u << g_bit_storage(stacks->n_out + more - 1);
     stacks->out = g_renew(struct profile_stack, stacks->out, stacks->out_capacity);
+}
+
+static uint32_t frame_of(const struct stacks *stacks, const struct stacks_node *node) {
+    return g_array_index(stacks->renames->tables->frame_ids, uint32_t, node->frame);
 }
 
 static uint32_t hand_out(struct stacks *stacks, uint32_t parent, uint32_t frame) {
@@ -95,7 +105,7 @@ static bool answer_holds(const struct stacks *stacks, uint32_t node, uint64_t ti
 /* For a node with a renamed frame at it or above it, whose parent has its answer. */
 static bool answer_for_time(struct stacks *stacks, uint32_t id, uint64_t time) {
     struct stacks_node *node = &stacks->nodes[id];
-    struct resolved frame = renames_resolve(stacks->renames, node->frame, time);
+    struct resolved frame = renames_resolve(stacks->renames, frame_of(stacks, node), time);
     struct profile_span above = span_of(stacks, node->parent);
     const struct profile_stack *was = &stacks->out[node->out];
     uint32_t parent = stacks->nodes[node->parent].out;
@@ -125,10 +135,11 @@ int stacks_resolve(struct stacks *stacks, uint32_t node, uint64_t time, uint32_t
     if (!nodes[at].is_timed)
         for (uint32_t out = nodes[at].out; n_stale; n_stale--) {
             struct stacks_node *stale = &nodes[path[n_stale - 1]];
+            uint32_t frame = frame_of(stacks, stale);
 
-            if (renames_concern(stacks->renames, stale->frame))
+            if (renames_concern(stacks->renames, frame))
                 break;
-            out = stale->out = hand_out(stacks, out, stale->frame);
+            out = stale->out = hand_out(stacks, out, frame);
         }
     while (n_stale)
         if (!answer_for_time(stacks, path[--n_stale], time))

@@ -10,6 +10,7 @@
 
 struct stacks {
     struct renames *renames; /* borrowed */
+    struct guesses *guesses; /* of this tree, or NULL while it is empty */
     struct stacks_node *nodes;
     struct profile_span *spans; /* by node, when its answer holds; NULL until that matters */
     uint32_t n_nodes, nodes_capacity;

@@ -13,11 +13,12 @@
 
 /* All zero is empty. */
 struct tree {
-    struct profile_stack *nodes; /* by id */
-    uint32_t n_nodes;            /* the highest id */
+    uint32_t *frames; /* by node; the first of a branch is marked */
+    uint32_t n_nodes; /* the highest id */
     uint32_t capacity;
-    uint32_t *slots;
+    struct tree_branch *slots;
     uint32_t n_slots, n_branches;
+    struct guesses *guesses;
     struct tree_path *paths[TREE_PATHS]; /* the last stack of the threads that map to each */
 };
 

@@ -3,21 +3,11 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/profile/block.h"
-#include "lib/profile/intern.h"
+#include "lib/profile/names.h"
 #include "lib/profile/tree.h"
 
 #define SEAL_SIZE (256u << 10)      /* of columns, at which they are compressed */
 #define CLOCK_STEP_MIN_NS NS_PER_MS /* a smaller change is the noise of reading two clocks */
-
-enum table {
-    TABLE_STRINGS,
-    TABLE_PROCESSES,
-    TABLE_THREADS,
-    TABLE_OWNERS,
-    TABLE_VERSIONS,
-    TABLE_FRAMES,
-    N_TABLES
-};
 
 /* Each kind has blocks of its own, so that a reader decompresses only what it wants. */
 struct records {
@@ -29,7 +19,7 @@ struct profile_writer {
     int fd;
     int error;
     struct profile_writer *kernel; /* of the side file, which holds only strings and owners */
-    struct intern tables[N_TABLES];
+    struct names names;
     struct tree tree;
     struct columns_out columns;
     GByteArray *sealed; /* blocks that wait for a flush */
@@ -49,6 +39,7 @@ struct profile_writer {
 struct profile_writer *profile_writer_new_appendix(void) {
     struct profile_writer *writer = g_new0(struct profile_writer, 1);
 
+    writer->names.out = &writer->columns;
     writer->sealed = g_byte_array_new();
     writer->span = writer->times = PROFILE_SPAN_EMPTY;
     return writer;
@@ -65,8 +56,10 @@ static struct profile_writer *new_segment(int fd) {
 struct profile_writer *profile_writer_new(struct profile_file file) {
     struct profile_writer *writer = new_segment(file.fd);
 
-    if (file.kernel_fd >= 0)
+    if (file.kernel_fd >= 0) {
         writer->kernel = new_segment(file.kernel_fd);
+        writer->names.kernel = &writer->kernel->names;
+    }
     return writer;
 }
 
@@ -78,8 +71,7 @@ void profile_writer_mark_totals(struct profile_writer *writer) {
 static void free_one(struct profile_writer *writer) {
     if (!writer)
         return;
-    for (size_t i = 0; i < N_TABLES; i++)
-        intern_clear(&writer->tables[i]);
+    names_clear(&writer->names);
     tree_clear(&writer->tree);
     columns_clear(&writer->columns);
     for (size_t kind = 0; kind < PROFILE_RECORD_COUNT; kind++) {
@@ -134,7 +126,7 @@ static void seal(struct profile_writer *writer) {
                                    .wall_offset = writer->wall_offset};
 
     seal_block(writer, names, COLUMN_STRING, COLUMN_FRAME_VERSION);
-    seal_block(writer, stacks, COLUMN_BRANCH_PARENT, COLUMN_NODE_FRAME);
+    seal_block(writer, stacks, COLUMN_BRANCH_PARENT, COLUMN_NODE_NEW_FRAME);
     seal_block(writer, samples, COLUMN_SAMPLE_TIME, COLUMN_SAMPLE_KIND);
     seal_block(writer, (struct block_header){.type = BLOCK_RENAMES}, COLUMN_RENAME_FRAME,
                COLUMN_RENAME_OFFSET);
@@ -152,103 +144,25 @@ static void seal_if_large(struct profile_writer *writer) {
         seal(writer);
 }
 
-static uint32_t define_string(struct profile_writer *writer, const char *text) {
-    size_t length = strnlen(text, PROFILE_NAME_MAX);
-    uint32_t id = 0;
-
-    if (length && intern_add(&writer->tables[TABLE_STRINGS], text, length, &id))
-        columns_put_string(&writer->columns, COLUMN_STRING, text, length);
-    return id;
-}
-
-/* `row` is indexed by column. */
-static uint32_t define(struct profile_writer *writer, enum table table, const uint64_t *row,
-                       enum column first, enum column last) {
-    uint8_t key[COLUMN_COUNT * VARINT_SIZE_MAX];
-    uint8_t *end = varint_put(key, row[first]);
-    uint32_t id;
-
-    for (enum column i = first + 1; i <= last; i++)
-        end = varint_put(end, row[i]);
-    if (intern_add(&writer->tables[table], key, (size_t)(end - key), &id)) {
-        for (enum column i = first; i <= last; i++)
-            columns_put(&writer->columns, i, row[i]);
-        seal_if_large(writer);
-    }
+static uint32_t defined(struct profile_writer *writer, uint32_t id) {
+    if (writer->kernel)
+        seal_if_large(writer->kernel);
+    seal_if_large(writer);
     return id;
 }
 
 uint32_t profile_writer_process(struct profile_writer *writer,
                                 const struct profile_process *process) {
-    uint64_t row[COLUMN_COUNT];
-
-    row[COLUMN_PROCESS_PID] = process->pid;
-    memcpy(&row[COLUMN_PROCESS_BOOT_LOW], process->boot_id, sizeof(process->boot_id));
-    row[COLUMN_PROCESS_START] = process->start_ns;
-    row[COLUMN_PROCESS_EXEC_COUNT] = process->exec_count;
-    row[COLUMN_PROCESS_UID] = process->uid;
-    row[COLUMN_PROCESS_COMM] = define_string(writer, process->comm);
-    row[COLUMN_PROCESS_EXE] = define_string(writer, process->exe);
-    row[COLUMN_PROCESS_CGROUP] = define_string(writer, process->cgroup);
-    row[COLUMN_PROCESS_RUNTIME] = define_string(writer, process->runtime);
-    row[COLUMN_PROCESS_HINT] = define_string(writer, process->hint);
-    row[COLUMN_PROCESS_ROOT] = process->root;
-    row[COLUMN_PROCESS_IMAGE] = process->image_ns;
-    row[COLUMN_PROCESS_HOST] = define_string(writer, process->host ?: "");
-    return define(writer, TABLE_PROCESSES, row, COLUMN_PROCESS_PID, COLUMN_PROCESS_HOST);
+    return defined(writer, names_process(&writer->names, process));
 }
 
 uint32_t profile_writer_thread(struct profile_writer *writer, const struct profile_thread *thread) {
-    G_STATIC_ASSERT(COLUMN_THREAD_RECORDING + PROFILE_RECORDINGS_MAX == COLUMN_THREAD_LABELS);
-    uint64_t row[COLUMN_COUNT];
-
-    row[COLUMN_THREAD_PROCESS] = thread->process;
-    row[COLUMN_THREAD_TID] = thread->tid;
-    row[COLUMN_THREAD_NAME] = define_string(writer, thread->name);
-    memcpy(&row[COLUMN_THREAD_RECORDING], thread->recordings, sizeof(thread->recordings));
-    row[COLUMN_THREAD_LABELS] = define_string(writer, thread->labels);
-    return define(writer, TABLE_THREADS, row, COLUMN_THREAD_PROCESS, COLUMN_THREAD_LABELS);
-}
-
-static uint32_t define_owner(struct profile_writer *writer, const struct profile_owner *owner) {
-    uint64_t row[COLUMN_COUNT];
-
-    row[COLUMN_OWNER_NAME] = define_string(writer, owner->name);
-    row[COLUMN_OWNER_SCRIPT] = define_string(writer, owner->script);
-    row[COLUMN_OWNER_LINE] = owner->line;
-    row[COLUMN_OWNER_COLUMN] = owner->column;
-    row[COLUMN_OWNER_MODULE] = define_string(writer, owner->module);
-    row[COLUMN_OWNER_BUILD_ID] = define_string(writer, owner->build_id);
-    return define(writer, TABLE_OWNERS, row, COLUMN_OWNER_NAME, COLUMN_OWNER_BUILD_ID);
-}
-
-static uint32_t define_version(struct profile_writer *writer, const struct profile_frame *frame) {
-    uint64_t row[COLUMN_COUNT];
-
-    row[COLUMN_VERSION_ID] = frame->version;
-    row[COLUMN_VERSION_START] = frame->address - frame->offset;
-    return define(writer, TABLE_VERSIONS, row, COLUMN_VERSION_ID, COLUMN_VERSION_START);
+    return defined(writer, names_thread(&writer->names, thread));
 }
 
 uint32_t profile_writer_frame_from(struct profile_writer *writer, const struct profile_owner *owner,
                                    const struct profile_frame *frame, uint32_t origin) {
-    bool aside = writer->kernel && frame->tier == PROFILE_TIER_KERNEL;
-    uint64_t row[COLUMN_COUNT];
-
-    row[COLUMN_FRAME_OWNER] = aside ? 0 : define_owner(writer, owner);
-    row[COLUMN_FRAME_KERNEL_OWNER] = aside ? define_owner(writer->kernel, owner) : 0;
-    row[COLUMN_FRAME_LINE] = frame->line;
-    row[COLUMN_FRAME_COLUMN] = frame->column;
-    row[COLUMN_FRAME_ADDRESS] = frame->version ? frame->offset : frame->address;
-    row[COLUMN_FRAME_PROCESS] = frame->process;
-    row[COLUMN_FRAME_VARIANT] = define_string(writer, frame->variant);
-    row[COLUMN_FRAME_TIER] = frame->tier;
-    row[COLUMN_FRAME_WALKER] = frame->walker;
-    row[COLUMN_FRAME_UNNAMED] = frame->unnamed;
-    row[COLUMN_FRAME_OSR] = frame->osr;
-    row[COLUMN_FRAME_ORIGIN] = origin;
-    row[COLUMN_FRAME_VERSION] = frame->version ? define_version(writer, frame) : 0;
-    return define(writer, TABLE_FRAMES, row, COLUMN_FRAME_OWNER, COLUMN_FRAME_VERSION);
+    return defined(writer, names_frame(&writer->names, owner, frame, origin));
 }
 
 uint32_t profile_writer_frame(struct profile_writer *writer, const struct profile_owner *owner,
@@ -263,17 +177,23 @@ void profile_writer_set_wall_offset(struct profile_writer *writer, uint64_t wall
     writer->wall_offset_is_set = true;
 }
 
+static bool is_step(uint64_t one, uint64_t other) {
+    return MAX(one, other) - MIN(one, other) >= CLOCK_STEP_MIN_NS;
+}
+
 /* The blocks that are being filled share one wall offset, so a step of the clock ends them. */
 static void follow_clock(struct profile_writer *writer) {
     if (writer->wall_offset_is_set)
         return;
 
-    /* Preemption between the two clocks makes an offset too low, so the higher of two is best. */
-    uint64_t one = clock_wall_offset();
-    uint64_t other = clock_wall_offset();
-    uint64_t offset = MAX(one, other);
+    /* Preemption between the two clocks makes an offset too low, so a step is measured twice. */
+    uint64_t offset = clock_wall_offset();
+    if (!is_step(offset, writer->wall_offset))
+        return;
 
-    if (MAX(offset, writer->wall_offset) - MIN(offset, writer->wall_offset) >= CLOCK_STEP_MIN_NS) {
+    uint64_t again = clock_wall_offset();
+    offset = MAX(offset, again);
+    if (is_step(offset, writer->wall_offset)) {
         if (writer->has_times)
             seal(writer);
         writer->wall_offset = offset;
@@ -417,9 +337,12 @@ size_t profile_writer_memory(const struct profile_writer *writer) {
     size_t size = tree_memory(&writer->tree);
 
     for (; writer; writer = writer->kernel)
-        for (size_t i = 0; i < N_TABLES; i++)
-            size += intern_memory(&writer->tables[i]);
+        size += names_memory(&writer->names);
     return size;
+}
+
+uint32_t profile_writer_count_frames(const struct profile_writer *writer) {
+    return names_count_frames(&writer->names);
 }
 
 struct profile_span profile_writer_span(const struct profile_writer *writer) {

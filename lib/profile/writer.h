@@ -1,7 +1,8 @@
 /*
  * Writes one segment. Input is trusted, and is copied.
  *
- * Equal definitions get the same id for the life of the writer. Nothing reaches the file until
+ * An id holds for the life of the writer. Equal definitions get the same one, except that a frame
+ * may get another after tens of thousands more. Nothing reaches the file until
  * profile_writer_flush().
  */
 #pragma once
@@ -53,6 +54,9 @@ size_t profile_writer_pending(const struct profile_writer *writer);
 
 /* What it holds between flushes. The part for stacks has a cap; the part for names only grows. */
 size_t profile_writer_memory(const struct profile_writer *writer);
+
+/* A reader has to hold them all. */
+uint32_t profile_writer_count_frames(const struct profile_writer *writer);
 
 /* Of every sample and timed record so far, written or not. */
 struct profile_span profile_writer_span(const struct profile_writer *writer);

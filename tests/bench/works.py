@@ -1,5 +1,6 @@
 """The work that is profiled: the same commands for every profiler, here and in a guest."""
 
+import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,6 +49,14 @@ class Work:
 
     def endless(self) -> Command:
         return ["sh", "-c", 'while "$@"; do :; done >/dev/null', "sh", *self.command()]
+
+
+def find_build() -> None:
+    """Looks where tools/test leaves things, unless the environment says otherwise."""
+    os.environ.setdefault("JITPROF_BUILD_DIR", f"{harness.SOURCE_DIR}/build-test")
+    os.environ.setdefault("JITPROF_RUNTIMES", f"{harness.SOURCE_DIR}/.cache")
+    modules = harness.from_environment("JITPROF_RUNTIMES") / "npm/node_modules"
+    os.environ.setdefault("JITPROF_TYPESCRIPT", f"{modules}/typescript")
 
 
 def native(settings: Settings) -> Work:

@@ -102,6 +102,39 @@ START_TEST(version_1) {
                            "5105 51 5 2" THREAD ";v w 21 22 x y 23 24 20 z 2 4 5 1 7+6" OUTER);
 }
 
+/* The stacks 1 2 1 2, 1 3 and 1 3 1 2: new, given, new, first in a list; new; given, second. */
+/* clang-format off */
+static const uint8_t guessed_stacks[] = {
+    70, 3, 0, 3, 0,  71, 3, 4, 1, 2,  72, 2, 2, 1,  73, 7, 5, 0, 5, 1, 5, 0, 2,  74, 3, 2, 1, 2,
+};
+static const uint8_t guessed_samples[] = {80, 4, 0xc8, 1, 20, 9,  81, 3, 1, 1, 1,  82, 3, 7, 1, 3};
+/* clang-format on */
+
+static void list_frames(void *text, const struct profile_batch *batch) {
+    for (size_t i = 0; i < batch->n_samples; i++) {
+        for (uint32_t id = batch->samples[i].stack; id; id = batch->stacks[id].parent)
+            g_string_append_printf(text, "%u", batch->stacks[id].frame);
+        g_string_append_c(text, ' ');
+    }
+}
+
+START_TEST(frames_from_lists) {
+    g_autoptr(GByteArray) segment = start_segment();
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    put_block(segment, 1, names, sizeof(names));
+    put_block(segment, 2, guessed_stacks, sizeof(guessed_stacks));
+    put_block(segment, 3, guessed_samples, sizeof(guessed_samples));
+
+    auto_close int fd = script_file(segment->data, segment->len);
+    ck_assert_int_eq(profile_read((struct profile_file){fd, -1}, &(struct profile_selection){0},
+                                  &(struct profile_visitor){list_frames, NULL, text},
+                                  &(struct profile_damage){0}),
+                     0);
+    ck_assert_str_eq(text->str, "2121 31 2131 ");
+}
+
 void unit_add_tests(TCase *tests) {
+    tcase_add_test(tests, frames_from_lists);
     tcase_add_test(tests, version_1);
 }

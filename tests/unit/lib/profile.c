@@ -251,6 +251,25 @@ START_TEST(varied_stacks_restart_the_tree) {
     script_free(script);
 }
 
+START_TEST(ids_outlast_the_writers_memory_of_frames) {
+    const uint32_t n_frames = 120000;
+    struct script *script = script_new(1, false);
+    struct profile_sample sample = {.count = 1, .thread = define_thread(script->writer)};
+    uint32_t frames[2] = {define_frame(script->writer, "f", 1)};
+    uint64_t all = 0;
+
+    for (uint32_t line = 1; line <= n_frames; line++) {
+        frames[1] = define_frame(script->writer, "f", line);
+        profile_writer_sample(script->writer, &sample, frames, 2);
+        all += line * 31 + 1;
+    }
+    ck_assert_uint_eq(profile_writer_count_frames(script->writer), n_frames);
+    ck_assert_uint_lt(profile_writer_memory(script->writer), 3 << 20);
+    ck_assert_int_eq(profile_writer_flush(script->writer), 0);
+    ck_assert_uint_eq(tally_of(script->file, &everything).digest, all);
+    script_free(script);
+}
+
 START_TEST(a_deep_stack_keeps_its_innermost_frames) {
     struct script *script = script_new(1, false);
     struct profile_sample sample = {.count = 1, .thread = define_thread(script->writer)};
@@ -340,6 +359,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, profiles_can_be_joined);
     tcase_add_test(tests, a_note_alone_is_a_profile);
     tcase_add_test(tests, equal_definitions_share_an_id);
+    tcase_add_test(tests, ids_outlast_the_writers_memory_of_frames);
     tcase_add_loop_test(tests, varied_stacks_restart_the_tree, 0, 2);
     tcase_add_test(tests, a_deep_stack_keeps_its_innermost_frames);
     tcase_add_test(tests, renames_cannot_grow_the_reader_without_end);
