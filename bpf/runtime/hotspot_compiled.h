@@ -28,8 +28,12 @@ static __always_inline _Bool hotspot_report_compiled(struct walk *walk,
     if (pc == blob->deopt_handler || pc == blob->deopt_mh_handler)
         address =
             hotspot_slot(walk, walk->state.registers[ARCH_REGISTER_SP] + blob->original_pc) - 1;
-    scratch->note = (struct runtime_note){
-        {blob->address, blob->compile_id}, blob->address, address - blob->code, HOTSPOT_COMPILED};
+    scratch->note = (struct runtime_note){{blob->address, blob->compile_id},
+                                          blob->address,
+                                          address - blob->code,
+                                          (HOTSPOT_COMPILED | HOTSPOT_MARK_INNERMOST) ^
+                                              hotspot_walk(walk)->passed};
+    hotspot_walk(walk)->passed = HOTSPOT_MARK_INNERMOST;
     return hotspot_report(walk, scratch, UNWIND_FRAME_ADDRESS(address));
 }
 

@@ -43,6 +43,7 @@ struct hotspot_walk {
     uint64_t anchor;      /* the address of the one that applies, if that is not the thread's own */
     uint64_t java_sp;     /* of the latest frame in the code cache */
     uint64_t skeleton_pc; /* of interpreted frames that deoptimisation has yet to fill in */
+    uint64_t passed;      /* HOTSPOT_MARK_INNERMOST, once that frame has been */
     /* While it is in the heap: */
     uint64_t entry, continuation, chunk, chunk_end;
 };

@@ -25,6 +25,7 @@ UNWIND_FUNCTION int hotspot_note_method(struct walk *walk, struct hotspot_scratc
                               address,
                               hotspot_within(bytecode, at) ? at - bytecode.start : 0,
                               HOTSPOT_INTERPRETED};
+    hotspot_walk(walk)->passed = HOTSPOT_MARK_INNERMOST;
     return 1;
 }
 

@@ -98,3 +98,7 @@ enum hotspot_note {
     HOTSPOT_COMPILED,
     HOTSPOT_STUB,
 };
+
+/* Added to the detail of the innermost Java frame. Every other one is at a call. */
+#define HOTSPOT_MARK_INNERMOST 0x100U
+#define HOTSPOT_KIND(detail) ((detail) & ~HOTSPOT_MARK_INNERMOST)

@@ -61,6 +61,7 @@ struct code {
     uint16_t n_inlinees;
     uint8_t tier; /* enum profile_tier */
     bool osr;
+    bool partial;   /* a reader has given it lines that hold only at calls, and no remarks */
     bool vague;     /* a reader knows only what kind of code it is, so a dump's name is better */
     bool permanent; /* its runtime does not free such code, so it was there before it was listed */
     bool fragment;  /* what later code does not overlap of it lives on */

@@ -17,6 +17,7 @@
 #define HOT_SAMPLES 16
 #define HOT_DEBT_MAX (4 << 20)
 #define COLD_DEBT_MAX (256 << 10)
+#define COLD_DEBT_ALWAYS_ON_MAX (32 << 10)
 #define SAMPLE_WORTH 128
 #define FETCH_COST 512
 
@@ -99,7 +100,8 @@ static void want_code(struct process *process, struct kept *kept, uint64_t segme
     if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
         return;
 
-    if (++kept->samples < HOT_SAMPLES && keeper->debt > COLD_DEBT_MAX) {
+    if (++kept->samples < HOT_SAMPLES &&
+        keeper->debt > (process->backlog.recordings ? COLD_DEBT_MAX : COLD_DEBT_ALWAYS_ON_MAX)) {
         counters.events[EVENT_CODE_NOT_KEPT] += kept->samples == 1;
         return;
     }
@@ -138,6 +140,9 @@ static void write_remark(void *context, const struct code_remark *remark) {
 
 void keeper_add(struct process *process, struct store_segment *segment, uint32_t process_id,
                 uint64_t time, const struct version *version) {
+    if (version->code->partial)
+        return;
+
     struct kept *kept = find_kept(process, segment->serial, version->id);
     struct remarking to = {segment->writer, process_id, version};
     const struct code *code = version->code;

@@ -67,7 +67,10 @@ GArray *records_possible_targets(const struct wanted_code *fetched) {
     const uint8_t *bytes = g_bytes_get_data(fetched->bytes, &size);
     GArray *targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
-    for (size_t offset = 0; offset < size && targets->len < TARGETS_MAX; offset++) {
+    for (size_t offset = 0;
+         (offset = arch_next_referrer(bytes, size, version->start, offset)) < size &&
+         targets->len < TARGETS_MAX;
+         offset++) {
         uint64_t target = arch_possible_target(bytes, size, version->start, offset);
 
         if (target && target - version->start >= size &&

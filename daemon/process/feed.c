@@ -334,8 +334,10 @@ static void start_reading(struct process *process, bool probe, bool search, uint
     if (probe)
         feed->next_probe = now + MIN((now - feed->first_search) / 4, PROBE_INTERVAL_MAX_NS);
     if (search)
-        feed->next_search =
-            now + CLAMP(now - feed->first_search, SEARCH_INTERVAL_MIN_NS, SEARCH_INTERVAL_MAX_NS);
+        feed->next_search = now + (feed->kinds & 1U << FEED_RUNTIME
+                                       ? SEARCH_INTERVAL_MAX_NS
+                                       : CLAMP(now - feed->first_search, SEARCH_INTERVAL_MIN_NS,
+                                               SEARCH_INTERVAL_MAX_NS));
     feed->followed = feed->followed ?: g_ptr_array_new_with_free_func(free_followed);
     feed->reading = true;
 

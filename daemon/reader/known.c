@@ -83,6 +83,11 @@ void known_over_quota(struct reader *reader) {
     reader->trim_at = 0;
 }
 
+bool known_answers(const struct reader *reader, const struct known_code *known,
+                   const struct runtime_note *note) {
+    return known->code && !(known->code->partial && note->detail & reader->ops->marks);
+}
+
 /* What has moved is asked about again by a later sample, which has its new address. */
 bool known_is_worth_asking(struct process *process, const struct runtime_note *note, uint64_t time,
                            uint64_t now) {
@@ -103,7 +108,7 @@ bool known_is_worth_asking(struct process *process, const struct runtime_note *n
     known->used = MAX(known->used, time);
 
     uint32_t marks = note->detail & reader->ops->marks & ~known->marks;
-    if (!marks && (known->code || known->tried > time))
+    if (!marks && (known_answers(reader, known, note) || known->tried > time))
         return false;
     known->marks |= marks;
     known->tried = now;
@@ -111,14 +116,15 @@ bool known_is_worth_asking(struct process *process, const struct runtime_note *n
 }
 
 bool known_answer(struct reader *reader, struct known_code *known, struct code *code, uid_t uid) {
-    size_t cost = code_cost(code);
+    size_t before = known->charge.amount;
 
-    if (!quota_set(&known->charge, uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD + cost)) {
+    if (!quota_set(&known->charge, uid, QUOTA_CODE_BYTES, KNOWN_OVERHEAD + code_cost(code))) {
         known_over_quota(reader);
         return false;
     }
+    code_unref(known->code);
     known->code = code;
-    reader->bytes += cost;
+    reader->bytes += known->charge.amount - before;
     if (reader->by_start && code->start)
         g_hash_table_insert(reader->by_start, (void *)code->start, known);
     return true;

@@ -8,6 +8,9 @@ GHashTable *known_new(void);
 /* NULL if no sample has had the key, or not for a long time. */
 struct known_code *known_find(const struct reader *reader, const uint64_t key[2]);
 
+bool known_answers(const struct reader *reader, const struct known_code *known,
+                   const struct runtime_note *note);
+
 /* A sample at `time` has this note. If it is to be asked about, that is taken to happen `now`. */
 bool known_is_worth_asking(struct process *process, const struct runtime_note *note, uint64_t time,
                            uint64_t now);

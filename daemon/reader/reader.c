@@ -185,6 +185,7 @@ static void finish_questions(void *data) {
         bool wanted = !visit->listing ||
                       known_is_worth_asking(visit->process, &question->note, clock_now(), 0);
         struct known_code *known = wanted ? known_find(reader, question->note.key) : NULL;
+        bool is_first = known && !known->code;
 
         if (!known) { /* its sample had waited so long that it was trimmed */
             code_unref(question->answer);
@@ -194,13 +195,13 @@ static void finish_questions(void *data) {
             if (!known->failed)
                 look_again_soon(visit->process);
             known->failed = true;
-        } else if (known->code) {
+        } else if (known->code && (!known->code->partial || question->answer->partial)) {
             history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
                         &(struct code_event){CODE_REMARK, .code = question->answer},
                         visit->target.uid);
             code_unref(question->answer);
         } else if (known_answer(reader, known, question->answer, visit->target.uid)) {
-            if (visit->process->feed.kinds == 1U << FEED_RUNTIME)
+            if (is_first && visit->process->feed.kinds == 1U << FEED_RUNTIME)
                 compilations_add(visit->process, known->code, known->code->size, question->time,
                                  true);
             look_again_soon(visit->process);
@@ -298,7 +299,7 @@ const struct known_code *reader_find(struct reader *reader, const struct runtime
     const struct known_code *known =
         reader->state == READER_OPEN ? known_find(reader, note->key) : NULL;
 
-    return known && known->code ? known : NULL;
+    return known && known_answers(reader, known, note) ? known : NULL;
 }
 
 bool reader_still_has(const struct reader *reader, const struct runtime_note *note,

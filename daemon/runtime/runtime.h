@@ -67,7 +67,10 @@ struct runtime_reader {
     /* Whether a note's code still starts at `start`. If NULL, the code is read again to see. */
     bool (*still_has)(void *own, struct memory *memory, const struct runtime_note *note,
                       uint64_t start);
-    /* Bits of a note's detail. When a key first has one, it is read again for its remarks. */
+    /*
+     * Bits of a note's detail. When a key first has one, it is read again for its remarks. Code
+     * that is partial does not answer such a note, and is replaced.
+     */
     uint32_t marks;
     /* How far above a mapping of its generated code the next one is likely to appear. */
     uint32_t code_growth;

@@ -130,7 +130,11 @@ static struct cursor find_block(const struct symbols *symbols, uint32_t number) 
 static char *spell(const struct symbols *symbols, uint32_t name) {
     struct cursor packed = find_block(symbols, (name & ~NAME_PLT) >> NAME_OFFSET_BITS);
     char block[NAME_BLOCK_MAX];
-    size_t size = ZSTD_decompress(block, sizeof(block), packed.data, packed.size);
+    static ZSTD_DCtx *context;
+
+    context = context ?: ZSTD_createDCtx();
+
+    size_t size = ZSTD_decompressDCtx(context, block, sizeof(block), packed.data, packed.size);
     struct cursor names = cursor_over(block, ZSTD_isError(size) ? 0 : size);
 
     cursor_seek(&names, name % NAME_BLOCK_FULL);

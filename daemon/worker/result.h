@@ -34,7 +34,7 @@ struct debug_request {
  * Names lie end to end, each with its NUL, in blocks that are compressed one by one. A name is
  * known by its block and its offset there, and may stand for a PLT stub that leads to it.
  */
-#define NAME_OFFSET_BITS 12
+#define NAME_OFFSET_BITS 11
 #define NAME_BLOCK_FULL (1U << NAME_OFFSET_BITS) /* a name starts below this */
 #define NAME_LENGTH_MAX 16384
 #define NAME_BLOCK_MAX (NAME_BLOCK_FULL + NAME_LENGTH_MAX)

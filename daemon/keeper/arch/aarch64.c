@@ -4,12 +4,16 @@
 
 #define ADDRESS_MOVES_MAX 4
 
+size_t arch_next_referrer(const uint8_t *code, size_t size, uint64_t start, size_t offset) {
+    return offset + -(start + offset) % A64_SIZE;
+}
+
 uint64_t arch_possible_target(const uint8_t *code, size_t size, uint64_t start, size_t offset) {
     struct cursor at = cursor_over(code, size);
 
     cursor_seek(&at, offset);
 
-    uint32_t word = (start + offset) % A64_SIZE ? 0 : cursor_u32(&at);
+    uint32_t word = cursor_u32(&at);
     if (a64_is_direct_call(word) || a64_is_direct_jump(word) || a64_is_branch(word))
         return start + offset + a64_distance(word);
     if (a64_is_literal_load(word)) {

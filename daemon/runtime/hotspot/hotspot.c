@@ -28,7 +28,7 @@ static int open_vm(const struct runtime_facts *facts, uint64_t bias, struct memo
 }
 
 static struct code *read_note(void *own, struct memory *memory, const struct runtime_note *note) {
-    switch (note->detail) {
+    switch (HOTSPOT_KIND(note->detail)) {
     case HOTSPOT_INTERPRETED:
         return hotspot_read_interpreted(own, memory, note);
     case HOTSPOT_COMPILED:
@@ -53,5 +53,6 @@ const struct runtime_reader hotspot_reader = {RUNTIME_HOTSPOT,
                                               free_vm,
                                               hotspot_known_shrink,
                                               hotspot_still_has,
+                                              HOTSPOT_MARK_INNERMOST,
                                               .name_at = hotspot_name_at,
                                               .attach_obstacle = hotspot_attach_obstacle};

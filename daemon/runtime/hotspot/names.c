@@ -22,6 +22,9 @@ char *hotspot_c_string(struct memory *memory, uint64_t address) {
 
 /* Class files spell a character beyond the first plane as two surrogates of three bytes each. */
 static char *to_utf8(const char *text) {
+    if (g_str_is_ascii(text))
+        return g_strdup(text);
+
     g_autofree gunichar2 *units = g_new(gunichar2, strlen(text) + 1);
     glong count = 0;
 

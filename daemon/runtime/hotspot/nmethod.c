@@ -126,7 +126,7 @@ static uint32_t only_line(const struct hotspot_described *method) {
 
 static void place_marks(struct decoder *decoder, const struct hotspot_header *header,
                         const struct code *code, uint32_t start, uint32_t last_line) {
-    if (marks_everything(decoder, header)) {
+    if (code->partial || marks_everything(decoder, header)) {
         /* Then each stands at the end of what it describes: the code since the one before it. */
         for (guint i = 0; i < decoder->marks->len; i++) {
             struct code_line line = g_array_index(decoder->marks, struct code_line, i);
@@ -209,7 +209,7 @@ static bool decode(struct hotspot_referred *methods, const struct hotspot_header
 
     bool decoded = code->tier == PROFILE_TIER_STUB ||
                    decode_tables(&decoder, self.blob, header, code, only_line(method));
-    if (code->tier != PROFILE_TIER_STUB)
+    if (code->tier != PROFILE_TIER_STUB && !code->partial)
         hotspot_add_remarks(vm, memory, self.method, 0, code);
     code->n_inlinees = inlinees->len;
     code->inlinees = g_memdup2(inlinees->data, inlinees->len * sizeof(*code->inlinees));
@@ -230,7 +230,8 @@ bool hotspot_still_has(void *own, struct memory *memory, const struct runtime_no
     struct hotspot_header header;
 
     /* Nothing else has a size, and an nmethod does not move. */
-    return note->detail == HOTSPOT_COMPILED && read_header(own, memory, note, &header);
+    return HOTSPOT_KIND(note->detail) == HOTSPOT_COMPILED &&
+           read_header(own, memory, note, &header);
 }
 
 struct code *hotspot_read_compiled(struct hotspot_vm *vm, struct memory *memory,
@@ -246,6 +247,8 @@ struct code *hotspot_read_compiled(struct hotspot_vm *vm, struct memory *memory,
                  : level > 0       ? PROFILE_TIER_BASELINE
                                    : PROFILE_TIER_STUB;
     code->variant = hotspot_intern(level == LEVEL_C2 ? "C2" : level > 0 ? "C1" : "Native wrapper");
+    /* Most methods are only ever callers, and following their branches is most of the work. */
+    code->partial = code->tier != PROFILE_TIER_STUB && !(note->detail & HOTSPOT_MARK_INNERMOST);
     code->osr = hotspot_get(&header, vm->entry_bci) != NORMAL_ENTRY;
     code->start = hotspot_get_address(&header, vm->layout.code, note->pointer);
     code->size =

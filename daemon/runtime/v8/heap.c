@@ -138,15 +138,12 @@ static void read_flat(const struct v8_heap *heap, struct piece piece, uint32_t t
     size_t width = type & V8_STRING_ONE_BYTE ? 1 : 2;
     uint64_t address = characters_of(heap, piece.string, type) + piece.from * width;
     size_t chunk = MIN(piece.count, CHUNK_UNITS);
-    g_autofree uint16_t *units = g_new(uint16_t, chunk);
-    g_autofree uint8_t *narrow = width == 1 ? g_malloc(chunk) : NULL;
+    g_autofree void *units = g_malloc(chunk * width);
 
     for (size_t count; (count = MIN(piece.count, chunk)); piece.count -= count) {
-        if (!memory_read(heap->memory, address, narrow ?: (void *)units, count * width))
+        if (!memory_read(heap->memory, address, units, count * width))
             return;
-        for (size_t i = 0; narrow && i < count; i++)
-            units[i] = narrow[i];
-        take(context, units, count);
+        take(context, units, width, count);
         address += count * width;
     }
 }
@@ -192,8 +189,13 @@ void v8_string_read(const struct v8_heap *heap, uint64_t string, uint32_t limit,
     }
 }
 
-static void append_units(void *context, const uint16_t *units, size_t count) {
-    g_array_append_vals(context, units, (guint)count);
+static void append_units(void *context, const void *units, size_t width, size_t count) {
+    GArray *all = context;
+    guint first = all->len;
+
+    g_array_set_size(all, first + (guint)count);
+    for (size_t i = 0; i < count; i++)
+        g_array_index(all, uint16_t, first + i) = v8_unit(units, width, i);
 }
 
 /* They are no error to JavaScript. */

@@ -63,8 +63,12 @@ static inline struct cursor v8_cursor(GBytes *bytes) {
 /* A copy of a byte array. It is empty if `word` is anything else, as a table not yet made is. */
 GBytes *v8_bytes(const struct v8_heap *heap, uint64_t word);
 
-/* Takes the next piece of a string. */
-typedef void v8_text_fn(void *context, const uint16_t *units, size_t count);
+/* Takes the next piece of a string, in code units of one or two bytes. */
+typedef void v8_text_fn(void *context, const void *units, size_t width, size_t count);
+
+static inline uint16_t v8_unit(const void *units, size_t width, size_t index) {
+    return width == 1 ? ((const uint8_t *)units)[index] : ((const uint16_t *)units)[index];
+}
 
 /* Passes on the first `limit` code units of a string, in order. */
 void v8_string_read(const struct v8_heap *heap, uint64_t string, uint32_t limit, v8_text_fn *take,

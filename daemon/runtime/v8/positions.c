@@ -21,8 +21,11 @@ struct v8_position v8_position_unpack(uint64_t bits) {
 }
 
 GArray *v8_positions_decode(const struct v8_build *build, GBytes *table, uint32_t bias) {
-    GArray *positions = positions_new();
     struct cursor bytes = v8_cursor(table);
+    /* An entry takes two bytes or more, but for a last one that is not sound. */
+    GArray *positions =
+        g_array_set_size(positions_new(), MIN(bytes.size / 2, V8_POSITIONS_MAX) + 1);
+    guint count = 0;
     int64_t offset = (int64_t)bias - 1;
     uint64_t bits = 0;
 
@@ -32,14 +35,14 @@ GArray *v8_positions_decode(const struct v8_build *build, GBytes *table, uint32_
         uint64_t zigzag = cursor_uleb(&bytes);
         bits += zigzag >> 1 ^ -(zigzag & 1);
 
-        bool is_sound = !bytes.failed && offset < UINT32_MAX && positions->len < V8_POSITIONS_MAX;
+        bool is_sound = !bytes.failed && offset < UINT32_MAX && count < V8_POSITIONS_MAX;
         struct v8_position entry = v8_position_unpack(is_sound ? bits : 0);
         entry.offset = (uint32_t)CLAMP(offset, 0, UINT32_MAX);
-        g_array_append_val(positions, entry);
+        g_array_index(positions, struct v8_position, count++) = entry;
         if (!is_sound)
             break;
     }
-    return positions;
+    return g_array_set_size(positions, count);
 }
 
 GArray *v8_positions_read(const struct v8_heap *heap, uint64_t object, uint64_t offset,
@@ -97,10 +100,13 @@ GArray *v8_positions_of_baseline(const struct v8_build *build, const GArray *pos
     struct cursor sizes = v8_cursor(table);
     uint64_t offset = cursor_uleb(&sizes); /* the prologue's */
     int32_t latest = -1;
+    struct v8_position entry = v8_position_unpack(0);
+    guint next = 0;
 
     while (cursor_left(&bytecodes) && offset < UINT32_MAX && !sizes.failed) {
-        struct v8_position entry = v8_positions_find(positions, (uint32_t)bytecodes.offset + 1);
-
+        while (next < positions->len &&
+               g_array_index(positions, struct v8_position, next).offset <= bytecodes.offset + 1)
+            entry = g_array_index(positions, struct v8_position, next++);
         entry.offset = (uint32_t)offset;
         if (entry.position != latest)
             g_array_append_val(machine, entry);

@@ -34,18 +34,23 @@ static void end_line(struct indexer *indexer, uint16_t unit, uint32_t position) 
         indexer->after_return = next;
 }
 
-static void index_text(void *context, const uint16_t *units, size_t count) {
+static void index_text(void *context, const void *units, size_t width, size_t count) {
     struct indexer *indexer = context;
     struct v8_script *script = indexer->script;
 
     indexer->full |= script->line_starts->len >= LINES_MAX;
     if (indexer->full)
         return;
-    for (size_t i = 0; i < count; i++) {
-        uint16_t unit = units[i];
 
-        if (G_LIKELY(unit > '\r' && unit < LINE_SEPARATOR))
-            continue;
+    bool has_only_newlines = width == 1 && !memchr(units, '\r', count);
+    for (size_t i = 0; i < count; i++) {
+        if (has_only_newlines) {
+            const char *end = memchr((const char *)units + i, '\n', count - i);
+
+            i = end ? (size_t)(end - (const char *)units) : count - 1;
+        }
+
+        uint16_t unit = v8_unit(units, width, i);
         if (unit == '\n' || unit == '\r' || unit == LINE_SEPARATOR || unit == PARAGRAPH_SEPARATOR)
             end_line(indexer, unit, script->indexed + (uint32_t)i);
     }

@@ -178,8 +178,9 @@ static struct memory memory_of(const struct fake *fake) {
 static struct code *read_nmethod(struct hotspot_vm *reader, const struct fake *fake, int id) {
     struct memory memory = memory_of(fake);
 
-    return hotspot_read_compiled(reader, &memory,
-                                 &(struct runtime_note){{AT(nmethod), id}, AT(nmethod)});
+    return hotspot_read_compiled(
+        reader, &memory,
+        &(struct runtime_note){{AT(nmethod), id}, AT(nmethod), .detail = HOTSPOT_MARK_INNERMOST});
 }
 
 static struct code *read_compiled(const struct fake *fake) {
@@ -218,6 +219,26 @@ START_TEST(test_inlining) {
     ck_assert_uint_eq(code->size, sizeof(sound.code));
     ck_assert_uint_eq(code->n_remarks, 0);
     code_unref(code);
+}
+END_TEST
+
+START_TEST(test_a_caller_is_read_in_part) {
+    struct fake fake = sound;
+    struct hotspot_vm reader = vm;
+
+    fake.oop_maps = 2;
+
+    struct code *whole = read_compiled(&fake);
+    struct memory memory = memory_of(&fake);
+    struct code *part = hotspot_read_compiled(
+        &reader, &memory, &(struct runtime_note){{AT(nmethod), 7}, AT(nmethod)});
+    ck_assert(part->partial && !whole->partial);
+    ck_assert_uint_eq(describe_at(part, 19).inlinee, 1);
+    ck_assert_uint_eq(describe_at(part, 19).line, 39);
+    ck_assert_uint_eq(describe_at(part, 29).line, 41);
+    code_unref(part);
+    code_unref(whole);
+    hotspot_known_shrink(&reader, 0);
 }
 END_TEST
 
@@ -358,6 +379,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, test_numbers_differ_by_version);
     tcase_add_test(tests, test_line_table);
     tcase_add_test(tests, test_inlining);
+    tcase_add_test(tests, test_a_caller_is_read_in_part);
     tcase_add_test(tests, test_a_method_is_known_only_while_its_witness_lives);
     if (ARCH_READER(RUNTIME_HOTSPOT) != RUNTIME_NONE) /* its code is x86-64 */
         tcase_add_test(tests, test_instructions_have_the_line_that_they_run_into);
