@@ -11,6 +11,7 @@
 #include "client/command/status.h"
 #include "client/control/recording.h"
 #include "lib/base/clock.h"
+#include "lib/base/field.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
 #include "lib/base/text.h"
@@ -18,7 +19,7 @@
 #include "lib/profile/writer.h"
 
 #define RECENT_MINUTES 5
-#define LISTED_MAX 8 /* files or hosts, in a header */
+#define LISTED_MAX 8 /* files, their parts or hosts, in a header */
 
 struct input {
     char **files;            /* saved profiles, or NULL for what `control` hands over */
@@ -43,6 +44,7 @@ struct pass {
     struct progress *progress;
     size_t n_files, n_done;
     struct overlap *read, *copied; /* or NULL if nothing can come twice */
+    GPtrArray *parts;              /* what each note of a lone profile says it covers */
     GHashTable *hosts;             /* the names of those that had samples, or NULL */
 };
 
@@ -74,12 +76,11 @@ static void set_covers(struct input *input, const char *covers) {
 }
 
 /* "a, b, c", or the first few "and 12 more" (g_free). */
-static char *list_names(char **names) {
+static char *list_names(char **names, guint count, const char *separator) {
     GString *text = g_string_new(NULL);
-    guint count = g_strv_length(names);
 
     for (guint i = 0; i < MIN(count, LISTED_MAX); i++)
-        g_string_append_printf(text, "%s%s", i ? ", " : "", names[i]);
+        g_string_append_printf(text, "%s%s", i ? separator : "", names[i]);
     if (count > LISTED_MAX)
         g_string_append_printf(text, " and %u more", count - LISTED_MAX);
     return g_string_free(text, false);
@@ -98,7 +99,7 @@ static void describe_hosts(struct input *input, GHashTable *hosts) {
         return;
     qsort(names, count, sizeof(*names), compare_names);
 
-    g_autofree char *list = list_names(names);
+    g_autofree char *list = list_names(names, count, ", ");
     g_autofree char *covers =
         g_strdup_printf("%s, from host%s %s", input->covers, count > 1 ? "s" : "", list);
     set_covers(input, covers);
@@ -106,10 +107,10 @@ static void describe_hosts(struct input *input, GHashTable *hosts) {
 
 static void describe_files(struct input *input, const char *noted) {
     g_autoptr(GString) covers = g_string_new(NULL);
-    g_autofree char *names = list_names(input->files);
+    g_autofree char *names = list_names(input->files, g_strv_length(input->files), ", ");
 
     g_string_append(covers, names);
-    if (noted)
+    if (*noted)
         g_string_append_printf(covers, " (%s)", noted);
     if (*input->selectors)
         g_string_append_printf(covers, ", %s", input->selectors);
@@ -142,6 +143,15 @@ static int query(struct input *input, bool latest) {
     return 0;
 }
 
+/* Times alone, as in "since 14:05", are no noun that a header or a message could use. */
+static void describe_history(struct input *input) {
+    const char *selectors = input->selectors;
+    bool only_times = g_str_has_prefix(selectors, "since") || g_str_has_prefix(selectors, "until");
+    g_autofree char *covers = g_strconcat(only_times ? "the history " : "", selectors, NULL);
+
+    set_covers(input, *covers ? covers : "the whole history");
+}
+
 static int open_history(struct input *input, bool has_selector) {
     int result = control_open(&input->own_control);
 
@@ -149,7 +159,7 @@ static int open_history(struct input *input, bool has_selector) {
         return result;
     input->control = input->own_control;
     if (has_selector) {
-        set_covers(input, *input->selectors ? input->selectors : "the whole history");
+        describe_history(input);
     } else {
         set_covers(input, "the last " G_STRINGIFY(RECENT_MINUTES) " minutes");
         input->filter.since = clock_read(CLOCK_REALTIME) - NS_PER_S * 60 * RECENT_MINUTES;
@@ -170,7 +180,7 @@ int input_open(const struct selection *selection, struct input **input) {
                                      "; make one with `jitprof-run -- COMMAND`, or start the "
                                      "daemon with `systemctl start jitprofd`");
         opened->files = selection->files ? selection->files : default_files;
-        describe_files(opened, NULL);
+        describe_files(opened, "");
     } else {
         int result = open_history(opened, selection_has_selector(selection));
         if (result < 0)
@@ -256,9 +266,17 @@ static void on_note(void *context, const char *json) {
 
     json_auto_t *note = json_loads(json, 0, NULL);
     json_t *status = json_object_get(note, "status");
-    describe_files(input, json_string_value(json_object_get(note, "covers")));
+
+    /* Of profiles that were joined, no one's status speaks for the whole. */
     json_decref(input->status);
-    input->status = json_is_object(status) ? json_incref(status) : NULL;
+    input->status = json_is_object(status) && !pass->parts->len ? json_incref(status) : NULL;
+    g_ptr_array_add(pass->parts, g_strdup(field_text(note, "covers")));
+}
+
+static void describe_parts(struct input *input, const GPtrArray *parts) {
+    g_autofree char *noted = list_names((char **)parts->pdata, parts->len, "; ");
+
+    describe_files(input, noted);
 }
 
 static int explain(const struct pass *pass, const char *name, int result) {
@@ -348,8 +366,11 @@ static int visit_all(struct pass *pass) {
         pass->input->files ? g_strv_length(pass->input->files) : pass->input->n_segments;
     if (!pass->input->files)
         return visit_history(pass);
+
+    g_autoptr(GPtrArray) parts = pass->parts = g_ptr_array_new_with_free_func(g_free);
     for (char **path = pass->input->files; *path && result == 0; path++)
         result = visit_saved(pass, *path);
+    describe_parts(pass->input, parts);
     if (result == 0 && pass->read && overlap_count(pass->read))
         log_line("the profiles overlap; %" PRIu64 " repeated samples are left out",
                  overlap_count(pass->read));

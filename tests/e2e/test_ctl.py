@@ -34,6 +34,9 @@ def test_selectors_as_people_type_them(daemon):
 
     first, both = burnt(daemon, "--until", between), burnt(daemon, "--since", "10 min ago")
     assert 0 < first < both
+    for time_only in ("since", "until"):
+        header = daemon.command("report", f"--{time_only}", between).stdout
+        assert header.startswith(f"Profile of the history {time_only} 2")
     assert burnt(daemon, "--cgroup", daemon.cgroup / "web") == pytest.approx(first)
     assert burnt(daemon, "--exe", "./alias") == pytest.approx(both)
 

@@ -76,6 +76,13 @@ START_TEST(what_profiles_share_counts_once) {
     ck_assert_uint_eq(total_ms("d"), 56);
 }
 
+START_TEST(joined_profiles_are_all_in_the_header) {
+    two_hosts();
+    fixture_shell("for f in a b; do \"${R%report}ctl\" dump $f -o $f.dump; done; cat *.dump > c");
+    assert_has(fixture_report("a.dump"), "Profile of a.dump (a)\n");
+    assert_has(fixture_report("c"), "Profile of c (a; b), from hosts web-1, web-2");
+}
+
 /* A later dump has the same minutes after the store has shrunk them. */
 START_TEST(totals_are_set_off_against_samples) {
     seconds("f", 0, 90);
@@ -119,6 +126,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_test(tests, hosts_add_up_and_their_processes_stay_apart);
     tcase_add_test(tests, boots_stay_apart_and_have_their_own_clocks);
     tcase_add_test(tests, what_profiles_share_counts_once);
+    tcase_add_test(tests, joined_profiles_are_all_in_the_header);
     tcase_add_test(tests, totals_are_set_off_against_samples);
     tcase_add_test(tests, a_collection_counts_once_for_each_host);
 }
