@@ -1,6 +1,7 @@
 #include "client/render/cells.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "client/render/fit.h"
@@ -120,11 +121,13 @@ void cell_split(const struct report *report, const uint64_t *tiers, size_t width
         whole += left[tier] = tiers[tier];
     fputc(' ', report->out);
     for (unsigned tier; (tier = cell_main_tier(left)) != TIER_NONE; left[tier] = 0) {
-        g_autofree char *text = left[tier] == whole
+        long percent = lround(cell_percent(left[tier], whole));
+        g_autofree char *text = percent == 100
                                     ? g_strconcat(" ", profile_tier_names[tier], NULL)
-                                    : g_strdup_printf(" %s %.0f%%", short_tier_name(tier),
-                                                      cell_percent(left[tier], whole));
+                                    : g_strdup_printf(" %s %ld%%", short_tier_name(tier), percent);
 
+        if (percent == 0)
+            break;
         used += strlen(text);
         if (used > width - MORE_WIDTH) {
             fputs(MORE, report->out);

@@ -41,6 +41,16 @@ START_TEST(an_owner_is_one_row_across_tiers_processes_and_files) {
     assert_has(fixture_report("a b"), "opt 67% int 33%\n");
 }
 
+START_TEST(a_tier_that_rounds_to_nothing_is_left_out) {
+    fixture_stack("*f", 999, ROOT);
+    fixture_stack("^f", 1, ROOT);
+    fixture_stack("*g", 600, ROOT);
+    fixture_stack("^g", 399, ROOT);
+    fixture_stack("~g", 1, ROOT);
+    assert_has(fixture_report("a"), "[jit]  optimized\n");
+    assert_has(fixture_report("a"), "[jit]  opt 60% base 40%\n");
+}
+
 /* Drops the modules from the right edge, to keep the expected lines short. */
 #define WITHOUT_MODULES " | sed -E 's/  +(app|.jit.|.kernel.)$//'"
 
@@ -375,6 +385,7 @@ START_TEST(only_a_terminal_gets_colour_and_a_pager) {
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, fixture_setup, fixture_teardown);
     tcase_add_test(tests, an_owner_is_one_row_across_tiers_processes_and_files);
+    tcase_add_test(tests, a_tier_that_rounds_to_nothing_is_left_out);
     tcase_add_test(tests, the_tree_indents_only_at_forks);
     tcase_add_test(tests, callers_lead_from_self_time_to_the_process);
     tcase_add_test(tests, by_default_a_small_function_keeps_its_main_callers);
