@@ -179,7 +179,12 @@ bool arch_decode(const uint8_t *bytes, size_t size, uint64_t address, struct arc
     return true;
 }
 
-static const ZydisFormatter *formatter(void) {
+/* Zydis 4.0 leaves out the size of a lone operand, though nothing else tells it: `inc [rcx]`. */
+static bool needs_size(const ZydisDecodedInstruction *is) {
+    return is->operand_count_visible == 1 && is->meta.branch_type == ZYDIS_BRANCH_TYPE_NONE;
+}
+
+static const ZydisFormatter *formatter_for(const ZydisDecodedInstruction *is) {
     static const ZydisFormatterProperty off[] = {
         ZYDIS_FORMATTER_PROP_HEX_UPPERCASE,
         ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
@@ -195,6 +200,7 @@ static const ZydisFormatter *formatter(void) {
             ZydisFormatterSetProperty(&intel, off[i], 0);
         ready = true;
     }
+    ZydisFormatterSetProperty(&intel, ZYDIS_FORMATTER_PROP_FORCE_SIZE, needs_size(is));
     return &intel;
 }
 
@@ -221,7 +227,7 @@ void arch_format(const uint8_t *bytes, size_t size, uint64_t address, const char
     struct full full;
 
     if (decode(bytes, size, &full))
-        ZydisFormatterFormatInstruction(formatter(), &full.is, full.operands,
+        ZydisFormatterFormatInstruction(formatter_for(&full.is), &full.is, full.operands,
                                         full.is.operand_count_visible, plain, sizeof(plain),
                                         address, NULL);
 

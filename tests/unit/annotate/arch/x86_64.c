@@ -130,6 +130,11 @@ START_TEST(text) {
     assert_text("\x0f\x94\xc0", 3, NULL, "sete    al");
     assert_text("\xe8\0\x01\0\0", 5, NULL, "call    0x7f0000001105");
     assert_text("\x62\xf1\x7d\x48\xfe\xc1", 6, NULL, "vpaddd  zmm0, zmm0, zmm1");
+    assert_text("\x48\xff\x01", 3, NULL, "inc     qword ptr [rcx]");
+    assert_text("\xf6\x19", 2, NULL, "neg     byte ptr [rcx]");
+    assert_text("\x83\x01\x02", 3, NULL, "add     dword ptr [rcx], 0x2");
+    assert_text("\x48\x8b\x01", 3, NULL, "mov     rax, [rcx]");
+    assert_text("\xff\x11", 2, NULL, "call    [rcx]");
 }
 
 struct program {
