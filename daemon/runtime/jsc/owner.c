@@ -6,6 +6,7 @@
 #include "lib/profile/model.h"
 
 #define DIRECTIVE "//# sourceURL="
+#define ANONYMOUS_BUILTIN "(builtin)"
 #define TEXT_PART 4096 /* of each end of an evaluated text */
 
 #define BUN_PRAGMA "// @bun"
@@ -66,7 +67,7 @@ static struct jsc_place read_place(struct memory *memory, const struct jsc_layou
 
     jsc_read(memory, block->executable + layout->executable_source + JSC_SOURCE_PLACE, &place,
              sizeof(place));
-    if (bun && script && *script == '/' && !is_bundled(memory, layout, block->provider))
+    if (bun && *script == '/' && !is_bundled(memory, layout, block->provider))
         jsc_bun_map(bun, memory, jsc_field(memory, block->address, layout->block_global), script,
                     &place);
     return place;
@@ -77,14 +78,17 @@ bool jsc_read_owner(struct memory *memory, const struct jsc_layout *layout, stru
     g_autofree char *name = jsc_string_part(memory, block->name, 0, PROFILE_NAME_MAX);
     g_autofree char *script = read_script(memory, layout, block);
     struct jsc_block again = {block->address};
-    struct jsc_place place = {0};
 
     /* Bun wraps a CommonJS module in a function, which it names after the file. */
     *is_top_level = !block->is_function || (name && g_strcmp0(name, script) == 0);
-    if (!*is_top_level)
-        place = read_place(memory, layout, bun, block, script);
     *owner = (struct code_owner){intern(*is_top_level ? JSC_TOP_LEVEL : name), intern(script)};
-    if (script || place.line) {
+    /* A builtin's place is in a text that nobody can open. */
+    if (!script && !owner->name)
+        owner->name = intern(ANONYMOUS_BUILTIN);
+    if (script) {
+        struct jsc_place place =
+            *is_top_level ? (struct jsc_place){0} : read_place(memory, layout, bun, block, script);
+
         owner->line = place.line + 1;
         owner->column = place.column + 1;
     }
