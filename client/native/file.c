@@ -22,13 +22,6 @@ char *file_format_id(struct cursor id) {
     return g_string_free(hex, false);
 }
 
-static struct cursor take_note_part(struct cursor *notes, uint32_t size, size_t alignment) {
-    struct cursor part = cursor_slice(notes, size);
-
-    cursor_bytes(notes, -notes->offset % alignment);
-    return part;
-}
-
 static char *find_build_id_at(int fd, uint64_t offset, uint64_t size, uint64_t alignment) {
     uint8_t bytes[NOTES_MAX];
     ssize_t got = fd_read_at(fd, bytes, MIN(size, sizeof(bytes)), offset);
@@ -37,8 +30,8 @@ static char *find_build_id_at(int fd, uint64_t offset, uint64_t size, uint64_t a
     for (struct cursor notes = cursor_over(bytes, MAX(got, 0)); cursor_left(&notes);) {
         uint32_t owner_size = cursor_u32(&notes), id_size = cursor_u32(&notes);
         uint32_t type = cursor_u32(&notes);
-        struct cursor owner = take_note_part(&notes, owner_size, alignment);
-        struct cursor id = take_note_part(&notes, id_size, alignment);
+        struct cursor owner = cursor_padded(&notes, owner_size, alignment);
+        struct cursor id = cursor_padded(&notes, id_size, alignment);
 
         if (type == NT_GNU_BUILD_ID && g_str_equal(cursor_string(&owner), ELF_NOTE_GNU))
             return file_format_id(id);

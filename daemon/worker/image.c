@@ -104,20 +104,13 @@ void image_consume(struct image *image, size_t size) {
     }
 }
 
-struct cursor image_note_part(struct cursor *notes, uint32_t size, size_t alignment) {
-    struct cursor part = cursor_slice(notes, size);
-
-    cursor_bytes(notes, -notes->offset % alignment);
-    return part;
-}
-
 static void find_build_id(struct image *image, uint64_t offset, uint64_t size, uint64_t alignment) {
     struct cursor notes = image_bytes(image, offset, size);
 
     alignment = MAX(alignment, NOTE_ALIGNMENT);
     for (Elf64_Nhdr note; image_read(&notes, &note, sizeof(note));) {
-        struct cursor owner = image_note_part(&notes, note.n_namesz, alignment);
-        struct cursor id = image_note_part(&notes, note.n_descsz, alignment);
+        struct cursor owner = cursor_padded(&notes, note.n_namesz, alignment);
+        struct cursor id = cursor_padded(&notes, note.n_descsz, alignment);
 
         if (owner.data && note.n_type == NT_GNU_BUILD_ID && owner.size == sizeof(ELF_NOTE_GNU) &&
             memcmp(owner.data, ELF_NOTE_GNU, owner.size) == 0 &&

@@ -56,9 +56,6 @@ const Elf64_Shdr *image_section(const struct image *image, const char *name);
 /* The value of a tag in the dynamic section, or 0. */
 uint64_t image_dynamic(const struct image *image, int64_t tag);
 
-/* Takes the owner or the body of a note, and the padding after it. */
-struct cursor image_note_part(struct cursor *notes, uint32_t size, size_t alignment);
-
 /* Starts zeroed. */
 struct relocation_walk {
     size_t section;

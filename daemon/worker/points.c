@@ -134,9 +134,9 @@ static void add_usdt(struct finder *finder, const struct gc_point *point, struct
         image_section_bytes(finder->image, image_section(finder->image, ".note.stapsdt"));
 
     for (Elf64_Nhdr header; image_read(&notes, &header, sizeof(header));) {
-        image_note_part(&notes, header.n_namesz, USDT_ALIGNMENT);
+        cursor_padded(&notes, header.n_namesz, USDT_ALIGNMENT);
 
-        struct cursor note = image_note_part(&notes, header.n_descsz, USDT_ALIGNMENT);
+        struct cursor note = cursor_padded(&notes, header.n_descsz, USDT_ALIGNMENT);
         uint64_t address = cursor_u64(&note);
         cursor_u64(&note); /* a base, for prelinking */
         uint64_t semaphore = cursor_u64(&note);

@@ -50,6 +50,14 @@ static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size) {
     return cursor->failed ? (struct cursor){.failed = true} : cursor_over(data, size);
 }
 
+/* As cursor_slice(), and skips the padding up to the next multiple of `alignment`. */
+static inline struct cursor cursor_padded(struct cursor *cursor, uint64_t size, size_t alignment) {
+    struct cursor part = cursor_slice(cursor, size);
+
+    cursor_bytes(cursor, -cursor->offset % alignment);
+    return part;
+}
+
 /* An unsigned integer of 1 to 8 bytes. */
 static inline uint64_t cursor_uint(struct cursor *cursor, size_t size) {
     const void *data = cursor_bytes(cursor, size);

@@ -10,17 +10,22 @@
 #define TABLE_SIZE_MAX (1U << 20)
 #define TABLE_CHUNK 512
 
+/* Only a spent allowance outlasts the read that failed. */
+static void forgive(struct memory *memory) {
+    memory->failed = memory->allowance < 0;
+}
+
 bool jsc_read(struct memory *memory, uint64_t address, void *data, size_t size) {
     bool read = memory_read(memory, address, data, size);
 
-    memory->failed = memory->allowance < 0;
+    forgive(memory);
     return read;
 }
 
 uint64_t jsc_peek(struct memory *memory, uint64_t address, size_t size) {
-    uint64_t value = 0;
+    uint64_t value = memory_uint(memory, address, size);
 
-    jsc_read(memory, address, &value, MIN(size, sizeof(value)));
+    forgive(memory);
     return value;
 }
 
