@@ -250,7 +250,6 @@ def marking_record(*rows, names=b""):
 
 SENDER = """
 import os, socket, sys
-from conftest import module_session
 daemon = socket.socket(socket.AF_UNIX)
 daemon.connect(os.environ["JITPROF_SESSION_DIR"] + "/socket")
 daemon.sendall(open(sys.argv[1], "rb").read())

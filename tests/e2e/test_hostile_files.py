@@ -197,7 +197,6 @@ def test_an_endless_map_holds_up_no_other_user(shared, unit):
 # In CPython 3.11, a frame object points at its interpreter frame, and that at its caller's.
 FRAME_LOOP = """
 import ctypes, sys
-from conftest import module_session
 def spin():
     frame = ctypes.c_uint64.from_address(id(sys._getframe()) + 24).value
     ctypes.c_uint64.from_address(frame + 48).value = frame

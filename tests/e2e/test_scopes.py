@@ -91,7 +91,6 @@ def test_dlopen_and_a_second_copy(shared):
     copy = shutil.copy(library, shared.work / "copy.so")
     script = f"""
 import ctypes, errno, threading, time
-from conftest import module_session
 def work():
     library = ctypes.CDLL("{library}")
     library.jitprof_scope_enter(b"plugin")
