@@ -65,17 +65,19 @@ static void read_table(GHashTable *values, const struct hotspot_table_facts *at,
         variable(memory, bias, at->type_name),   variable(memory, bias, at->field_name),
         variable(memory, bias, at->is_static),   variable(memory, bias, at->value),
         variable(memory, bias, at->static_value)};
+    /* Entries, types' names and fields' names lie in three runs, so each gets a block. */
+    struct memory entries = *memory, types = *memory;
     uint8_t bytes[STRIDE_MAX];
 
     for (size_t i = 0; i < ENTRIES_MAX && table.stride <= sizeof(bytes); i++) {
-        memory_read(memory, table.address + i * table.stride, bytes, table.stride);
+        memory_read(&entries, table.address + i * table.stride, bytes, table.stride);
 
         struct cursor entry = cursor_over(bytes, table.stride);
         uint64_t type_name = member(&entry, table.type_name, sizeof(uint64_t));
         if (!type_name)
             break;
 
-        char *name = hotspot_c_string(memory, type_name);
+        char *name = hotspot_c_string(&types, type_name);
         uint64_t value = member(&entry, table.value, sizeof(uint32_t));
         if (table.field_name) {
             g_autofree char *type = name;
@@ -88,6 +90,7 @@ static void read_table(GHashTable *values, const struct hotspot_table_facts *at,
         }
         g_hash_table_insert(values, name, GSIZE_TO_POINTER(value));
     }
+    memory->failed |= entries.failed || types.failed;
 }
 
 struct hotspot_tables hotspot_tables_read(const struct hotspot_facts *facts, uint64_t bias,
