@@ -175,6 +175,33 @@ static void charge_cache(struct reader *reader, uid_t uid) {
     }
 }
 
+/* Returns whether `known` has taken the answer. */
+static bool take_answer(const struct visit *visit, struct known_code *known,
+                        const struct question *question) {
+    struct process *process = visit->process;
+    bool is_first = !known->code;
+
+    if (!question->answer) {
+        counters.events[EVENT_RUNTIME_READS_FAILED]++;
+        /* Code that is gone so soon will be followed by more, which must be read sooner. */
+        if (!known->failed)
+            look_again_soon(process);
+        known->failed = true;
+        return false;
+    }
+    if (!is_first && (!known->code->partial || question->answer->partial)) {
+        history_add(&process->history, CODE_LAYER_ANNOUNCED,
+                    &(struct code_event){CODE_REMARK, .code = question->answer}, visit->target.uid);
+        return false;
+    }
+    if (!known_answer(&process->reader, known, question->answer, visit->target.uid))
+        return false;
+    if (is_first && process->feed.kinds == 1U << FEED_RUNTIME)
+        compilations_add(process, known->code, known->code->size, question->time, true);
+    look_again_soon(process);
+    return true;
+}
+
 static void finish_questions(void *data) {
     g_autofree struct visit *visit = data;
     g_autoptr(GArray) questions = visit->questions;
@@ -184,30 +211,11 @@ static void finish_questions(void *data) {
         struct question *question = &g_array_index(questions, struct question, i);
         bool wanted = !visit->listing ||
                       known_is_worth_asking(visit->process, &question->note, clock_now(), 0);
+        /* It is missing if its sample has waited so long that it was trimmed. */
         struct known_code *known = wanted ? known_find(reader, question->note.key) : NULL;
-        bool is_first = known && !known->code;
 
-        if (!known) { /* its sample had waited so long that it was trimmed */
+        if (!known || !take_answer(visit, known, question))
             code_unref(question->answer);
-        } else if (!question->answer) {
-            counters.events[EVENT_RUNTIME_READS_FAILED]++;
-            /* Code that is gone so soon will be followed by more, which must be read sooner. */
-            if (!known->failed)
-                look_again_soon(visit->process);
-            known->failed = true;
-        } else if (known->code && (!known->code->partial || question->answer->partial)) {
-            history_add(&visit->process->history, CODE_LAYER_ANNOUNCED,
-                        &(struct code_event){CODE_REMARK, .code = question->answer},
-                        visit->target.uid);
-            code_unref(question->answer);
-        } else if (known_answer(reader, known, question->answer, visit->target.uid)) {
-            if (is_first && visit->process->feed.kinds == 1U << FEED_RUNTIME)
-                compilations_add(visit->process, known->code, known->code->size, question->time,
-                                 true);
-            look_again_soon(visit->process);
-        } else {
-            code_unref(question->answer);
-        }
     }
     charge_cache(reader, visit->target.uid);
     reader->busy = false;
