@@ -8,7 +8,7 @@ import meter
 import works
 from profilers import PROFILERS, Cost, Floor, Jitprof, Perf, Profiler
 from table import OURS, Figures, Row, shares
-from works import ALWAYS_ON, Settings, Work
+from works import ALWAYS_ON, Command, Settings, Work
 
 BUSY_PERCENT_MAX = 0.25
 SETTLE_SECONDS = 3
@@ -76,32 +76,36 @@ def used_within(profiler: Jitprof, seconds: float) -> tuple[dict[str, float], fl
     return meter.growth(before, profiler.used() | {"processes": processes}), work
 
 
+def when_busy(title: str, commands: list[Command], warm_up: int, seconds: int) -> Figures:
+    with Jitprof(ALWAYS_ON) as profiler:
+        profiler.start()
+        for command in commands:
+            profiler.session.spawn(*command)
+        time.sleep(warm_up)
+        parts, busy = used_within(profiler, seconds)
+        counts = profiler.session.report("--since", f"-{seconds}s", "--counters")
+
+    row = Row(f"{title}, % of their CPU time", at_most=BUSY_PERCENT_MAX)
+    yield row, {OURS: 100 * sum(parts.values()) / busy}
+    for name, used in parts.items():
+        yield Row(f"  {name}"), {OURS: 100 * used / busy}
+    yield Row("  stacks complete, %"), {OURS: 100 * counts["complete_samples"] / counts["samples"]}
+
+
 def always_on(settings: Settings) -> Figures:
-    """The steady state at the always-on rate: idle, then with all the work over and over at once"""
+    """The always-on rate: idle; all the work over and over at once; two long-lived compilers"""
     seconds = 5 * settings.seconds
     with Jitprof(ALWAYS_ON) as profiler:
         profiler.start()
         time.sleep(SETTLE_SECONDS)
         yield Row("start, ms"), {OURS: 1000 * sum(profiler.used().values())}
         idle, _ = used_within(profiler, seconds)
-        machine = seconds * len(os.sched_getaffinity(0))
-        yield (
-            Row("idle, % of the machine", at_most=0.02),
-            {OURS: 100 * sum(idle.values()) / machine},
-        )
+    machine = seconds * len(os.sched_getaffinity(0))
+    yield Row("idle, % of the machine", at_most=0.02), {OURS: 100 * sum(idle.values()) / machine}
 
-        for work in works.chosen(settings):
-            profiler.session.spawn(*work.endless())
-        warming, _ = used_within(profiler, seconds)
-        yield Row("warming up, ms"), {OURS: 1000 * sum(warming.values())}
-        parts, busy = used_within(profiler, 2 * seconds)
-        counts = profiler.session.report("--since", f"-{2 * seconds}s", "--counters")
-
-    row = Row("busy, % of the work's CPU time", at_most=BUSY_PERCENT_MAX)
-    yield row, {OURS: 100 * sum(parts.values()) / busy}
-    for name, used in parts.items():
-        yield Row(f"  {name}"), {OURS: 100 * used / busy}
-    yield Row("stacks complete, %"), {OURS: 100 * counts["complete_samples"] / counts["samples"]}
+    endless = [work.endless() for work in works.chosen(settings)]
+    yield from when_busy("new processes", endless, seconds, 2 * seconds)
+    yield from when_busy("long-lived ones", works.residents(settings), 4 * seconds, 2 * seconds)
 
 
 def memory(settings: Settings) -> Figures:

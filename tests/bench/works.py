@@ -74,14 +74,18 @@ def typescript(settings: Settings) -> Work:
     return Work("the TypeScript compiler", [settings.node], job, "node", [settings.node, lib])
 
 
-def javac(settings: Settings) -> Work:
+def java(settings: Settings, *main: object) -> Work:
     folder = settings.scratch / "java"
     folder.mkdir(exist_ok=True)
     sources = write_source_tree(folder, 10 if settings.quick else 60)
-    job = ["--module", "jdk.compiler/com.sun.tools.javac.Main", "-d", "out", *sources]
+    job = [*main, "-d", "out", *sources]
     return Work(
         "javac", [harness.DEBIAN_JDK / "bin/java"], job, "java", [harness.DEBIAN_JDK, folder]
     )
+
+
+def javac(settings: Settings) -> Work:
+    return java(settings, "--module", "jdk.compiler/com.sun.tools.javac.Main")
 
 
 def python(settings: Settings) -> Work:
@@ -102,6 +106,13 @@ def python(settings: Settings) -> Work:
 def storm(settings: Settings) -> Work:
     rounds = STORM_ROUNDS_PER_SECOND * settings.seconds
     return Work("a storm of short processes", ["sh"], ["-c", STORM, rounds])
+
+
+def residents(settings: Settings) -> list[Command]:
+    """The two compilers, each at work for ever in one process, as servers are."""
+    folder = Path(__file__).with_name("resident")
+    check = [settings.node, folder / "check.js", harness.from_environment("JITPROF_TYPESCRIPT")]
+    return [check, java(settings, folder / "Recompile.java").command()]
 
 
 WORKS = {work.__name__: work for work in (native, typescript, javac, python, storm)}
