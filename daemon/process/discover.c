@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "daemon/engine/steps.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 
@@ -48,12 +49,16 @@ static uint64_t process_start(const struct discovery *discovery) {
     return since_boot - MIN(since_boot, suspended);
 }
 
-/* The time before which a perf map's lines are an earlier process's, or 0 if none of them are. */
-static uint64_t stale_before(const struct discovery *discovery, const struct stat *map) {
-    uint64_t start = discovery->image_start ?: process_start(discovery);
-    uint64_t written = clock_from_timespec(map->st_mtim) + CLOCK_FILE_LAG + discovery->stepped;
+/* A map that may be an earlier process's counts as one: no name is better than a wrong one. */
+static bool is_stale(const struct discovery *discovery, const struct stat *map) {
+    uint64_t since_boot = discovery->target.start_ns;
+    int64_t start = (int64_t)discovery->image_start;
 
-    return written < start + clock_wall_offset() ? start : 0;
+    if (!start && (!since_boot || since_boot == TARGET_GONE))
+        return false;
+    steps_look();
+    return !steps_written_since(clock_from_timespec(map->st_mtim),
+                                start ?: steps_from_boot(since_boot));
 }
 
 static bool is_followed(const struct discovery *discovery, uint64_t inode) {
@@ -99,7 +104,8 @@ static void follow(struct discovery *discovery, int fd, bool is_perf_map, bool o
     struct found found = {.inode = file.st_ino, .writer = file.st_uid, .until = CLOCK_NEVER};
     if (is_perf_map) {
         found.kind = FEED_PERF_MAP;
-        found.source = perfmap_source_new(fd_take(&owned), stale_before(discovery, &file));
+        found.source = perfmap_source_new(fd_take(&owned),
+                                          is_stale(discovery, &file) ? (uint64_t)file.st_size : 0);
         if (perfmap_may_be_buffered((uint64_t)file.st_size))
             read_ahead(discovery, found.source);
     } else if (registry_recognise(fd)) {

@@ -30,7 +30,6 @@ struct found {
 struct discovery {
     struct target target;
     uint64_t image_start; /* or 0 if it is not known */
-    uint64_t stepped;     /* the wall clock's steps forward since then */
     GArray *leads;        /* may be NULL */
     GArray *inodes;       /* of the files that are followed already */
     bool probe;           /* look for a perf map */

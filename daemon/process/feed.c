@@ -2,7 +2,6 @@
 
 #include "daemon/engine/counters.h"
 #include "daemon/engine/job.h"
-#include "daemon/engine/steps.h"
 #include "daemon/process/discover.h"
 #include "daemon/process/inspect.h"
 #include "lib/base/fd.h"
@@ -349,7 +348,6 @@ static void start_reading(struct process *process, bool probe, bool search, uint
     reading->discovery = (struct discovery){
         .target = process->target,
         .image_start = process->born,
-        .stepped = steps_since(process->born),
         .leads = g_steal_pointer(&feed->leads),
         .inodes = followed_inodes(process),
         .probe = probe,

@@ -27,8 +27,8 @@ struct source {
     void (*free)(struct source *source);
 };
 
-/* `started` is when the process image began: what was written before belongs to another. */
-struct source *perfmap_source_new(int fd, uint64_t started);
+/* The first `stale_size` bytes are an earlier process's, unless they are written again. */
+struct source *perfmap_source_new(int fd, uint64_t stale_size);
 struct source *jitdump_source_new(int fd);
 
 /* Has a map that may be buffered also read its writer's buffer. Takes over `memory`, or -errno. */

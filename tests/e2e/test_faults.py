@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from answers import assert_callees, assert_time, engine_of
+from answers import UNNAMED, assert_callees, assert_time, engine_of
 from fakejit import FakeJit, PerfMap
 from harness import has_ended, let_run, program, wait_until, workload
 
@@ -161,7 +161,7 @@ def test_a_crashed_worker(daemon):
         assert daemon.folded("--pid", node.pid, "--since", "-3s").having("_start", "uv_run").seconds
 
 
-# Puts one program's wall clock an hour forward, once there is a file STEPPED.
+# Puts one program's wall clock an hour forward, while there is a file STEPPED.
 STEPPING = r"""
 #include <sys/syscall.h>
 #include <time.h>
@@ -174,12 +174,17 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 """
 
 
-def test_a_map_that_is_first_read_after_a_clock_step(session):
-    stepped, library = session.root / "stepped", session.root / "stepping.so"
+def start_with_a_clock(session, stepped):
+    library = session.root / "stepping.so"
     compiler = ["cc", "-shared", "-fPIC", f'-DSTEPPED="{stepped}"', "-xc", "-", "-o", library]
     subprocess.run(compiler, input=STEPPING, text=True, check=True)
     library.chmod(0o755)
     session.start("--frequency", 0, prefix=("env", f"LD_PRELOAD={library}"))
+
+
+def test_a_map_that_is_first_read_after_a_clock_step(session):
+    stepped = session.root / "stepped"
+    start_with_a_clock(session, stepped)
     jit = FakeJit(session)
     address = jit.emit()
     PerfMap(jit).load(address, b"early")
@@ -189,6 +194,28 @@ def test_a_map_that_is_first_read_after_a_clock_step(session):
     session.command("ctl", "set", "frequency", 999)
     jit.call(0.1, address)
     assert_callees(jit, {"early": 0.1})
+
+
+def test_an_earlier_processes_map_stays_stale_after_a_step_back(session):
+    stepped = session.root / "stepped"
+    stepped.touch()
+    start_with_a_clock(session, stepped)
+    before_its_start = time.time() + 3600 - 1
+    jit = FakeJit(session)
+    address, later = jit.emit(), jit.emit()
+    names = PerfMap(jit)
+    names.load(address, b"stale")
+    os.utime(f"/tmp/perf-{jit.pid}.map", (before_its_start, before_its_start))
+
+    stepped.unlink()
+    session.command("ctl", "set", "frequency", 999)
+    jit.call(0.1, address)
+    assert_callees(jit, {UNNAMED: 0.1})
+    assert session.status()["events"]["maps_stale"] == 1
+
+    names.load(later, b"appended")
+    jit.call(0.1, later)
+    assert_callees(jit, {UNNAMED: 0.1, "appended": 0.1})
 
 
 def test_the_rings_overflow(daemon):

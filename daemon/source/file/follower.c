@@ -82,10 +82,6 @@ static void look(struct follower *follower, struct source_batch *batch) {
         follower->until = CLAMP(modified + CLOCK_FILE_LAG, follower->since, now);
         follower->modified = MAX(modified, follower->since);
         follower->dated = false;
-        if (!follower->looked && follower->until < follower->stale_before) {
-            follower->offset = size;
-            batch->stale = true;
-        }
     }
     follower->size = size;
     follower->fingerprint = fingerprint;
@@ -98,6 +94,8 @@ static int follower_read(struct source *source, struct source_batch *batch) {
     bool resumed = follower->catching_up && !was_rewritten(follower);
 
     batch->more = false;
+    batch->stale = follower->stale;
+    follower->stale = false;
     if (!resumed)
         look(follower, batch);
     follower->catching_up = false;
@@ -133,6 +131,13 @@ void *follower_new(size_t size, int fd, int (*parse)(struct follower *, struct s
     follower->parse = parse;
     follower->fd = fd;
     return follower;
+}
+
+void follower_skip_stale(struct follower *follower, uint64_t size) {
+    follower->looked = clock_now();
+    follower->offset = follower->size = size;
+    follower->fingerprint = take_fingerprint(follower, size);
+    follower->stale = true;
 }
 
 static void fill_buffer(struct follower *follower, uint64_t offset) {

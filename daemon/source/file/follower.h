@@ -22,7 +22,7 @@ struct follower {
     uint64_t offset; /* goes back to 0 if the file is rewritten */
     uint64_t size;   /* at the last look */
     uint64_t looked;
-    uint64_t stale_before; /* a file last written before this time is not ours */
+    bool stale; /* bytes have been skipped, and no read has said so yet */
 
     /* The latest growth came between `since` and `until`. Its last write was about `modified`. */
     uint64_t since;
@@ -43,6 +43,9 @@ struct follower {
 
 /* Allocates `size` zeroed bytes that start with a follower, which takes over `fd`. */
 void *follower_new(size_t size, int fd, int (*parse)(struct follower *, struct source_batch *));
+
+/* Before the first read: takes the first `size` bytes as read already. */
+void follower_skip_stale(struct follower *follower, uint64_t size);
 
 /*
  * The bytes at `offset`, valid until the next peek. There are fewer than `size`, or than

@@ -197,9 +197,10 @@ void perfmap_read_ahead(struct source *source, int memory, uint64_t heap) {
     source->free = free_with_memory;
 }
 
-struct source *perfmap_source_new(int fd, uint64_t started) {
+struct source *perfmap_source_new(int fd, uint64_t stale_size) {
     struct perfmap *map = follower_new(sizeof(*map), fd, parse_map);
 
-    map->follower.stale_before = started;
+    if (stale_size)
+        follower_skip_stale(&map->follower, stale_size);
     return &map->follower.source;
 }

@@ -1,4 +1,6 @@
-foreach name : ['arena', 'codemap', 'config', 'keeper', 'procfs', 'quota', 'space', 'span', 'table']
+foreach name : [
+    'arena', 'codemap', 'config', 'keeper', 'procfs', 'quota', 'space', 'span', 'steps', 'table',
+]
     unit_tests += {'daemon-' + name: {'sources': files(name + '.c'), 'dependencies': daemon_dep}}
 endforeach
 unit_tests += {

@@ -22,10 +22,11 @@ static int open_file(void) {
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-void follow_perfmap(uint64_t started) {
+void follow_perfmap(const char *stale) {
     int fd = open_file();
 
-    followed.source = perfmap_source_new(fd, started);
+    followed_print("%s", stale);
+    followed.source = perfmap_source_new(fd, strlen(stale));
 }
 
 void follow_jitdump(void) {

@@ -15,8 +15,8 @@ struct followed {
 
 extern struct followed followed;
 
-/* Each starts afresh, on an empty file. */
-void follow_perfmap(uint64_t started);
+/* Each starts afresh, on a file that is empty but for what an earlier process has left. */
+void follow_perfmap(const char *stale);
 void follow_jitdump(void);
 void followed_close(void);
 

@@ -11,7 +11,7 @@
 #define ck_assert_about(a, b) ck_assert_int_lt(llabs((int64_t)((a) - (b))), 200 * NS_PER_MS)
 
 static void setup(void) {
-    follow_perfmap(0);
+    follow_perfmap("");
 }
 
 static void print_lines(const char *name, unsigned count) {
@@ -147,9 +147,7 @@ START_TEST(a_rewrite_is_noticed_during_a_catching_up) {
 }
 
 START_TEST(a_stale_map_gives_only_what_comes_later) {
-    follow_perfmap(clock_now());
-    followed_print("10 1 old\n20 1 unended");
-    followed_set_mtime(clock_now() - 2 * NS_PER_S);
+    follow_perfmap("10 1 old\n20 1 unended");
     followed_expect("");
     ck_assert(followed.stale);
 
@@ -161,14 +159,11 @@ START_TEST(a_stale_map_gives_only_what_comes_later) {
     ck_assert(!followed.stale);
 }
 
-START_TEST(a_map_written_as_the_process_starts_is_not_stale) {
-    uint64_t started = clock_now();
-
-    follow_perfmap(started);
-    followed_print("10 1 a\n");
-    followed_set_mtime(started - NS_PER_MS);
-    followed_expect("10+1 a;");
-    ck_assert(!followed.stale);
+START_TEST(a_stale_map_may_grow_before_its_first_read) {
+    follow_perfmap("10 1 old\n");
+    followed_print("20 1 new\n");
+    followed_expect("20+1 new;");
+    ck_assert(followed.stale);
 }
 
 START_TEST(one_catching_up_is_one_window) {
@@ -243,7 +238,7 @@ START_TEST(any_chunking_gives_the_same_events) {
     g_autofree char *whole = followed_summary();
     uint64_t malformed = followed.malformed;
 
-    follow_perfmap(0);
+    follow_perfmap("");
     ck_assert_int_eq(followed_append_in_pieces(random, text->str, text->len, 100 << _i % 8), 0);
     followed_expect(whole);
     ck_assert_uint_eq(followed.malformed, malformed);
@@ -264,7 +259,7 @@ void unit_add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_rewritten_file_is_read_again_once, 0, G_N_ELEMENTS(rewrites));
     tcase_add_test(tests, a_rewrite_is_noticed_during_a_catching_up);
     tcase_add_loop_test(tests, a_stale_map_gives_only_what_comes_later, 0, 2);
-    tcase_add_test(tests, a_map_written_as_the_process_starts_is_not_stale);
+    tcase_add_test(tests, a_stale_map_may_grow_before_its_first_read);
     tcase_add_test(tests, one_catching_up_is_one_window);
     tcase_add_loop_test(tests, a_window_opens_at_the_previous_look, 0, 2);
     tcase_add_test(tests, a_line_that_comes_alone_is_dated_by_the_file);
