@@ -73,10 +73,16 @@ static void free_followed(void *followed) {
     g_free(followed);
 }
 
-void feed_clear(struct feed *feed) {
+static void close_tmp(void *fd) {
+    fd_close(&(int){GPOINTER_TO_INT(fd)});
+}
+
+void feed_clear(struct feed *feed, uid_t uid) {
     g_clear_pointer(&feed->followed, g_ptr_array_unref);
     g_clear_pointer(&feed->leads, g_array_unref);
-    fd_close(&feed->tmp);
+    /* The last hold on a container's mount unmounts it, which may sync a disk or empty a tmpfs. */
+    if (feed->tmp >= 0)
+        job_submit_for(uid, close_tmp, do_nothing, GINT_TO_POINTER(fd_take(&feed->tmp)));
 }
 
 void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped) {

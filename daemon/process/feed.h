@@ -39,7 +39,7 @@ struct feed {
 };
 
 void feed_init(struct store *store);
-void feed_clear(struct feed *feed);
+void feed_clear(struct feed *feed, uid_t uid);
 
 /* Takes note of a mapping that may be there to show us a dump or a registry. */
 void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped);

@@ -41,7 +41,7 @@ static void clear_process(void *data) {
     struct process *process = data;
 
     reader_clear(&process->reader);
-    feed_clear(&process->feed);
+    feed_clear(&process->feed, process->target.uid);
     keeper_clear(&process->keeper);
     stuck_clear(&process->stuck);
     history_clear(&process->history);

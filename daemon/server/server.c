@@ -103,7 +103,7 @@ struct delivery {
     int memfd;
 };
 
-/* Only a memfd has seals. Any other file could block even fstat() or close(). */
+/* Only files in memory have seals. Any other file could block even fstat() or close(). */
 static void take_descriptor(void *context, int fd) {
     struct delivery *delivery = context;
 
