@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/command/covers.h"
 #include "client/command/progress.h"
 #include "client/command/status.h"
 #include "client/control/recording.h"
@@ -19,7 +20,6 @@
 #include "lib/profile/writer.h"
 
 #define RECENT_MINUTES 5
-#define LISTED_MAX 8 /* files, their parts or hosts, in a header */
 
 struct input {
     char **files;            /* saved profiles, or NULL for what `control` hands over */
@@ -70,51 +70,11 @@ void input_keep_code(struct input *input) {
     input->keeps_code = true;
 }
 
-static void set_covers(struct input *input, const char *covers) {
+/* Frees `covers`. */
+static void set_covers(struct input *input, char *covers) {
     g_free(input->covers);
     input->covers = text_printable(covers);
-}
-
-/* "a, b, c", or the first few "and 12 more" (g_free). */
-static char *list_names(char **names, guint count, const char *separator) {
-    GString *text = g_string_new(NULL);
-
-    for (guint i = 0; i < MIN(count, LISTED_MAX); i++)
-        g_string_append_printf(text, "%s%s", i ? separator : "", names[i]);
-    if (count > LISTED_MAX)
-        g_string_append_printf(text, " and %u more", count - LISTED_MAX);
-    return g_string_free(text, false);
-}
-
-static int compare_names(const void *left, const void *right) {
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* One profile of one host needs no such word. */
-static void describe_hosts(struct input *input, GHashTable *hosts) {
-    guint count;
-    g_autofree char **names = (char **)g_hash_table_get_keys_as_array(hosts, &count);
-
-    if (count < (input->files && input->files[1] ? 1 : 2))
-        return;
-    qsort(names, count, sizeof(*names), compare_names);
-
-    g_autofree char *list = list_names(names, count, ", ");
-    g_autofree char *covers =
-        g_strdup_printf("%s, from host%s %s", input->covers, count > 1 ? "s" : "", list);
-    set_covers(input, covers);
-}
-
-static void describe_files(struct input *input, const char *noted) {
-    g_autoptr(GString) covers = g_string_new(NULL);
-    g_autofree char *names = list_names(input->files, g_strv_length(input->files), ", ");
-
-    g_string_append(covers, names);
-    if (*noted)
-        g_string_append_printf(covers, " (%s)", noted);
-    if (*input->selectors)
-        g_string_append_printf(covers, ", %s", input->selectors);
-    set_covers(input, covers->str);
+    g_free(covers);
 }
 
 /* With `latest`, the caller's latest recording takes the place of the filter, if there is one. */
@@ -135,21 +95,11 @@ static int query(struct input *input, bool latest) {
     const json_t *recording = json_object_get(reply, "recording");
     if (latest && json_is_object(recording)) {
         g_autofree char *words = status_describe_recording(recording);
-        g_autofree char *covers = g_strconcat("the recording of ", words, NULL);
 
         input->filter = (struct profile_selection){.recording = recording_id(reply)};
-        set_covers(input, covers);
+        set_covers(input, g_strconcat("the recording of ", words, NULL));
     }
     return 0;
-}
-
-/* Times alone, as in "since 14:05", are no noun that a header or a message could use. */
-static void describe_history(struct input *input) {
-    const char *selectors = input->selectors;
-    bool only_times = g_str_has_prefix(selectors, "since") || g_str_has_prefix(selectors, "until");
-    g_autofree char *covers = g_strconcat(only_times ? "the history " : "", selectors, NULL);
-
-    set_covers(input, *covers ? covers : "the whole history");
 }
 
 static int open_history(struct input *input, bool has_selector) {
@@ -159,9 +109,9 @@ static int open_history(struct input *input, bool has_selector) {
         return result;
     input->control = input->own_control;
     if (has_selector) {
-        describe_history(input);
+        set_covers(input, covers_history(input->selectors));
     } else {
-        set_covers(input, "the last " G_STRINGIFY(RECENT_MINUTES) " minutes");
+        set_covers(input, g_strdup_printf("the last %d minutes", RECENT_MINUTES));
         input->filter.since = clock_read(CLOCK_REALTIME) - NS_PER_S * 60 * RECENT_MINUTES;
     }
     return query(input, !has_selector);
@@ -180,7 +130,7 @@ int input_open(const struct selection *selection, struct input **input) {
                                      "; make one with `jitprof-run -- COMMAND`, or start the "
                                      "daemon with `systemctl start jitprofd`");
         opened->files = selection->files ? selection->files : default_files;
-        describe_files(opened, "");
+        set_covers(opened, covers_files(opened->files, NULL, opened->selectors));
     } else {
         int result = open_history(opened, selection_has_selector(selection));
         if (result < 0)
@@ -212,7 +162,7 @@ int input_open_recording(struct control *control, uint64_t recording, const char
     opened->control = control;
     opened->filter.recording = recording;
     opened->reads_counters = true;
-    set_covers(opened, covers);
+    set_covers(opened, g_strdup(covers));
 
     int result = query(opened, false);
     if (result == 0)
@@ -266,17 +216,13 @@ static void on_note(void *context, const char *json) {
 
     json_auto_t *note = json_loads(json, 0, NULL);
     json_t *status = json_object_get(note, "status");
+    const char *covers = field_text(note, "covers");
 
     /* Of profiles that were joined, no one's status speaks for the whole. */
     json_decref(input->status);
     input->status = json_is_object(status) && !pass->parts->len ? json_incref(status) : NULL;
-    g_ptr_array_add(pass->parts, g_strdup(field_text(note, "covers")));
-}
-
-static void describe_parts(struct input *input, const GPtrArray *parts) {
-    g_autofree char *noted = list_names((char **)parts->pdata, parts->len, "; ");
-
-    describe_files(input, noted);
+    if (*covers)
+        g_ptr_array_add(pass->parts, g_strdup(covers));
 }
 
 static int explain(const struct pass *pass, const char *name, int result) {
@@ -370,7 +316,7 @@ static int visit_all(struct pass *pass) {
     g_autoptr(GPtrArray) parts = pass->parts = g_ptr_array_new_with_free_func(g_free);
     for (char **path = pass->input->files; *path && result == 0; path++)
         result = visit_saved(pass, *path);
-    describe_parts(pass->input, parts);
+    set_covers(pass->input, covers_files(pass->input->files, parts, pass->input->selectors));
     if (result == 0 && pass->read && overlap_count(pass->read))
         log_line("the profiles overlap; %" PRIu64 " repeated samples are left out",
                  overlap_count(pass->read));
@@ -386,7 +332,9 @@ int input_read(struct input *input, const struct profile_visitor *visitor) {
     int result = visit_all(&(struct pass){
         .input = input, .visitor = visitor, .out = -1, .progress = &progress, .hosts = hosts});
 
-    describe_hosts(input, hosts);
+    /* One profile of one host needs no such word. */
+    if (g_hash_table_size(hosts) > (input->files && input->files[1] ? 0 : 1))
+        set_covers(input, covers_with_hosts(input->covers, hosts));
     return result;
 }
 

@@ -49,7 +49,8 @@ const char *input_covers(const struct input *input);
 
 /*
  * The daemon's STATUS (lib/control/message.h), or NULL. Borrowed. For a single saved profile it is
- * the one in its note, which is there once it has been read, and is not to be trusted.
+ * the one in its note, which is there once it has been read, and is not to be trusted. Profiles
+ * that were joined have none.
  */
 const json_t *input_status(const struct input *input);
 

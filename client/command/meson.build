@@ -1,5 +1,6 @@
 client_sources += files(
   'child.c',
+  'covers.c',
   'draft.c',
   'dump.c',
   'hint.c',
