@@ -2,6 +2,7 @@
 
 #include "lib/base/alias.h"
 #include "lib/base/bisect.h"
+#include "lib/base/order.h"
 
 #define SYMBOLS_MAX (4U << 20)
 #define WINDOWS 64
@@ -106,12 +107,12 @@ static int compare_symbols(const void *left, const void *right) {
     const struct symbol *a = left, *b = right;
 
     if (a->public.start != b->public.start)
-        return a->public.start < b->public.start ? -1 : 1;
+        return ascending(a->public.start, b->public.start);
     if (a->is_exported != b->is_exported)
-        return a->is_exported ? 1 : -1;
+        return ascending(a->is_exported, b->is_exported);
 
     uint32_t first = full_rank(a), second = full_rank(b);
-    return (first < second) - (first > second);
+    return descending(first, second);
 }
 
 struct symbols *symbols_new(const struct file *binary, const struct file *debug) {

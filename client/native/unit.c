@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "lib/base/bisect.h"
+#include "lib/base/order.h"
 
 #define NESTING_MAX 512
 #define ORIGIN_HOPS_MAX 16
@@ -52,7 +53,7 @@ static struct node *add_node(struct node *holder, Dwarf_Die *entry) {
 static int compare_ranges(const void *left, const void *right) {
     const struct range *a = left, *b = right;
 
-    return (a->start > b->start) - (a->start < b->start);
+    return ascending(a->start, b->start);
 }
 
 static void sort_ranges(GArray *ranges) {

@@ -259,7 +259,7 @@ void cell_footer(const struct report *report, const char *hidden, uint64_t hidde
 }
 
 char *cell_hidden_rows(const struct report *report, size_t n_rows) {
-    return n_rows ? g_strdup_printf("%zu row%s under --threshold %g", n_rows,
-                                    n_rows == 1 ? "" : "s", report->threshold)
+    return n_rows ? g_strdup_printf("%zu row%s under --threshold %g", n_rows, text_plural(n_rows),
+                                    report->threshold)
                   : NULL;
 }

@@ -59,7 +59,7 @@ char **text_header_lines(const struct report *report) {
     g_autofree char *quality = text_quality(counters);
     g_autofree char *figures =
         g_strdup_printf("%" PRIu64 " sample%s, %s of %s; %s", counters->samples,
-                        counters->samples == 1 ? "" : "s", sum, report->measure->noun, quality);
+                        text_plural(counters->samples), sum, report->measure->noun, quality);
 
     g_ptr_array_add(lines, g_strconcat(report->measure->title, " of ", report->covered, NULL));
     if (shows_focus(report))

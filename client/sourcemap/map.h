@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/base/order.h"
+
 #define MAP_ITEMS_MAX (1 << 24) /* segments; and sources, and names */
 
 struct position {
@@ -15,9 +17,7 @@ struct position {
 };
 
 static inline int position_compare(struct position a, struct position b) {
-    if (a.line != b.line)
-        return a.line < b.line ? -1 : 1;
-    return (a.column > b.column) - (a.column < b.column);
+    return ascending(a.line, b.line) ?: ascending(a.column, b.column);
 }
 
 /* What the map says of a stretch of generated code. It borrows the map's strings. */
