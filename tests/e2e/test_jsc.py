@@ -122,13 +122,11 @@ def test_stacks_pass_through_the_engine(stage):
     assert stacks.share(lambda s: "truncated" in "".join(s.frames[:2])) < 1, stacks
 
 
-def test_buns_loader_is_a_builtin(stage):
-    if stage.engine.name != "bun":
-        pytest.skip("only Bun wraps modules")
-    script = stage.session.work / "common.js"
+def test_buns_loader_is_a_builtin(daemon):
+    script = daemon.work / "common.js"
     script.write_text('require("node:os"); for (;;) Math.random();')
-    process = stage.session.spawn(stage.engine, script)
-    wait_until(lambda: "(builtin)" in stage.session.folded("--pid", process.pid).names, "a name")
+    process = daemon.spawn(required(find_engine, "bun"), script)
+    wait_until(lambda: "(builtin)" in daemon.folded("--pid", process.pid).names, "a name")
     process.kill()
 
 
