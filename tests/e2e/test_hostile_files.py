@@ -19,6 +19,7 @@ from harness import let_run, wait_until, workload
 from users import ALICE, BOB, PYTHON, Peer, assert_is_served, count_of, public_jit
 
 JOB_THREADS_PER_USER = 8
+CENSUSES_PER_USER = 4
 
 
 shared = module_session(999)
@@ -170,6 +171,20 @@ def test_a_stalled_user_cannot_use_up_the_descriptors(shared):
         reader.settimeout(harness.PATIENCE)
         assert reader.recv(1) == b"", "every copy has been closed"
     assert_is_served(shared, ALICE)
+
+
+def test_censuses_that_pile_up_behind_a_stall_are_refused_and_counted(shared):
+    with mounted(shared) as filesystem, contextlib.ExitStack() as peers:
+        (jit, _), *_ = stall_everything(shared, filesystem, stalling.READ)
+        wait_until(lambda: filesystem.n_stalled >= JOB_THREADS_PER_USER, "all have stalled")
+        before = count_of(shared, "commands_over_limit")
+        for _ in range(CENSUSES_PER_USER + 1):
+            alice = peers.enter_context(Peer(shared, ALICE))
+            alice.send(b'{"version": 1, "command": "heap", "pid": %d}\n' % jit.pid)
+        wait_until(lambda: count_of(shared, "commands_over_limit") == before + 1, "one is refused")
+        assert "too many" in peers.enter_context(Peer(shared, ALICE)).ask("heap")["error"]
+        bobs = shared.spawn("sleep", 600, uid=BOB)
+        assert "error" not in peers.enter_context(Peer(shared, BOB)).ask("heap", pid=bobs.pid)
 
 
 def test_a_stalled_filesystem_does_not_keep_the_next_daemon_out(daemon):
