@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/order.h"
 #include "lib/profile/record.h"
 
 #define TALLY_SIZE_MAX (4U << 20)
@@ -91,8 +92,7 @@ void census_tally_add(struct census_tally *tally, const char *name, const char *
 static int larger_first(const void *a, const void *b) {
     const struct row *left = a, *right = b;
 
-    return (left->counts.bytes < right->counts.bytes) - (left->counts.bytes > right->counts.bytes)
-               ?: compare_names(left, right);
+    return descending(left->counts.bytes, right->counts.bytes) ?: compare_names(left, right);
 }
 
 GVariant *census_tally_value(const struct census_tally *tally, const struct census_method *method) {

@@ -1,6 +1,7 @@
 #include "lib/profile/renames.h"
 
 #include "lib/base/bisect.h"
+#include "lib/base/order.h"
 
 /* A frame's id in the upper half and a time in the lower, so that one order covers all frames. */
 typedef unsigned __int128 point;
@@ -77,10 +78,9 @@ void renames_add(struct renames *renames, struct columns_in *in) {
 }
 
 static int compare_stretches(const void *a, const void *b) {
-    point one = ((const struct stretch *)a)->start;
-    point other = ((const struct stretch *)b)->start;
+    const struct stretch *one = a, *other = b;
 
-    return (one > other) - (one < other);
+    return ascending(one->start, other->start);
 }
 
 /* The last stretch that starts at or before `at`, other than the one that marks the end. */

@@ -18,8 +18,9 @@ static bool is_same(struct hotspot_witness a, struct hotspot_witness b) {
     return a.blob == b.blob && a.method == b.method && a.compile_id == b.compile_id;
 }
 
-bool hotspot_witness_lives(const struct hotspot_vm *vm, struct memory *memory,
-                           struct hotspot_witness witness) {
+/* Whether that nmethod is still there. Not finding it is no failure of the memory. */
+static bool still_lives(const struct hotspot_vm *vm, struct memory *memory,
+                        struct hotspot_witness witness) {
     struct hotspot_header header;
 
     if (memory->failed)
@@ -63,7 +64,7 @@ static struct hotspot_described *recall(struct hotspot_referred *referred, void 
     const struct known *known = g_hash_table_lookup(referred->vm->known, key);
 
     if (!known || !(is_same(known->witness, referred->confirmed) ||
-                    hotspot_witness_lives(referred->vm, referred->memory, known->witness)))
+                    still_lives(referred->vm, referred->memory, known->witness)))
         return NULL;
     referred->confirmed = known->witness;
     return g_rc_box_acquire(known->method);
@@ -99,7 +100,7 @@ static void keep(void *key, void *method, void *data) {
 }
 
 bool hotspot_referred_end(struct hotspot_referred *referred) {
-    bool lives = hotspot_witness_lives(referred->vm, referred->memory, referred->referrer);
+    bool lives = still_lives(referred->vm, referred->memory, referred->referrer);
 
     if (lives)
         g_hash_table_foreach(referred->methods, keep, referred);

@@ -18,10 +18,6 @@ struct hotspot_witness {
 struct hotspot_witness hotspot_witness_of(const struct hotspot_vm *vm, uint64_t blob,
                                           const struct hotspot_header *header);
 
-/* Whether that nmethod is still there. Not finding it is no failure of the memory. */
-bool hotspot_witness_lives(const struct hotspot_vm *vm, struct memory *memory,
-                           struct hotspot_witness witness);
-
 /* The methods of one nmethod, while it is read. */
 struct hotspot_referred {
     struct hotspot_vm *vm;
