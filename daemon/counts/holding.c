@@ -61,13 +61,10 @@ static void free_scan(void *scan) {
     scan_free(scan);
 }
 
-static void do_nothing(void *unused) {
-}
-
 void holding_free(struct holding *holding) {
     if (holding->scan) {
         baselines_remove(shared.directory, holding->scan->name);
-        job_submit_for(holding->payer, free_scan, do_nothing, holding->scan);
+        job_submit_for(holding->payer, free_scan, NULL, holding->scan);
     }
     job_close(holding->payer, &holding->offered);
     quota_refund(&holding->file);

@@ -67,7 +67,8 @@ static int on_finished(sd_event_source *source, int fd, uint32_t events, void *u
             g_queue_remove(&job->user->running, job);
             start_waiting(job->user);
         }
-        job->done(job->data);
+        if (job->done)
+            job->done(job->data);
     }
     if (on_progress)
         on_progress();
@@ -122,16 +123,24 @@ static void finish_close(void *data) {
 }
 
 void job_close(uid_t uid, int *fd) {
-    struct closing closing = {fd_take(fd), user_of(uid)};
-
-    if (closing.fd < 0)
+    if (*fd < 0)
         return;
 
+    struct closing closing = {fd_take(fd), user_of(uid)};
     /* It goes first, so that descriptors pile up only while every thread is held up. */
     struct job job = {run_close, finish_close, g_memdup2(&closing, sizeof(closing)), closing.user};
     job.user->n_closing++;
     g_queue_push_head(&job.user->waiting, g_memdup2(&job, sizeof(job)));
     start_waiting(job.user);
+}
+
+static void run_release(void *fd) {
+    close(GPOINTER_TO_INT(fd));
+}
+
+void job_release(uid_t uid, int *fd) {
+    if (*fd >= 0)
+        job_submit_for(uid, run_release, NULL, GINT_TO_POINTER(fd_take(fd)));
 }
 
 bool job_can_close(uid_t uid) {

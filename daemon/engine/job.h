@@ -1,8 +1,8 @@
 /*
  * Work that may block, kept off the event loop: anything that reads what a target controls.
  *
- * `run` is called on a pool thread and touches only its own data. `done` is called afterwards on
- * the loop, and frees it.
+ * `run` is called on a pool thread and touches only its own data. `done`, if any, is called
+ * afterwards on the loop, and frees it.
  */
 #pragma once
 
@@ -25,6 +25,9 @@ void job_submit_for(uid_t uid, job_fn *run, job_fn *done, void *data);
 
 /* Closes a descriptor, and sets it to -1. A user's socket or filesystem can make that block too. */
 void job_close(uid_t uid, int *fd);
+
+/* The same for one that was kept under a quota. Many may go at once, so these are not counted. */
+void job_release(uid_t uid, int *fd);
 
 /* If not, so many wait to be closed that no more may be taken from that user. */
 bool job_can_close(uid_t uid);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "daemon/engine/job.h"
 #include "daemon/engine/steps.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -13,7 +14,7 @@
 static void clear_lead(void *data) {
     struct lead *lead = data;
 
-    fd_close(&lead->fd);
+    job_release(lead->sender, &lead->fd);
     g_free(lead->path);
     quota_refund(&lead->charge);
 }

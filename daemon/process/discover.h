@@ -13,7 +13,9 @@ struct lead {
     uint64_t end;
     uint64_t inode;
     char *path;
-    struct charge charge; /* for one that was handed over */
+    /* For one that was handed over. */
+    uid_t sender;
+    struct charge charge;
 };
 
 /* Adds the mapping to `leads`, made if need be, if it may be a dump or a registry. */

@@ -57,14 +57,10 @@ static void free_source(void *source) {
     ((struct source *)source)->free(source);
 }
 
-static void do_nothing(void *unused) {
-}
-
 /* Closing the file may block, as reading it may. */
 static void stop_following(struct followed *followed) {
     if (followed->file.source)
-        job_submit_for(followed->uid, free_source, do_nothing,
-                       g_steal_pointer(&followed->file.source));
+        job_submit_for(followed->uid, free_source, NULL, g_steal_pointer(&followed->file.source));
     quota_refund(&followed->charge);
 }
 
@@ -73,16 +69,11 @@ static void free_followed(void *followed) {
     g_free(followed);
 }
 
-static void close_tmp(void *fd) {
-    fd_close(&(int){GPOINTER_TO_INT(fd)});
-}
-
 void feed_clear(struct feed *feed, uid_t uid) {
     g_clear_pointer(&feed->followed, g_ptr_array_unref);
     g_clear_pointer(&feed->leads, g_array_unref);
     /* The last hold on a container's mount unmounts it, which may sync a disk or empty a tmpfs. */
-    if (feed->tmp >= 0)
-        job_submit_for(uid, close_tmp, do_nothing, GINT_TO_POINTER(fd_take(&feed->tmp)));
+    job_release(uid, &feed->tmp);
 }
 
 void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped) {
@@ -91,17 +82,17 @@ void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped) 
 
 /* Without the descriptor, it can still be opened while the process lasts. */
 static void keep_offer(struct lead *lead, uid_t sender, int *fd) {
+    lead->sender = sender;
     if (quota_set(&lead->charge, sender, QUOTA_OFFERS, 1))
         lead->fd = fd_take(fd);
     else
         counters.events[EVENT_OFFERS_OVER_LIMIT]++;
 }
 
-void feed_offer_registry(struct process *newest, uid_t sender, int fd) {
-    auto_close int owned = fd;
+void feed_offer_registry(struct process *newest, uid_t sender, int *fd) {
     struct stat file;
 
-    if (fstat(fd, &file) < 0)
+    if (fstat(*fd, &file) < 0)
         return;
 
     struct process *process = newest;
@@ -110,7 +101,7 @@ void feed_offer_registry(struct process *newest, uid_t sender, int fd) {
             struct lead *lead = &g_array_index(process->feed.leads, struct lead, i);
 
             if (lead->inode == file.st_ino && lead->fd < 0) {
-                keep_offer(lead, sender, &owned);
+                keep_offer(lead, sender, fd);
                 return;
             }
         }
@@ -120,7 +111,7 @@ void feed_offer_registry(struct process *newest, uid_t sender, int fd) {
     guint before = newest->feed.leads ? newest->feed.leads->len : 0;
     discover_add_lead(&newest->feed.leads, &unseen);
     if (newest->feed.leads->len > before)
-        keep_offer(&g_array_index(newest->feed.leads, struct lead, before), sender, &owned);
+        keep_offer(&g_array_index(newest->feed.leads, struct lead, before), sender, fd);
 }
 
 int feed_open_dump(const struct process *process, uint32_t number) {

@@ -44,8 +44,8 @@ void feed_clear(struct feed *feed, uid_t uid);
 /* Takes note of a mapping that may be there to show us a dump or a registry. */
 void feed_offer_mapping(struct feed *feed, const struct procfs_mapping *mapped);
 
-/* Takes over a memfd that came over the socket, for whichever of the pid's images made it. */
-void feed_offer_registry(struct process *newest, uid_t sender, int fd);
+/* May take over a memfd that came over the socket, for whichever of the pid's images made it. */
+void feed_offer_registry(struct process *newest, uid_t sender, int *fd);
 
 /* A new descriptor of the jitdump that struct code knows by `number`, for a job to close, or -1. */
 int feed_open_dump(const struct process *process, uint32_t number);

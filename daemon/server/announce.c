@@ -2,6 +2,7 @@
 #include "daemon/alloc/agents.h"
 #include "daemon/counts/counts.h"
 #include "daemon/engine/counters.h"
+#include "daemon/engine/job.h"
 #include "daemon/process/owner.h"
 #include "daemon/process/tracker.h"
 #include "daemon/resolver/backlog.h"
@@ -18,8 +19,9 @@ static void refuse(struct connection *connection, const char *problem) {
 }
 
 /* The process may not last until the next review. */
-static void take_registry(struct process *process, uid_t sender, int fd) {
+static void take_registry(struct process *process, uid_t sender, int *fd) {
     feed_offer_registry(process, sender, fd);
+    job_close(sender, fd);
     reported_review(process);
     if (process->reported.unread)
         backlog_advance();
@@ -71,7 +73,7 @@ void announce_receive(struct connection *connection, struct inbox *inbox, struct
             agents_add(connection, process);
         used += (size_t)size;
         if (registry && process && !counts_offer(process, sender.uid, &inbox->memfd))
-            take_registry(process, sender.uid, fd_take(&inbox->memfd));
+            take_registry(process, sender.uid, &inbox->memfd);
         if (process && wire_is_report(record) &&
             (problem = reported_take(process, record, (size_t)size)))
             break;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/engine/job.h"
 #include "daemon/process/procfs.h"
 #include "daemon/resolver/backlog.h"
 #include "lib/control/message.h"
@@ -156,6 +157,6 @@ void command_receive(struct connection *connection, struct inbox *inbox) {
         g_byte_array_set_size(bytes, 0);
         connection->passed = fd_take(&inbox->memfd);
         run(connection, request);
-        fd_close(&connection->passed);
+        job_close(connection->uid, &connection->passed);
     }
 }

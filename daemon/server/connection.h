@@ -32,6 +32,7 @@ struct connection {
 
 struct inbox {
     GByteArray *bytes;
+    uid_t uid; /* the connection's */
     int memfd; /* the latest from this sender, or -1 */
     struct charge charge;
 };

@@ -21,7 +21,8 @@ struct asking {
     job_fn *run, *done;
     struct census_order order;
     const struct runtime_reader *ops;
-    int file; /* a memfd with the census, or -1 */
+    uid_t uid; /* who asks */
+    int file;  /* a memfd with the census, or -1 */
     GVariant *census;
     const char *problem;
 };
@@ -29,7 +30,7 @@ struct asking {
 static void free_asking(struct asking *asking) {
     candidate_clear(&asking->candidate);
     quota_refund(&asking->charge);
-    fd_close(&asking->file);
+    job_close(asking->uid, &asking->file);
     g_clear_pointer(&asking->census, g_variant_unref);
     g_free(asking);
 }
@@ -154,6 +155,7 @@ static void start(struct connection *connection, json_t *request, job_fn *run, j
                               {command_pid(json_object_get(request, "pid"))},
                               .run = run,
                               .done = done,
+                              .uid = connection->uid,
                               .file = fd_take(&connection->passed)};
     if (quota_set(&asking->charge, connection->uid, QUOTA_CENSUSES, 1)) {
         job_submit_for(connection->uid, identify, on_identified, asking);

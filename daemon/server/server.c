@@ -28,7 +28,7 @@ static void free_inbox(void *data) {
     struct inbox *inbox = data;
 
     g_byte_array_unref(inbox->bytes);
-    fd_close(&inbox->memfd);
+    job_close(inbox->uid, &inbox->memfd);
     quota_refund(&inbox->charge);
     g_free(inbox);
 }
@@ -91,7 +91,7 @@ static struct inbox *inbox_of(struct connection *connection, pid_t sender) {
 
     if (!inbox) {
         inbox = g_new(struct inbox, 1);
-        *inbox = (struct inbox){g_byte_array_new(), -1};
+        *inbox = (struct inbox){g_byte_array_new(), connection->uid, -1};
         g_hash_table_insert(connection->inboxes, GINT_TO_POINTER(sender), inbox);
     }
     return inbox;
@@ -120,7 +120,7 @@ static void deliver(const struct delivery *delivery, const uint8_t *bytes, size_
 
     g_byte_array_append(inbox->bytes, bytes, (guint)size);
     if (delivery->memfd >= 0) {
-        fd_close(&inbox->memfd);
+        job_close(inbox->uid, &inbox->memfd);
         inbox->memfd = delivery->memfd;
     }
     if (connection->kind == CONNECTION_NEW)

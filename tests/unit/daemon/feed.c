@@ -13,9 +13,6 @@ static void wait_out_stall(void *unused) {
     g_mutex_unlock(&stall);
 }
 
-static void do_nothing(void *unused) {
-}
-
 static bool is_open(int fd) {
     return fcntl(fd, F_GETFD) >= 0;
 }
@@ -30,7 +27,7 @@ START_TEST(a_processes_tmp_is_closed_by_its_users_jobs) {
     ck_assert_int_ge(job_start_pool(loop), 0);
     g_mutex_lock(&stall);
     for (int i = 0; i < JOB_THREADS_MAX; i++)
-        job_submit_for(USER, wait_out_stall, do_nothing, NULL);
+        job_submit_for(USER, wait_out_stall, NULL, NULL);
     process_unref(process);
     ck_assert(is_open(tmp));
 
