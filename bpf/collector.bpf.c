@@ -148,7 +148,8 @@ int on_fork(uint64_t *arguments) {
         struct collector_target inherited = *target;
 
         inherited.owed = 0;
-        bpf_map_update_elem(&targets, &child_pid, &inherited, BPF_ANY);
+        if (bpf_map_update_elem(&targets, &child_pid, &inherited, BPF_ANY))
+            __sync_fetch_and_add(&control.children_not_recorded, 1);
     } else { /* what an earlier process with this pid left */
         bpf_map_delete_elem(&targets, &child_pid);
     }

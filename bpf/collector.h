@@ -21,8 +21,8 @@ struct collector_control {
     uint64_t tick_ns;    /* the period of the perf events */
     uint64_t period_ns;  /* of always-on sampling, or 0 for none */
     uint64_t recordings; /* a bit for each that is live */
-    uint64_t
-        woken; /* when the collector last woke the daemon for a stack that it could not finish */
+    uint64_t woken;      /* when the daemon was last woken for an unfinished stack */
+    uint64_t children_not_recorded;
     uint64_t allocations_lost;
     uint64_t collection_stacks_lost;
     struct off_cpu_control waits;

@@ -4,6 +4,7 @@ struct counters counters;
 
 const char *const counter_event_names[EVENT_COUNT] = {
     [EVENT_PROCESS_RECORDS_LOST] = "process_records_lost",
+    [EVENT_CHILDREN_NOT_RECORDED] = "children_not_recorded",
     [EVENT_CPUS_SAMPLED_LATE] = "cpus_sampled_late",
     [EVENT_MAPPINGS_OVER_LIMIT] = "mappings_over_limit",
     [EVENT_BINARIES_LOADED] = "binaries_loaded",

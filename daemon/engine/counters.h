@@ -8,6 +8,7 @@
 /* Things that cost no sample, but may cost names or callers. */
 enum counter_event {
     EVENT_PROCESS_RECORDS_LOST,
+    EVENT_CHILDREN_NOT_RECORDED,
     EVENT_CPUS_SAMPLED_LATE,
     EVENT_MAPPINGS_OVER_LIMIT,
     EVENT_BINARIES_LOADED,

@@ -88,6 +88,7 @@ static void put_events(json_t *status, const struct store_stats *store) {
     const struct collector_control *control = sampler_control();
     struct counters all = counters;
 
+    all.events[EVENT_CHILDREN_NOT_RECORDED] += control->children_not_recorded;
     all.events[EVENT_WAITS_OVER_LIMIT] += control->waits.over_limit;
     all.events[EVENT_ALLOCATIONS_LOST] += control->allocations_lost;
     all.events[EVENT_COLLECTION_STACKS_LOST] += control->collection_stacks_lost;

@@ -1,8 +1,10 @@
 """After each fault, earlier data is readable, the loss is counted, and sampling goes on."""
 
 import contextlib
+import json
 import os
 import random
+import re
 import signal
 import subprocess
 import threading
@@ -235,3 +237,36 @@ def test_the_rings_overflow(daemon):
     assert status["dropped"]["ring_full"] > 100
     assert status["events"]["process_records_lost"] > 100
     assert_time(daemon.folded("--pid", after.pid).having("main"), 0.2)
+
+
+def fill_table_of_recorded(session):
+    """With pids that no process can have."""
+    descriptors = Path(f"/proc/{engine_of(session)}/fdinfo").iterdir()
+    ids = re.findall(r"map_id:\s*(\d+)", "".join(each.read_text() for each in descriptors))
+    maps = [
+        json.loads(subprocess.check_output(["bpftool", "--json", "map", "show", "id", each]))
+        for each in ids
+    ]
+    table = next(each for each in maps if each["name"] == "targets")
+    value = "0 " * table["bytes_value"]
+    updates = "".join(
+        f"map update id {table['id']} key {i % 256} {i // 256} 0 1 value {value}\n"
+        for i in range(table["max_entries"] - 1)
+    )
+    subprocess.run(["bpftool", "batch", "file", "-"], input=updates, text=True, check=True)
+
+
+def test_children_that_find_the_table_of_recorded_processes_full(session):
+    session.start("--frequency", 0)
+    shell = session.spawn("sh", stdin=subprocess.PIPE)
+    session.command("attach", shell.pid)
+    with session.paused():
+        fill_table_of_recorded(session)
+        shell.communicate(b"/bin/true; /bin/true; /bin/true; exit")
+    assert session.status()["events"]["children_not_recorded"] == 3
+
+    running = session.spawn(workload("split"), 600)
+    wait_until(
+        lambda: session.command("attach", running.pid, check=False).returncode == 0, "there is room"
+    )
+    wait_until(lambda: session.status()["samples"], "it is sampled")
