@@ -19,6 +19,7 @@
 #define COLD_DEBT_MAX (256 << 10)
 #define COLD_DEBT_ALWAYS_ON_MAX (32 << 10)
 #define SAMPLE_WORTH 128
+#define SAMPLE_WORTH_ALWAYS_ON 32
 #define FETCH_COST 512
 
 /* What a segment has of a version. */
@@ -95,13 +96,14 @@ static bool admit(const struct process *process, struct wanted_code *wanted) {
 static void want_code(struct process *process, struct kept *kept, uint64_t segment, uint64_t time,
                       const struct version *version) {
     struct keeper *keeper = &process->keeper;
+    bool recorded = process->backlog.recordings;
 
-    keeper->debt = MAX(keeper->debt - SAMPLE_WORTH, 0);
+    keeper->debt = MAX(keeper->debt - (recorded ? SAMPLE_WORTH : SAMPLE_WORTH_ALWAYS_ON), 0);
     if (kept->has_code || !version->size || version->code->tier == PROFILE_TIER_INTERPRETED)
         return;
 
     if (++kept->samples < HOT_SAMPLES &&
-        keeper->debt > (process->backlog.recordings ? COLD_DEBT_MAX : COLD_DEBT_ALWAYS_ON_MAX)) {
+        keeper->debt > (recorded ? COLD_DEBT_MAX : COLD_DEBT_ALWAYS_ON_MAX)) {
         counters.events[EVENT_CODE_NOT_KEPT] += kept->samples == 1;
         return;
     }

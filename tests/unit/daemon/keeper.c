@@ -19,7 +19,7 @@ static guint sample(struct process *process, uint64_t id, uint64_t size) {
 }
 
 START_TEST(a_queue_that_samples_pay_for_still_ends) {
-    struct process process = {.target.uid = USER};
+    struct process process = {.target.uid = USER, .backlog.recordings = 1};
     const uint64_t size = 500;
     guint waiting = 0;
 
