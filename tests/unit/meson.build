@@ -33,7 +33,11 @@ foreach name, unit : unit_tests
       dependencies: [unit_main, unit['dependencies']],
     ),
     depends: unit.get('depends', []),
-    env: {'JITPROF_BUILD_DIR': meson.project_build_root(), 'CK_DEFAULT_TIMEOUT': '120'},
+    env: {
+      'JITPROF_BUILD_DIR': meson.project_build_root(),
+      'CK_DEFAULT_TIMEOUT': '120',
+      'G_DEBUG': 'fatal-criticals',
+    },
     timeout: 600,
   )
 endforeach
