@@ -187,7 +187,7 @@ def idle_figures(runs: dict[str, Run]) -> Figures:
         return total(phase.instructions()) / phase.growth("time") / 1e7
 
     started = {name: total(instructions(phase.before)) / 1e6 for name, phase in both.items()}
-    yield Row("  start, million instructions"), started
+    yield Row("  start and warm-up, million instructions"), started
     yield Row("  % of the CPU", at_most=0.02), {name: used(phase) for name, phase in both.items()}
     yield Row("  wake-ups of its threads a second"), per_second("wakeups")
     yield Row("  interrupts a second"), per_second("interrupts")

@@ -80,7 +80,11 @@ end_phase() {
 # measure_idle SECONDS COMMAND...: starts the profiler, and leaves the machine alone.
 measure_idle() {
     enter profiler "${@:2}"
-    pause 60
+    pause 30
+    # This shell gets sampled now and then, and no phase should pay for loading its binaries.
+    local busy_until=$((SECONDS + 2))
+    while ((SECONDS < busy_until)); do read_memory >/dev/null; done
+    pause 30
     begin_phase
     pause "$1"
     end_phase
