@@ -1,6 +1,6 @@
 foreach name : [
-    'arena', 'codemap', 'config', 'feed', 'keeper', 'procfs', 'quota', 'space', 'span', 'steps',
-    'table',
+    'arena', 'codemap', 'config', 'feed', 'keeper', 'late', 'procfs', 'quota', 'space', 'span',
+    'steps', 'table',
 ]
     unit_tests += {'daemon-' + name: {'sources': files(name + '.c'), 'dependencies': daemon_dep}}
 endforeach
