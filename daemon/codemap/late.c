@@ -2,6 +2,7 @@
 
 #include "daemon/codemap/describe.h"
 #include "daemon/engine/counters.h"
+#include "lib/base/order.h"
 
 /* For one process, which must not use up its user's quota. */
 #define WATCHED_MAX 40000
@@ -20,13 +21,11 @@ struct new_name {
     char *rival;            /* if it is ambiguous */
 };
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_watched(const void *left, const void *right, void *unused) {
     const struct watched *a = left;
     const struct watched *b = right;
 
-    return COMPARE(a->address, b->address) ?: COMPARE(a->serial, b->serial) ?: COMPARE(a->frame, b->frame);
+    return ascending(a->address, b->address) ?: ascending(a->serial, b->serial) ?: ascending(a->frame, b->frame);
 }
 
 static void free_name(void *data) {
@@ -139,8 +138,8 @@ void late_load(struct late *late, const struct region *region, uint64_t since,
 }
 
 static int by_serial(const void *left, const void *right) {
-    return COMPARE((*(struct watched *const *)left)->serial,
-                   (*(struct watched *const *)right)->serial);
+    return ascending((*(struct watched *const *)left)->serial,
+                     (*(struct watched *const *)right)->serial);
 }
 
 static void describe_renames(const struct watched *watched, uint64_t until, GArray *renames,

@@ -5,6 +5,7 @@
 #include "bpf/arch/arch.h"
 #include "daemon/keeper/arch/targets.h"
 #include "daemon/process/process.h"
+#include "lib/base/order.h"
 
 /* With the largest code, these keep a record within PROFILE_RECORD_SIZE_MAX. */
 #define TARGET_BYTES_MAX (512U << 10)
@@ -57,7 +58,7 @@ static const char *name_at(const struct process *process, uint64_t address, uint
 static int by_address(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
 
-    return (a > b) - (a < b);
+    return ascending(a, b);
 }
 
 GArray *records_possible_targets(const struct wanted_code *fetched) {

@@ -10,6 +10,7 @@
 #include "daemon/sampler/peek.h"
 #include "daemon/sampler/recording.h"
 #include "daemon/snapshot/round.h"
+#include "lib/base/order.h"
 
 /* Of walks that only add precision, at each call. */
 #define OPTIONAL_WALKS 4
@@ -116,7 +117,7 @@ static void finish_visit(void *data) {
 static int by_age(const void *left, const void *right) {
     const struct blocked *a = left, *b = right;
 
-    return (a->wait.since > b->wait.since) - (a->wait.since < b->wait.since);
+    return ascending(a->wait.since, b->wait.since);
 }
 
 static bool wants_walk(const struct blocked *blocked, uint64_t now) {

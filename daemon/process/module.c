@@ -9,6 +9,7 @@
 #include "daemon/engine/job.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/order.h"
 
 /* Past the budget, idle modules go. Those in use stay: loading them over and over costs more. */
 #define MODULES_BUDGET (16U << 20)
@@ -186,7 +187,7 @@ static int by_use(const void *left, const void *right) {
     const struct module *a = left;
     const struct module *b = right;
 
-    return (a->used > b->used) - (a->used < b->used);
+    return ascending(a->used, b->used);
 }
 
 static void evict(struct module *module) {

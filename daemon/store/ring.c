@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/base/order.h"
+
 #define ENTRIES_MAX 8192 /* bounds memory, and the time that start-up takes */
 #define SEGMENTS_PER_STORE 64
 #define SEGMENT_SIZE_MIN (UINT64_C(32) << 10)
@@ -27,7 +29,7 @@ static int compare_serials(const void *a, const void *b, void *unused) {
     uint64_t one = *(const uint64_t *)a;
     uint64_t other = *(const uint64_t *)b;
 
-    return (one > other) - (one < other);
+    return ascending(one, other);
 }
 
 static void free_entry(void *data) {

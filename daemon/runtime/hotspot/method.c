@@ -2,6 +2,7 @@
 
 #include "daemon/codemap/describe.h"
 #include "daemon/runtime/hotspot/names.h"
+#include "lib/base/order.h"
 #include "lib/profile/vocabulary.h"
 
 #define HAS_LINE_TABLE 1
@@ -43,7 +44,7 @@ static uint32_t stream_difference(struct cursor *stream, uint32_t version) {
 static int compare_lines(const void *a, const void *b) {
     const struct code_line *first = a, *second = b;
 
-    return (first->offset > second->offset) - (first->offset < second->offset);
+    return ascending(first->offset, second->offset);
 }
 
 GArray *hotspot_decode_lines(struct cursor *stream, uint32_t version) {

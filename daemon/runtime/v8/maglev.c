@@ -1,6 +1,7 @@
 #include "daemon/runtime/v8/maglev.h"
 
 #include "daemon/runtime/v8/heap.h"
+#include "lib/base/order.h"
 
 #define ANCHORS_MAX 8192
 
@@ -69,7 +70,7 @@ static bool take_jump(struct cursor *code, int64_t *target) {
 static int compare_anchors(const void *a, const void *b) {
     const struct v8_anchor *one = a, *other = b;
 
-    return (one->end > other->end) - (one->end < other->end);
+    return ascending(one->end, other->end);
 }
 
 /*
