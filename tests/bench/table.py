@@ -39,6 +39,8 @@ def spread(values: list[float]) -> str:
 
 def verdict(row: Row, columns: Columns) -> tuple[str, bool]:
     """The target in words, and whether it is met."""
+    if row.judged != OURS and row.judged not in columns:
+        return f"none: {row.judged} had no measurable cost", True
     if row.at_most is not None:
         target, met = f"≤ {row.at_most}", statistics.median(columns[row.judged]) <= row.at_most
     elif row.at_least is not None:
