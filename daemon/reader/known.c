@@ -85,7 +85,7 @@ void known_over_quota(struct reader *reader) {
 
 bool known_answers(const struct reader *reader, const struct known_code *known,
                    const struct runtime_note *note) {
-    return known->code && !(known->code->partial && note->detail & reader->ops->marks);
+    return known->code && !(note->detail & reader->ops->marks && known->code->partial);
 }
 
 /* What has moved is asked about again by a later sample, which has its new address. */
