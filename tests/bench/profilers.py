@@ -71,8 +71,9 @@ class Profiler(ABC):
         return meter.cpu_seconds(self._tools.cgroup) - before
 
     def _count_folded(self, cost: Cost, complete: str) -> Cost:
-        for line in (self.session.work / "folded").read_text().splitlines():
-            stack, count = line.rsplit(" ", 1)
+        """A peer that reads a running target can take any bytes for a name, line ends too."""
+        folded = (self.session.work / "folded").read_text(errors="replace")
+        for stack, count in re.findall(r"(.*?) (\d+)\n", folded, re.DOTALL):
             cost.samples += int(count)
             cost.complete_samples += int(count) * bool(re.match(complete, stack))
         return cost
