@@ -14,6 +14,14 @@ static const struct locus *locate(const struct body *body, uint32_t offset) {
                            body->base + offset);
 }
 
+static void locate_ahead(const struct body *body, const struct disassembly *disassembly) {
+    g_autofree uint64_t *addresses = g_new(uint64_t, disassembly->n_instructions);
+
+    for (uint32_t i = 0; i < disassembly->n_instructions; i++)
+        addresses[i] = body->base + body_offset_of(&disassembly->instructions[i]);
+    native_locate_ahead(body->copy->native, addresses, disassembly->n_instructions);
+}
+
 /* A stub of the PLT has no symbol. It jumps through a slot, perhaps after marking its entry. */
 static const char *import_behind(struct native *native, uint64_t address) {
     struct cursor stub = native_bytes(native, address, STUB_SIZE_MAX);
@@ -63,6 +71,7 @@ struct body body_of_binary(struct tally *tally, const struct copy *copy) {
         .code = {bytes.data, bytes.size, symbol->start, read_constants, copy->native},
         .base = symbol->start,
         .locate = locate,
+        .locate_ahead = locate_ahead,
         .name = name_target,
         .tally = tally,
         .copy = copy,

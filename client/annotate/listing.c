@@ -135,12 +135,11 @@ static void add_rows(struct making *making, const GPtrArray *spots) {
     }
     listing->disassembly = disassemble(&body->code, interrupted);
     listing->rows = g_new0(struct row, listing->disassembly.n_instructions);
+    if (body->locate_ahead)
+        body->locate_ahead(body, &listing->disassembly);
     for (uint32_t i = 0; i < listing->disassembly.n_instructions; i++) {
-        const struct instruction *at = &listing->disassembly.instructions[i];
-
-        /* A frame knows a call by its last byte. */
         listing->rows[i].locus =
-            body->locate(body, at->offset + (at->flow == FLOW_CALL ? at->size - 1 : 0));
+            body->locate(body, body_offset_of(&listing->disassembly.instructions[i]));
         for (const struct locus *locus = listing->rows[i].locus; locus; locus = locus->caller)
             add_section(making, locus);
     }

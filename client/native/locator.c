@@ -21,18 +21,29 @@ static void put_string(GByteArray *reply, const char *text) {
     g_byte_array_append(reply, (const uint8_t *)"", 1);
 }
 
-/* A count, then as many places as fit. */
-static void put_places(GByteArray *reply, const struct native_place *places, size_t count) {
-    g_byte_array_set_size(reply, 1)->data[0] = 0;
+/*
+ * A count, then the places. Returns whether there is room for more. A chain that does not fit is
+ * left to a later reply, unless it is the first, which keeps as many places as fit.
+ */
+static bool put_chain(GByteArray *reply, const struct native_place *places, size_t count) {
+    guint start = reply->len;
+
+    g_byte_array_append(reply, &(uint8_t){0}, 1);
     for (size_t i = 0; i < count; i++) {
         const uint32_t lines[] = {places[i].line, places[i].source_line};
+        guint fitting = reply->len;
 
         put_string(reply, places[i].name);
         put_string(reply, places[i].script);
         put_string(reply, places[i].source_script);
         g_byte_array_append(reply, (const uint8_t *)lines, sizeof(lines));
-        reply->data[0] += reply->len <= REPLY_MAX;
+        if (reply->len > REPLY_MAX) {
+            g_byte_array_set_size(reply, start ?: fitting);
+            return false;
+        }
+        reply->data[start]++;
     }
+    return reply->len < REPLY_MAX;
 }
 
 static void prepare(void *context) {
@@ -61,11 +72,15 @@ static void serve(void *context) {
 
     struct native_place places[NATIVE_DEPTH_MAX];
     GByteArray *reply = g_byte_array_new();
-    uint64_t address;
+    uint64_t addresses[LOCATOR_BATCH];
+    ssize_t size;
 
-    while (fd_receive(CHILD_SOCKET, &address, sizeof(address), &FD_PARCEL_EMPTY) > 0) {
-        put_places(reply, places, describer_find(describer, address, places));
-        fd_send(CHILD_SOCKET, reply->data, MIN(reply->len, REPLY_MAX), NULL);
+    while ((size = fd_receive(CHILD_SOCKET, addresses, sizeof(addresses), &FD_PARCEL_EMPTY)) > 0) {
+        g_byte_array_set_size(reply, 0);
+        for (size_t i = 0; i < (size_t)size / sizeof(*addresses); i++)
+            if (!put_chain(reply, places, describer_find(describer, addresses[i], places)))
+                break;
+        fd_send(CHILD_SOCKET, reply->data, reply->len, NULL);
     }
 }
 
@@ -101,8 +116,8 @@ bool locator_covers(const struct locator *locator, uint64_t address) {
     return n_before && address < locator->extents[n_before - 1].end;
 }
 
-static struct native_chain *take_places(struct cursor reply, GStringChunk *strings) {
-    uint8_t count = cursor_u8(&reply);
+static struct native_chain *take_chain(struct cursor *reply, GStringChunk *strings) {
+    uint8_t count = cursor_u8(reply);
 
     if (!count || count > NATIVE_DEPTH_MAX)
         return NULL;
@@ -110,21 +125,24 @@ static struct native_chain *take_places(struct cursor reply, GStringChunk *strin
     struct native_chain *chain = g_malloc(sizeof(*chain) + count * sizeof(*chain->places));
     chain->count = count;
     for (struct native_place *place = chain->places; count--; place++) {
-        place->name = g_string_chunk_insert_const(strings, cursor_string(&reply));
-        place->script = g_string_chunk_insert_const(strings, cursor_string(&reply));
-        place->source_script = g_string_chunk_insert_const(strings, cursor_string(&reply));
-        place->line = cursor_u32(&reply);
-        place->source_line = cursor_u32(&reply);
+        place->name = g_string_chunk_insert_const(strings, cursor_string(reply));
+        place->script = g_string_chunk_insert_const(strings, cursor_string(reply));
+        place->source_script = g_string_chunk_insert_const(strings, cursor_string(reply));
+        place->line = cursor_u32(reply);
+        place->source_line = cursor_u32(reply);
     }
     return chain;
 }
 
-bool locator_ask(const struct locator *locator, uint64_t address, GStringChunk *strings,
-                 struct native_chain **chain) {
-    if (fd_send(locator->child.socket, &address, sizeof(address), NULL) < 0)
-        return false;
+size_t locator_ask(const struct locator *locator, const uint64_t *addresses, size_t count,
+                   GStringChunk *strings, struct native_chain **chains) {
+    if (fd_send(locator->child.socket, addresses, count * sizeof(*addresses), NULL) < 0)
+        return 0;
 
     struct cursor reply = receive(locator);
-    *chain = take_places(reply, strings);
-    return reply.size;
+    size_t n_answers = 0;
+
+    while (n_answers < count && cursor_left(&reply))
+        chains[n_answers++] = take_chain(&reply, strings);
+    return n_answers;
 }

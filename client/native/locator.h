@@ -4,6 +4,10 @@
 #include "client/native/child.h"
 #include "client/native/describe.h"
 
+#define LOCATOR_BATCH                                                                              \
+    256 /* addresses in a question; waking the child costs more than one answer                    \
+         */
+
 /* All zero is none. */
 struct locator {
     struct child child;
@@ -11,7 +15,7 @@ struct locator {
     size_t n_extents;
 };
 
-/* The files are not needed afterwards. Returns false as locator_ask() does. */
+/* The files are not needed afterwards. Returns false where locator_ask() returns 0. */
 bool locator_start(struct locator *locator, const struct debug_files *files, bool with_lines);
 void locator_stop(struct locator *locator);
 
@@ -19,8 +23,9 @@ void locator_stop(struct locator *locator);
 bool locator_covers(const struct locator *locator, uint64_t address);
 
 /*
- * Sets *chain (g_free), perhaps to NULL, with strings in `strings`. Returns false if the child has
- * crashed, passed a limit, or cannot read the DWARF.
+ * Asks about up to LOCATOR_BATCH addresses, and returns how many were answered, from the first on.
+ * Their `chains` (g_free) may be NULL, and have strings in `strings`. None is answered if the child
+ * has crashed, passed a limit, or cannot read the DWARF.
  */
-bool locator_ask(const struct locator *locator, uint64_t address, GStringChunk *strings,
-                 struct native_chain **chain);
+size_t locator_ask(const struct locator *locator, const uint64_t *addresses, size_t count,
+                   GStringChunk *strings, struct native_chain **chains);

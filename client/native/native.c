@@ -281,17 +281,35 @@ bool native_has_dwarf_at(struct native *native, uint64_t address) {
            (has_locator(native) && locator_covers(&native->locator, address));
 }
 
-const struct native_chain *native_locate(struct native *native, uint64_t address) {
-    struct native_chain *chain = NULL;
+/* Asks about the first addresses that are new. Returns how many of them all it has dealt with. */
+static size_t ask(struct native *native, const uint64_t *addresses, size_t count) {
+    struct native_chain *chains[LOCATOR_BATCH];
+    size_t n_new = 0;
 
-    if (g_hash_table_lookup_extended(native->chains, GSIZE_TO_POINTER(address), NULL,
-                                     (void **)&chain) ||
-        !has_locator(native))
-        return chain;
+    while (n_new < MIN(count, LOCATOR_BATCH) &&
+           !g_hash_table_contains(native->chains, GSIZE_TO_POINTER(addresses[n_new])))
+        n_new++;
+    if (!n_new)
+        return 1;
+    if (!has_locator(native))
+        return count;
 
     PROGRESS(progress, READING, native->path);
-    if (!locator_ask(&native->locator, address, native->natives->strings, &chain))
+    size_t n_answers =
+        locator_ask(&native->locator, addresses, n_new, native->natives->strings, chains);
+    if (!n_answers)
         give_up(native);
-    g_hash_table_insert(native->chains, GSIZE_TO_POINTER(address), chain);
-    return chain;
+    for (size_t i = 0; i < n_answers; i++)
+        g_hash_table_insert(native->chains, GSIZE_TO_POINTER(addresses[i]), chains[i]);
+    return n_answers;
+}
+
+void native_locate_ahead(struct native *native, const uint64_t *addresses, size_t count) {
+    for (size_t done = 0; done < count;)
+        done += ask(native, addresses + done, count - done);
+}
+
+const struct native_chain *native_locate(struct native *native, uint64_t address) {
+    native_locate_ahead(native, &address, 1);
+    return g_hash_table_lookup(native->chains, GSIZE_TO_POINTER(address));
 }

@@ -78,5 +78,8 @@ bool native_has_dwarf_at(struct native *native, uint64_t address);
 /* NULL if no debug information says anything of the address. Each is resolved once. */
 const struct native_chain *native_locate(struct native *native, uint64_t address);
 
+/* Resolves distinct addresses together, for far less than native_locate() takes for each. */
+void native_locate_ahead(struct native *native, const uint64_t *addresses, size_t count);
+
 typedef struct natives Natives;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Natives, natives_free)

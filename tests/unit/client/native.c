@@ -38,6 +38,16 @@ static __attribute__((noinline)) void host(void) {
     guest();
 }
 
+#define PASTE(word) word##word##word##word
+#define FOURFOLD(word) PASTE(word)
+#define LONG_NAME FOURFOLD(FOURFOLD(FOURFOLD(FOURFOLD(sixteen_letters_))))
+#define LONG_SIZE 600
+
+/* So long a name that the answers to one question take several replies. It is never called. */
+static void LONG_NAME(void) {
+    __asm__ volatile(".skip " G_STRINGIFY(LONG_SIZE));
+}
+
 static void setup(void) {
     own_path = g_file_read_link("/proc/self/exe", NULL);
     g_unsetenv("DEBUGINFOD_URLS");
@@ -71,6 +81,27 @@ START_TEST(gives_bytes_symbols_and_places) {
     ck_assert_uint_eq(chain->places[1].source_line, planted_line);
     ck_assert(g_str_has_suffix(chain->places[1].source_script, "tests/unit/client/native.c"));
     ck_assert_ptr_eq(native_locate(native, planted), chain);
+}
+
+START_TEST(addresses_are_located_together_as_they_are_alone) {
+    g_autoptr(Natives) natives = natives_new(true);
+    struct native *native = natives_find(natives, &nobody, own_path, own_id);
+    uint64_t addresses[LONG_SIZE];
+
+    for (size_t i = 0; i < LONG_SIZE; i++)
+        addresses[i] = in_file(LONG_NAME) + i;
+    addresses[100] = planted;
+    addresses[200] = 1;
+
+    const struct native_chain *known = native_locate(native, addresses[300]);
+    native_locate_ahead(native, addresses, LONG_SIZE);
+    ck_assert_ptr_eq(native_locate(native, addresses[300]), known);
+    ck_assert_str_eq(native_locate(native, planted)->places[1].name, "guest");
+    ck_assert_ptr_null(native_locate(native, 1));
+    for (size_t i = 0; i < LONG_SIZE; i++)
+        if (i != 100 && i != 200)
+            ck_assert(g_str_equal(native_locate(native, addresses[i])->places[0].name,
+                                  G_STRINGIFY(LONG_NAME)));
 }
 
 START_TEST(another_build_is_not_taken) {
@@ -130,6 +161,7 @@ START_TEST(damaged_files_do_no_harm) {
 void unit_add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, setup, teardown);
     tcase_add_test(tests, gives_bytes_symbols_and_places);
+    tcase_add_test(tests, addresses_are_located_together_as_they_are_alone);
     tcase_add_loop_test(tests, another_build_is_not_taken, 0, 2);
     tcase_add_test(tests, shapes_apply_to_inlined_functions);
     tcase_add_test(tests, damaged_files_do_no_harm);
