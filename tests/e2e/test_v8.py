@@ -292,16 +292,39 @@ def test_node_as_one_binary():
         assert_1500_frames(stage)
 
 
+def strip_libnode(original, folder):
+    """Returns a Node that uses a stripped copy of its library, and that copy."""
+    library = next(original.parents[1].glob("lib/libnode.so.*"))
+    stripped, node = folder / library.name, folder / "node"
+    subprocess.run(["strip", "-o", stripped, library], check=True)
+    node.write_text(f'#!/bin/sh\nLD_PRELOAD={stripped} exec {original} "$@"\n')
+    node.chmod(0o755)
+    return node, stripped
+
+
+@pytest.mark.parametrize("version", ["24", "26"])
+def test_a_libnode_without_the_collectors_symbol_is_read(runtime, version):
+    with required(Stage) as stage:
+        stage.load(strip_libnode(runtime(f"node{version}", "node"), stage.work)[0])
+        assert_split_of_burns(stage)
+
+
+def test_a_stripped_libnode_that_counts_elsewhere_is_refused(daemon, runtime):
+    """Its Heap::MarkCompact increments the neighbouring counter."""
+    node, library = strip_libnode(runtime("node24", "node"), daemon.work)
+    counting = rb"(?s)(\x20\x02\0\0\x02\0\0\0.{1,300}?\xff\x84\x24)\x38(\x02\0\0)"
+    changed, count = re.subn(counting, rb"\1<\2", library.read_bytes())
+    assert count == 1
+    library.write_bytes(changed)
+    process = daemon.spawn(node, SPLIT_JS, 600)
+    let_run(process, 0.3)
+    assert "not laid out as" in " ".join(daemon.command("attach", process.pid).stderr.split())
+
+
 def test_the_builtins_of_a_stripped_libnode(runtime):
     """Debian's Node 18 is like this."""
-    prefix = runtime("node18", "node").parents[1]
     with required(Stage) as stage:
-        library = prefix / "lib/libnode.so.108"
-        stripped = stage.work / library.name
-        subprocess.run(["strip", "-o", stripped, library], check=True)
-        node = stage.work / "node"
-        node.write_text(f'#!/bin/sh\nLD_PRELOAD={stripped} exec {prefix}/bin/node "$@"\n')
-        node.chmod(0o755)
+        node, stripped = strip_libnode(runtime("node18", "node"), stage.work)
         stage.load(node)
         selector = assert_a_builtin_between_two_functions(stage)
         rows = [r for r in stage.report(*selector)["rows"] if r["name"].startswith("Builtins_")]

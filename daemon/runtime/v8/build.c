@@ -197,14 +197,49 @@ static bool agrees(const struct runtime_probe *probe, const struct v8_build *bui
     return true;
 }
 
+/* Whether x86-64 code has an `inc` or an `add $1` of what is at `offset` from a register. */
+static bool increments(const uint8_t *code, size_t size, uint32_t offset) {
+    const uint8_t inc = 0xff, add = 0x83, no_index = 0x24;
+
+    for (size_t i = 3; i + sizeof(offset) < size; i++) {
+        uint8_t opcode = code[i - 2 - (code[i - 1] == no_index)];
+
+        if (memcmp(code + i, &offset, sizeof(offset)) == 0 &&
+            (opcode == inc || (opcode == add && code[i + sizeof(offset)] == 1)))
+            return true;
+    }
+    return false;
+}
+
+/* From Node 24 a stripped binary has no symbol for it. It sets the state, and then counts. */
+static bool has_unnamed_collector(const struct runtime_probe *probe,
+                                  const struct v8_layout *layout) {
+    struct cursor text = probe->section(probe, ".text", &(uint64_t){0});
+    const uint32_t store[] = {layout->heap_state, V8_STATE_MARK_COMPACT};
+
+    while (cursor_left(&text)) {
+        const uint8_t *at =
+            memmem(text.data + text.offset, cursor_left(&text), store, sizeof(store));
+
+        if (!at)
+            break;
+        cursor_seek(&text, (size_t)(at - text.data) + sizeof(store));
+        if (increments(text.data + text.offset, MIN(cursor_left(&text), COLLECT_BYTES),
+                       layout->heap_state + layout->heap_count))
+            return true;
+    }
+    return false;
+}
+
 /* No symbol describes the heap, but the function that counts its collections holds the offset. */
 static bool counts_collections_there(const struct runtime_probe *probe,
                                      const struct v8_layout *layout) {
     uint32_t offset = layout->heap_state + layout->heap_count;
     uint8_t code[COLLECT_BYTES];
 
-    return !probe->read(probe, COLLECT_SYMBOL, code, sizeof(code)) ||
-           memmem(code, sizeof(code), &offset, sizeof(offset));
+    if (!probe->read(probe, COLLECT_SYMBOL, code, sizeof(code)))
+        return has_unnamed_collector(probe, layout);
+    return memmem(code, sizeof(code), &offset, sizeof(offset));
 }
 
 static void read_bulk_types(const struct runtime_probe *probe, const struct v8_build *build,
