@@ -100,7 +100,8 @@ static uint32_t print_found(const json_t *found) {
     if (*no_gc && recording_wanted() & WANT_GC && !recording_found_libjitprof(found))
         log_line("warning: %s (pid %" PRIu32 "): %s", comm, pid, no_gc);
 
-    g_autofree char *advice = g_strconcat(hint, launch_has_switch(runtime) ? RUN_ADVICE : "", NULL);
+    bool needs_switch = launch_has_switch(runtime) && !json_array_size(sources);
+    g_autofree char *advice = g_strconcat(hint, needs_switch ? RUN_ADVICE : "", NULL);
     if (*hint)
         hint_warn(pid, comm, advice);
     else if (*refusal) /* a hint starts with it */

@@ -97,6 +97,9 @@ struct placement process_place(struct process *process, struct mapping *mapping)
              heir = heir->parent)
             heir->code.forked = CLOCK_NEVER;
         reader_meet(&process->reader, binary, space_main_bias(&process->space, mapping));
+    } else if (binary && binary->runtime &&
+               !g_str_equal(binary->runtime->name, process->runtime->name)) {
+        process->second_runtime = binary->runtime;
     }
     if (found.place == UNWIND_PLACE_GENERATED && !process->feed.curious) {
         feed_search_soon(process);
@@ -112,6 +115,9 @@ unsigned process_name_sources(const struct process *process) {
 char *process_hint(const struct process *process) {
     const struct runtime *runtime = process->runtime;
 
+    if (process->second_runtime && process_name_sources(process) == 1U << FEED_RUNTIME)
+        return g_strdup_printf("That is so of its %s: one runtime is read in a process, here %s.",
+                               process->second_runtime->name, runtime->name);
     if (!runtime || process_name_sources(process) || process->reader.state == READER_WAITING ||
         !(runtime->hides_functions || process->feed.lacking))
         return NULL;

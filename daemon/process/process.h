@@ -56,6 +56,7 @@ struct process {
     uint64_t cgroup_id;
     const struct runtime *runtime;
     char *runtime_label;
+    const struct runtime *second_runtime; /* which is not read */
 
     struct space space;
     uint64_t inspected; /* when /proc was last read */

@@ -231,6 +231,30 @@ def test_embedded_libpython(daemon):
     assert stacks.share(lambda stack: stack.has("_start", "<module> (<string>:1)")) >= 99, stacks
 
 
+HOST_OF_LUA = """
+import ctypes, sys
+sys.stdin.read()
+lua = ctypes.CDLL("libluajit-5.1.so.2")
+lua.luaL_newstate.restype = ctypes.c_void_p
+state = ctypes.c_void_p(lua.luaL_newstate())
+lua.luaL_loadstring(state, b"while true do end")
+lua.lua_pcall(state, 0, 0, 0)
+"""
+
+
+def test_a_second_runtime_is_said_to_be_unread(daemon):
+    process = daemon.spawn(DEBIAN, "-c", HOST_OF_LUA, stdin=subprocess.PIPE)
+    wait_until(lambda: cpu_seconds(process.pid) > 0, "it has started")
+    assert "warning" not in daemon.command("attach", process.pid).stderr
+    process.stdin.close()
+    wait_for_names(daemon, process, "<module>")
+    let_run(process, 0.2)
+    for command in ("attach", process.pid), ("report", "--pid", process.pid):
+        said = " ".join(daemon.command(*command).stderr.split())
+        assert "its LuaJIT: one runtime is read in a process, here CPython." in said
+        assert "jitprof-run" not in said
+
+
 @pytest.mark.parametrize("python", ["3.11", "3.14"], indirect=True)
 def test_container(daemon, python):
     """As pid 1, from a file that only its own mount namespace has."""
@@ -343,4 +367,7 @@ def test_top_functions_agree_with_py_spy(daemon, runtime):
     ours = leaf_shares((place(frames[-1]), seconds) for frames, seconds in paths if frames)
     for function, _ in ours.most_common(20) + theirs.most_common(20):
         print(f"{ours[function]:5.1f} {theirs[function]:5.1f} {function}")
+        # py-spy samples by the wall clock, so other load on the machine skews its shares.
         assert ours[function] == pytest.approx(theirs[function], abs=2 + ours[function] / 5)
+    assert all(ours[function] for function, _ in theirs.most_common(20))
+    assert len(dict(ours.most_common(20)).keys() & dict(theirs.most_common(20))) >= 12
