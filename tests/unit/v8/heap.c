@@ -76,6 +76,16 @@ static bool read_constant(const struct runtime_probe *probe, const char *symbol,
     return false;
 }
 
+/* movl $2, 0x220(%rdi); incl 0x238(%r12); ret */
+static struct cursor find_section(const struct runtime_probe *probe, const char *name,
+                                  uint64_t *address) {
+    static const uint8_t collector[] = {0xc7, 0x87, 0x20, 2,    0,    0, 2, 0, 0,   0,
+                                        0x41, 0xff, 0x84, 0x24, 0x38, 2, 0, 0, 0xc3};
+
+    *address = 0;
+    return cursor_over(collector, sizeof(collector));
+}
+
 /* The heap's first word is the version. */
 static uint64_t find_address(const struct runtime_probe *probe, const char *symbol) {
     return strstr(symbol, "major_") ? BASE : 0;
@@ -138,7 +148,9 @@ static int open_reader(void **own, const char **problem) {
     struct runtime_layout layout;
     struct memory memory = publish();
 
-    v8_reader.survey(&(struct runtime_probe){.read = read_constant, .address = find_address},
+    v8_reader.survey(&(struct runtime_probe){.read = read_constant,
+                                             .address = find_address,
+                                             .section = find_section},
                      &facts);
     return v8_reader.open(&facts, 0, &memory, &layout, own, problem);
 }
