@@ -11,13 +11,13 @@ def record(session, name, *argv):
     session.run(program("jitprof-run"), "-F", FREQUENCY, "-o", name, "--", *argv)
 
 
-def check(session):
+def check(session, *focus):
     """`same` is a longer run of what `base` is, and `slow` has a tenth more in `parse`."""
     for view in ([], ["--tree"]):
-        text = session.command("report", "same", "--diff", "base", *view).stdout
+        text = session.command("report", "same", "--diff", "base", *focus, *view).stdout
         assert "No difference is beyond sampling noise" in text, text
 
-    rows = session.report("slow", "--diff", "same")["rows"]
+    rows = session.report("slow", "--diff", "same", *focus)["rows"]
     first = rows[0]
     assert (first["name"], first["verdict"]) == ("parse", "more"), rows[:3]
     total = first["total"]
@@ -45,5 +45,6 @@ def test_node_with_another_path_and_moved_lines(idle, runtime):
     record(idle, "same", node, script, 1.8, 0)
     record(idle, "slow", node, edited, 1.8, 10)
 
-    first = check(idle)
+    # Node's start really does differ between runs, and is no longer in a longer one.
+    first = check(idle, "--focus", "executeUserEntryPoint")
     assert (first["match"], first["line"] - first["was"]["line"]) == ("moved", 7)

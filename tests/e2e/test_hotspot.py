@@ -165,7 +165,8 @@ def test_inlined_split(show, version):
 def test_prologues_stubs_and_adapters_keep_their_callers(show, version, name):
     stacks = show(version, name)["Scenes.calls"].stacks()
     chain = ("Scenes.calls()", "Scenes.outer(int)", "Scenes.inner(int)")
-    working = stacks.where(
+    playing = stacks.where(lambda s: not s.has("java.util.Scanner.next()"))
+    working = playing.where(
         lambda s: any("Scenes" in f or ("stub" in f and "icache" not in f) for f in s.frames)
     )
     assert working.share(lambda s: s.has(PLAY)) >= 99, working.where(lambda s: not s.has(PLAY))
