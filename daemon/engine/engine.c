@@ -95,6 +95,7 @@ static int on_tick(sd_event_source *source, uint64_t due, void *unused) {
     tick_by(off_cpu_tick(now));
     tick_by(recording_tick(now));
     gc_watch_tick();
+    tick_by(reader_take_next_look());
     tick_by(counts_tick(now));
     tick_by(reported_tick(now));
     alloc_review();

@@ -14,6 +14,7 @@
 #define RETRY_MAX_NS (5 * NS_PER_S)
 #define LOOK_INTERVAL_MIN_NS (20 * NS_PER_MS)
 #define LOOKS_IN_A_LIFE 32
+#define QUIET_LOOKS_IN_A_LIFE 8
 #define SAMPLES_FOR_A_LOOK 10
 
 /* For one job. What it does not get to, a later sample asks about again. */
@@ -43,16 +44,19 @@ struct visit {
 
 static uint64_t next_look = CLOCK_NEVER;
 
+static void look_within(uint64_t wait) {
+    next_look = MIN(next_look, clock_now() + MAX(wait, LOOK_INTERVAL_MIN_NS));
+}
+
 /*
  * A process that is making new code may exit, or collect it, before we have the names. But a look
  * is not worth a waking for each sample, once the process has shown that it is there to stay.
  */
 static void look_again_soon(const struct process *process) {
-    uint64_t now = clock_now();
+    uint64_t age = clock_now() - process->reader.met;
     uint64_t period = process->backlog.recordings ? 0 : sampler_control()->period_ns;
-    uint64_t wait = MIN((now - process->reader.met) / LOOKS_IN_A_LIFE, SAMPLES_FOR_A_LOOK * period);
 
-    next_look = MIN(next_look, now + MAX(wait, LOOK_INTERVAL_MIN_NS));
+    look_within(MIN(age / LOOKS_IN_A_LIFE, SAMPLES_FOR_A_LOOK * period));
 }
 
 static void close_reader(struct reader *reader) {
@@ -262,6 +266,9 @@ bool reader_is_ready(struct process *process) {
     if (!reader->busy && reader->state == READER_OPEN) {
         g_autoptr(GArray) questions = gather_questions(process);
 
+        /* What a process first runs after the last look is lost when it exits. Keep that small. */
+        if (process->ended == CLOCK_NEVER && process->backlog.samples.length)
+            look_within((clock_now() - reader->met) / QUIET_LOOKS_IN_A_LIFE);
         known_trim(reader, clock_now());
         if (questions->len)
             start_visit(process, g_steal_pointer(&questions));
