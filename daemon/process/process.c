@@ -97,7 +97,7 @@ struct placement process_place(struct process *process, struct mapping *mapping)
              heir = heir->parent)
             heir->code.forked = CLOCK_NEVER;
         reader_meet(&process->reader, binary, space_main_bias(&process->space, mapping));
-    } else if (binary && binary->runtime &&
+    } else if (binary && binary->runtime && binary->runtime != process->runtime &&
                !g_str_equal(binary->runtime->name, process->runtime->name)) {
         process->second_runtime = binary->runtime;
     }
