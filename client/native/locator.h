@@ -4,9 +4,8 @@
 #include "client/native/child.h"
 #include "client/native/describe.h"
 
-#define LOCATOR_BATCH                                                                              \
-    256 /* addresses in a question; waking the child costs more than one answer                    \
-         */
+/* Addresses in one question. Waking the child costs more than an answer. */
+#define LOCATOR_BATCH 256
 
 /* All zero is none. */
 struct locator {

@@ -281,7 +281,7 @@ bool native_has_dwarf_at(struct native *native, uint64_t address) {
            (has_locator(native) && locator_covers(&native->locator, address));
 }
 
-/* Asks about the first addresses that are new. Returns how many of them all it has dealt with. */
+/* Asks once, about the new addresses at the front. Returns how many the caller may skip. */
 static size_t ask(struct native *native, const uint64_t *addresses, size_t count) {
     struct native_chain *chains[LOCATOR_BATCH];
     size_t n_new = 0;
